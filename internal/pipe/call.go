@@ -1,0 +1,93 @@
+package pipe
+
+import (
+	"crypto/sha1" //nolint:gosec // Redis names a script by its SHA-1.
+	"encoding/hex"
+	"sync/atomic"
+	"time"
+)
+
+// Script is a Lua script and the hash that the server knows it by.
+type Script struct {
+	source, hash any // strings, boxed once instead of in every call
+}
+
+// NewScript prepares source for calls.
+func NewScript(source string) *Script {
+	sum := sha1.Sum([]byte(source)) //nolint:gosec // see the import
+	return &Script{source: source, hash: hex.EncodeToString(sum[:])}
+}
+
+// Call is one command and its outcome. It may be sent more than once, so it
+// must be harmless to repeat. It has one owner at a time: whoever it was last
+// handed to. Only Abandon and LastFault may be used by others.
+type Call struct {
+	Key     string  // chooses the server
+	Command string  // the command's name, unless Script is set
+	Script  *Script // if set, Args are the number of keys, the keys and the arguments
+	Args    []any
+
+	Urgent   bool         // does not queue behind ordinary calls
+	FailFast bool         // a failed dial, or any second fault, is final
+	Veto     *atomic.Bool // once true, the call is abandoned
+	Deadline time.Time
+	Done     func() // called once, when the outcome is final; must not block
+
+	Reply any
+	Err   error
+	// Sent is when the latest attempt was written, or just before.
+	Sent time.Time
+	// UnsureSince is the Sent of the first attempt that got no answer, and so
+	// may have run or may still run. It is zero if there was none.
+	UnsureSince time.Time
+	// Retries counts the attempts that the server turned away.
+	Retries int
+
+	withSource bool
+	abandoned  atomic.Bool
+	lastFault  atomic.Pointer[error]
+}
+
+// Abandon stops further attempts. One that is on its way still gets its answer.
+func (c *Call) Abandon() { c.abandoned.Store(true) }
+
+// Abandoned reports whether no further attempt may be made.
+func (c *Call) Abandoned() bool {
+	return c.abandoned.Load() || c.Veto != nil && c.Veto.Load()
+}
+
+// RecordFault notes why an attempt failed.
+func (c *Call) RecordFault(err error) { c.lastFault.Store(&err) }
+
+// LastFault returns what RecordFault was last given, or nil.
+func (c *Call) LastFault() error {
+	if err := c.lastFault.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (c *Call) markUnsure() {
+	if c.UnsureSince.IsZero() {
+		c.UnsureSince = c.Sent
+	}
+}
+
+// command is what goes on the wire. It is a copy, because a call can pass to
+// its next owner while the writer is still busy with it.
+type command struct {
+	name   string
+	script any // the hash or the source, which precedes args
+	args   []any
+}
+
+func (c *Call) command() command {
+	switch {
+	case c.Script == nil:
+		return command{name: c.Command, args: c.Args}
+	case c.withSource:
+		return command{"EVAL", c.Script.source, c.Args}
+	default:
+		return command{"EVALSHA", c.Script.hash, c.Args}
+	}
+}

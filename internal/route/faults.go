@@ -1,0 +1,35 @@
+package route
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+	"strings"
+
+	"github.com/lualock/lualock/internal/pipe"
+)
+
+// ErrUnavailable marks a fault that may pass.
+var ErrUnavailable = errors.New("the server is unavailable")
+
+// isPermanent reports whether trying again would only get the same refusal.
+func isPermanent(err error) bool {
+	switch pipe.Code(err) {
+	case "":
+		return isTLSRefusal(err)
+	case "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS":
+		return false
+	default:
+		return !strings.HasPrefix(err.Error(), "ERR max number of clients")
+	}
+}
+
+func isTLSRefusal(err error) bool {
+	var (
+		certificate *tls.CertificateVerificationError
+		notTLS      tls.RecordHeaderError
+		alert       *net.OpError
+	)
+	return errors.As(err, &certificate) || errors.As(err, &notTLS) ||
+		errors.As(err, &alert) && alert.Op == "remote error"
+}
