@@ -1,0 +1,114 @@
+package lualock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lualock/lualock/internal/pipe"
+)
+
+// claim is one caller's bid for a lock, from its first request until it is a
+// Lock or has been withdrawn. The caller's goroutine owns it. Every request
+// carries the same token, so a repeat finds its own grant instead of a rival.
+type claim struct {
+	client *Client
+	name   string
+	token  Token
+	terms  *terms
+	start  time.Time
+
+	obstacle   error           // what the last finished attempt met
+	mayHold    bool            // the server may have something under the token
+	unfinished *pipe.Call      // a call that the caller did not wait for
+	finished   <-chan struct{} // closed when that call has its outcome
+}
+
+// grant is a lease that the server has confirmed.
+type grant struct {
+	sent       time.Time
+	validUntil time.Time
+}
+
+func (c *Client) newClaim(name string, opts []Option) (*claim, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	t, err := c.defaults.with(opts)
+	if err != nil {
+		return nil, err
+	}
+	token, err := newToken(t.label)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.isClosing() {
+		return nil, ErrClosed
+	}
+	c.busy.Add(1)
+	return &claim{client: c, name: name, token: token, terms: t, start: time.Now()}, nil
+}
+
+// exchange is Client.exchange, and also remembers what withdraw must undo.
+func (cl *claim) exchange(ctx context.Context, call *pipe.Call) error {
+	if cl.client.isClosing() {
+		return ErrClosed
+	}
+	if ctx.Err() != nil {
+		return interrupted(ctx, cl.obstacle)
+	}
+	done := cl.client.start(call)
+	if err := await(ctx, call, done, cl.client.closing, cl.obstacle); err != nil {
+		cl.unfinished, cl.finished = call, done
+		return err
+	}
+	cl.mayHold = cl.mayHold || !call.UnsureSince.IsZero()
+	if call.Err != nil {
+		return cl.refused(call.Err)
+	}
+	return nil
+}
+
+func (cl *claim) refused(obstacle error) error {
+	cl.obstacle = obstacle
+	return obstacle
+}
+
+// accept takes up a grant whose request was sent at the given time, unless it
+// has come too late to be trusted.
+func (cl *claim) accept(sent time.Time) (grant, error) {
+	cl.mayHold = true
+	g := grant{sent: sent, validUntil: cl.terms.trustUntil(sent, cl.terms.ttl)}
+	if !time.Now().Before(g.validUntil) {
+		took := time.Since(sent).Round(time.Millisecond)
+		return grant{}, cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, cl.terms.ttl))
+	}
+	return g, nil
+}
+
+// withdraw ends a failed claim, and releases in the background whatever it may have won.
+func (cl *claim) withdraw(ctx context.Context) {
+	c := cl.client
+	if !cl.mayHold && cl.unfinished == nil {
+		c.busy.Done()
+		return
+	}
+	go func() {
+		defer c.busy.Done()
+		// The release follows the outcome, so that it cannot overtake the request.
+		if call := cl.unfinished; call != nil {
+			<-cl.finished
+			if !cl.mayHold && call.Err != nil && call.UnsureSince.IsZero() {
+				return
+			}
+		}
+		call := releaseCall(cl.name, cl.token)
+		<-c.start(call)
+		if err := ownerReply(call); err != nil && !errors.Is(err, ErrLost) {
+			c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))
+		}
+	}()
+}

@@ -1,0 +1,163 @@
+package lualock
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/endpoint"
+	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/route"
+	"github.com/lualock/lualock/internal/schedule"
+)
+
+// Client takes locks on one Redis deployment. It is safe for concurrent use,
+// and must be closed.
+type Client struct {
+	servers  transport
+	defaults *terms
+	timeout  time.Duration
+	report   reporter
+	leases   *schedule.Scheduler[*Lock] // every lock that is held
+
+	// mu orders the closing of closing against the start of a claim or a hold.
+	mu      sync.RWMutex
+	closing chan struct{}
+	// busy counts claims. Each is done when it has failed and been cleaned up
+	// after, or when the hold that it became has ended.
+	busy sync.WaitGroup
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// transport is all that locks need of sockets and servers.
+type transport interface {
+	Send(*pipe.Call)
+	Close()
+}
+
+// Open returns a client for the server at url. It does not touch the network,
+// so it fails only with [ErrInvalid]; use [Client.Ping] to check the server.
+//
+//	redis://[[user]:password@]host[:port][/db]
+//	rediss://...                                 the same over TLS
+//	unix://[[user]:password@]/path[?db=n]
+//
+// valkey:// and valkeys:// mean redis:// and rediss://.
+func Open(url string, opts ...ClientOption) (*Client, error) {
+	s, err := newSettings(opts)
+	if err != nil {
+		return nil, fmt.Errorf("lualock: %w", err)
+	}
+	target, err := endpoint.Parse(url)
+	if err != nil {
+		return nil, fmt.Errorf("lualock: %w: %w", ErrInvalid, err)
+	}
+	dialer := endpoint.Dialer{Endpoint: target, Options: s.dialOptions, Credentials: s.credentials}
+	c := newClient(s)
+	c.servers = c.newRouter(route.Config{Addr: target.Addr, Dial: dialer.Dial})
+	return c, nil
+}
+
+// New returns a client that dials as pool does. It borrows nothing from the
+// pool, so an exhausted pool cannot starve a renewal, and closing either leaves
+// the other open. It does not touch the network, and fails only with [ErrInvalid].
+func New(pool *redis.Pool, opts ...ClientOption) (*Client, error) {
+	s, err := newSettings(opts)
+	switch {
+	case err != nil:
+	case pool == nil || pool.Dial == nil && pool.DialContext == nil:
+		err = invalid("the pool needs a Dial or DialContext function")
+	case s.dialOptions != nil || s.credentials != nil:
+		err = invalid("New dials as the pool does: set dial options and credentials there, or use Open")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lualock: %w", err)
+	}
+	c := newClient(s)
+	c.servers = c.newRouter(route.Config{Dial: endpoint.PoolDialer(pool)})
+	return c, nil
+}
+
+func newClient(s *settings) *Client {
+	return &Client{
+		defaults: s.terms,
+		timeout:  s.timeout,
+		report:   reporter{observers: s.observers, logger: s.logger},
+		leases:   schedule.New((*Lock).tick),
+		closing:  make(chan struct{}),
+	}
+}
+
+func (c *Client) newRouter(cfg route.Config) *route.Router {
+	cfg.Timeout = c.timeout
+	cfg.Warn = func(err error) { c.report.warn(context.Background(), "cannot reach Redis", err) }
+	return route.New(cfg)
+}
+
+// Ping checks that the server answers and accepts the login. Unlike other
+// calls it does not try again after a failed dial.
+func (c *Client) Ping(ctx context.Context) error {
+	if err := c.exchange(ctx, &pipe.Call{Command: "PING", FailFast: true}); err != nil {
+		return fmt.Errorf("lualock: ping: %w", err)
+	}
+	return nil
+}
+
+// Close fails waiters with [ErrClosed] and ends the holders' contexts with the
+// same cause. It then waits for the holders to release, and renews their locks
+// meanwhile, for at most one command timeout.
+//
+// Close never deletes a lock whose work may still run. Locks that are not
+// released by then are lost and left to expire, and the error counts them. A
+// second call repeats the first one's answer.
+func (c *Client) Close() error {
+	c.closeOnce.Do(func() { c.closeErr = c.close() })
+	return c.closeErr
+}
+
+func (c *Client) close() error {
+	c.mu.Lock()
+	close(c.closing)
+	c.mu.Unlock()
+	for _, l := range c.leases.Values() {
+		l.interrupt(failed("hold", l.name, ErrClosed))
+	}
+
+	idle := make(chan struct{})
+	go func() {
+		c.busy.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-time.After(c.timeout):
+	}
+
+	unreleased := 0
+	for _, l := range c.leases.Values() {
+		if l.lose(fmt.Errorf("%w: %w", ErrLost, ErrClosed)) {
+			unreleased++
+		}
+	}
+	c.servers.Close()
+	<-idle
+	c.report.drain(c.timeout)
+	if unreleased > 0 {
+		return fmt.Errorf("lualock: close: %d lock(s) still held, and left to expire", unreleased)
+	}
+	return nil
+}
+
+func (c *Client) isClosing() bool {
+	select {
+	case <-c.closing:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,65 @@
+package lualock
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/route"
+)
+
+// Test for these with [errors.Is]. A permanent fault, such as a wrong password,
+// an ACL rule or a bad certificate, matches none of them.
+var (
+	// ErrHeld means that someone else has the lock. A [*HeldError] says who.
+	ErrHeld = errors.New("the lock is held")
+	// ErrLost means that a hold ended other than by its owner's release, so
+	// someone else may have had the lock since.
+	ErrLost = errors.New("the lock was lost")
+	// ErrReleased means that the owner has let go of the lock.
+	ErrReleased = errors.New("the lock was released")
+	// ErrUnavailable means that Redis could not be reached or could not serve
+	// the call in time. A later call may succeed.
+	ErrUnavailable = route.ErrUnavailable
+	// ErrClosed means that [Client.Close] has been called.
+	ErrClosed = pipe.ErrClosed
+	// ErrInvalid means that an argument was refused, and nothing was changed.
+	ErrInvalid = errors.New("invalid argument")
+)
+
+// HeldError says who has the lock that was asked for. It matches [ErrHeld].
+type HeldError struct {
+	_      struct{}
+	Name   string
+	Holder Holder
+}
+
+// Error describes the holder, and the way out if the key will never expire.
+func (e *HeldError) Error() string {
+	who := fmt.Sprintf("by %.300q", string(e.Holder.Token))
+	if e.Holder.Token == "" {
+		who = "by a key that is not a lock"
+	}
+	if e.Holder.Remaining < 0 {
+		return fmt.Sprintf("held %s, and never expires: find out what wrote the key, and delete it if it has leaked", who)
+	}
+	return fmt.Sprintf("held %s for another %v", who, e.Holder.Remaining.Round(time.Millisecond))
+}
+
+// Is reports whether target is [ErrHeld].
+func (e *HeldError) Is(target error) bool { return target == ErrHeld }
+
+// failed names the lock and what was tried. It passes nil through.
+func failed(verb, name string, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return fmt.Errorf("lualock: %s %.200q: %w", verb, name, cause)
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+var errNotOwner = fmt.Errorf("%w: the key has expired, was deleted or has another owner", ErrLost)

@@ -1,0 +1,128 @@
+// Package schedule runs any number of timed tasks from one timer.
+package schedule
+
+import (
+	"container/heap"
+	"math"
+	"sync"
+	"time"
+)
+
+// never is the due time of a task that has fired and was not set again.
+const never = time.Duration(math.MaxInt64)
+
+// Task is one entry of a Scheduler. Its owner embeds it, so that scheduling
+// allocates nothing. The Scheduler owns all fields but Value.
+type Task[T any] struct {
+	Value    T
+	due      time.Duration // since the Scheduler's epoch
+	position int           // in the heap, plus one; 0 when not scheduled
+}
+
+// Scheduler calls one function for each task that falls due.
+type Scheduler[T any] struct {
+	fire  func(T)
+	epoch time.Time
+
+	mu       sync.Mutex // guards the rest, and is never held during fire
+	tasks    taskHeap[T]
+	timer    *time.Timer
+	wakeAt   time.Duration
+	sweeping bool
+}
+
+// New returns a Scheduler. fire must not block: every other task waits for it.
+func New[T any](fire func(T)) *Scheduler[T] {
+	s := &Scheduler[T]{fire: fire, epoch: time.Now(), wakeAt: never}
+	s.timer = time.AfterFunc(time.Hour, s.sweep)
+	s.timer.Stop()
+	return s
+}
+
+// Set makes the task fire once, at the given time. The task stays among
+// Values until it is removed.
+func (s *Scheduler[T]) Set(task *Task[T], at time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	task.due = at.Sub(s.epoch)
+	if task.position == 0 {
+		heap.Push(&s.tasks, task)
+	} else {
+		heap.Fix(&s.tasks, task.position-1)
+	}
+	if task.due < s.wakeAt && !s.sweeping {
+		s.wakeFor(task)
+	}
+}
+
+// Remove forgets the task. A call of fire that has been decided still happens.
+func (s *Scheduler[T]) Remove(task *Task[T]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// The timer stays set: one idle wake-up is cheaper than a reset for every short task.
+	if task.position != 0 {
+		heap.Remove(&s.tasks, task.position-1)
+	}
+}
+
+// Values returns the value of every task that was set and not removed.
+func (s *Scheduler[T]) Values() []T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	values := make([]T, len(s.tasks))
+	for i, task := range s.tasks {
+		values[i] = task.Value
+	}
+	return values
+}
+
+func (s *Scheduler[T]) wakeFor(task *Task[T]) {
+	s.wakeAt = task.due
+	s.timer.Reset(task.due - time.Since(s.epoch))
+}
+
+func (s *Scheduler[T]) sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sweeping {
+		return
+	}
+	s.sweeping = true
+	for len(s.tasks) > 0 && s.tasks[0].due <= time.Since(s.epoch) {
+		task := s.tasks[0]
+		task.due = never
+		heap.Fix(&s.tasks, 0)
+		s.mu.Unlock()
+		s.fire(task.Value)
+		s.mu.Lock()
+	}
+	s.sweeping, s.wakeAt = false, never
+	if len(s.tasks) > 0 && s.tasks[0].due != never {
+		s.wakeFor(s.tasks[0])
+	}
+}
+
+type taskHeap[T any] []*Task[T]
+
+func (h *taskHeap[T]) Len() int           { return len(*h) }
+func (h *taskHeap[T]) Less(i, j int) bool { return (*h)[i].due < (*h)[j].due }
+
+func (h *taskHeap[T]) Swap(i, j int) {
+	tasks := *h
+	tasks[i], tasks[j] = tasks[j], tasks[i]
+	tasks[i].position, tasks[j].position = i+1, j+1
+}
+
+func (h *taskHeap[T]) Push(item any) {
+	task := item.(*Task[T])
+	*h = append(*h, task)
+	task.position = len(*h)
+}
+
+func (h *taskHeap[T]) Pop() any {
+	last := len(*h) - 1
+	task := (*h)[last]
+	(*h)[last], task.position = nil, 0
+	*h = (*h)[:last]
+	return task
+}

@@ -1,0 +1,202 @@
+package lualock
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/schedule"
+)
+
+// Lock is one hold, from its grant until it is released or lost. It is safe for
+// concurrent use. A Lock that is neither is renewed for as long as its client lives.
+type Lock struct {
+	client  *Client
+	name    string
+	token   Token
+	terms   *terms
+	values  context.Context // the acquire's context, kept only for its values
+	granted time.Time
+	task    schedule.Task[*Lock] // owned by client.leases
+
+	// letGo is held throughout Release, so that a second call waits for the
+	// first. It guards the next two fields, and is taken before mu.
+	letGo    sync.Mutex
+	answered bool
+	answer   error
+
+	// over is set, under mu, when the hold ends. From then on nothing is sent
+	// for the token but its release.
+	over atomic.Bool
+
+	mu         sync.Mutex // guards the rest; never held while waiting
+	validUntil time.Time
+	renewAt    time.Time
+	renewal    *pipe.Call      // the one in flight, if any
+	fault      error           // why the last renewal failed, if it did
+	ending     error           // why the hold is over
+	cause      error           // why the context has ended, which Close does earlier
+	ctx        context.Context // made on demand: most short holds never ask
+	cancel     context.CancelCauseFunc
+}
+
+// hold turns a granted claim into a Lock, unless the client is closing.
+func (c *Client) hold(ctx context.Context, cl *claim, g grant) (*Lock, error) {
+	l := &Lock{
+		client: c, name: cl.name, token: cl.token, terms: cl.terms, values: ctx,
+		granted: time.Now(), validUntil: g.validUntil, renewAt: g.sent.Add(cl.terms.ttl / 3),
+	}
+	l.task.Value = l
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.isClosing() {
+		return nil, ErrClosed
+	}
+	l.emit(EventAcquire, cl.start, nil)
+	l.schedule()
+	return l, nil
+}
+
+// Name returns the lock's name, which is its key.
+func (l *Lock) Name() string { return l.name }
+
+// Token returns the value that marks this hold in Redis.
+func (l *Lock) Token() Token { return l.token }
+
+// Context returns a context that ends when the work under the lock must stop.
+// Its [context.Cause] then matches [ErrLost], [ErrReleased] or [ErrClosed]. It
+// has the values of the acquire's context, and not its deadline or cancellation.
+func (l *Lock) Context() context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stillHeld()
+	if l.ctx == nil {
+		l.ctx, l.cancel = context.WithCancelCause(context.WithoutCancel(l.values))
+		if l.cause != nil {
+			l.cancel(l.cause)
+		}
+	}
+	return l.ctx
+}
+
+// ValidUntil returns when the hold will be given up unless a renewal is
+// confirmed first. Once the hold has ended, it is not in the future.
+func (l *Lock) ValidUntil() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.validUntil
+}
+
+// Run calls fn and then releases the lock, after a panic too. fn's context ends
+// with ctx or with the hold, and has that one's cause; the lock is kept until
+// fn returns. If the lock's context has ended already, fn is not called, and
+// Run returns the cause.
+//
+// Run returns fn's error unchanged, joined with [ErrLost] if the lock was lost
+// meanwhile. A release that fails otherwise goes to the log and the observer,
+// since the work is done and the key will expire.
+func (l *Lock) Run(ctx context.Context, fn func(context.Context, *Lock) error) error {
+	return runHolding(ctx, l.Context(), l.Release, func(ctx context.Context) error { return fn(ctx, l) })
+}
+
+func runHolding(ctx, hold context.Context, release func() error, fn func(context.Context) error) (err error) {
+	defer func() {
+		if released := release(); errors.Is(released, ErrLost) {
+			err = errors.Join(err, released)
+		}
+	}()
+	if cause := context.Cause(hold); errors.Is(cause, ErrLost) {
+		return nil // the release reports it
+	} else if cause != nil {
+		return cause
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(ErrReleased)
+	defer context.AfterFunc(hold, func() { cancel(context.Cause(hold)) })()
+	return fn(ctx)
+}
+
+// Release ends the hold and frees the lock. It takes no context, so that a
+// cancelled request cannot strand its lock, and tries for one command timeout.
+//
+// Renewal stops whatever happens, so after [ErrUnavailable] the key expires by
+// itself. [ErrLost] means that the hold had ended earlier, and that the work may
+// have overlapped with another holder's. A second call repeats the first one's answer.
+func (l *Lock) Release() error {
+	l.letGo.Lock()
+	defer l.letGo.Unlock()
+	if !l.answered {
+		l.answer, l.answered = l.release(), true
+	}
+	return l.answer
+}
+
+func (l *Lock) release() error {
+	l.mu.Lock()
+	held := l.stillHeld()
+	validUntil := l.validUntil
+	if held {
+		l.end(ErrReleased)
+	}
+	ending := l.ending
+	l.mu.Unlock()
+
+	// A lock that we gave up on may still be ours on the server.
+	call := releaseCall(l.name, l.token)
+	<-l.client.start(call)
+	if !held {
+		return ending
+	}
+	defer l.client.busy.Done()
+
+	err := ownerReply(call)
+	if errors.Is(err, ErrLost) && !call.UnsureSince.IsZero() && call.UnsureSince.Before(validUntil) {
+		err = nil // the attempt whose reply was lost has freed it
+	}
+	err = failed("release", l.name, err)
+	switch {
+	case err == nil:
+		l.emit(EventRelease, l.granted, nil)
+	case errors.Is(err, ErrLost):
+		l.reportLoss(err)
+	default:
+		l.emit(EventRelease, l.granted, err)
+		l.client.report.warn(l.values, "a lock was not released, and is left to expire", err)
+	}
+	return err
+}
+
+// end stops renewal and the deadline for good. l.mu must be held.
+func (l *Lock) end(why error) {
+	l.over.Store(true)
+	l.ending = why
+	if now := time.Now(); now.Before(l.validUntil) {
+		l.validUntil = now
+	}
+	l.endContext(why)
+	l.client.leases.Remove(&l.task)
+}
+
+// endContext keeps the first cause. l.mu must be held.
+func (l *Lock) endContext(cause error) {
+	if l.cause == nil {
+		l.cause = cause
+		if l.cancel != nil {
+			l.cancel(cause)
+		}
+	}
+}
+
+// interrupt asks the holder to stop, and leaves the lease as it is.
+func (l *Lock) interrupt(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.endContext(cause)
+}
+
+func (l *Lock) emit(kind EventKind, start time.Time, err error) {
+	l.client.report.emit(l.values, Event{Kind: kind, Name: l.name, Token: l.token, Start: start, Err: err})
+}
