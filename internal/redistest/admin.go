@@ -1,0 +1,65 @@
+package redistest
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// adminUser leaves tests free to do what they like to the default user.
+const adminUser = "redistest"
+
+// admin is the harness's one connection to a server. mu owns conn.
+type admin struct {
+	addr     string
+	password string // random, so logging in proves that the server is ours
+
+	mu   sync.Mutex
+	conn redis.Conn
+}
+
+func (a *admin) do(cmd string, args ...any) (any, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.conn != nil {
+		reply, err := a.conn.Do(cmd, args...)
+		if a.conn.Err() == nil {
+			return reply, err
+		}
+		a.conn = nil
+		// After a timeout the command may yet run. Any other failure means that
+		// the server had dropped the idle connection.
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil, err
+		}
+	}
+	conn, err := redis.Dial("tcp", a.addr, redis.DialUsername(adminUser), redis.DialPassword(a.password),
+		redis.DialReadTimeout(patience), redis.DialWriteTimeout(patience))
+	if err != nil {
+		return nil, err
+	}
+	a.conn = conn
+	return conn.Do(cmd, args...)
+}
+
+func (a *admin) hangUp() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.conn != nil {
+		_ = a.conn.Close()
+		a.conn = nil
+	}
+}
+
+// allowChannels grants pub/sub, except on Redis 6.0, which neither knows the
+// rule nor needs it.
+func (a *admin) allowChannels(user, version string) error {
+	if strings.HasPrefix(version, "6.0.") {
+		return nil
+	}
+	_, err := a.do("ACL", "SETUSER", user, "allchannels")
+	return err
+}

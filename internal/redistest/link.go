@@ -1,0 +1,189 @@
+package redistest
+
+import (
+	"bytes"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// A link is one client's connection through a Proxy. Each direction has a
+// reader and a writer with a line between them, so that a delay or a blocked
+// hook does not hide a hang-up. The proxy's mu owns the flags.
+type link struct {
+	proxy    *Proxy
+	client   net.Conn
+	server   *net.TCPConn // nil if the server was down
+	commands *line[[]string]
+	replies  *line[[]byte]
+
+	cut      bool // the proxy closed the client's side
+	hungUp   bool // the client closed it
+	silenced bool // nothing passes
+	lost     bool // a black hole took something
+	muted    bool // nothing passes to the client
+	closing  bool // muted, except for the server's hang-up
+}
+
+func (p *Proxy) connect(client net.Conn, addr string) {
+	l := &link{proxy: p, client: client, commands: newLine[[]string](), replies: newLine[[]byte]()}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.accepted++
+	if p.refusing {
+		_ = client.Close()
+		return
+	}
+	p.links = append(p.links, l)
+	go l.readCommands()
+	server, err := net.DialTimeout("tcp", addr, patience)
+	if err != nil {
+		if l.passesLocked() {
+			l.cutLocked()
+		}
+		return
+	}
+	l.server = server.(*net.TCPConn)
+	go l.writeCommands()
+	go l.readReplies()
+	go l.writeReplies()
+}
+
+// passesLocked reports whether something may cross now, and notes a loss if not.
+func (l *link) passesLocked() bool {
+	if l.proxy.blackholed && !l.silenced {
+		l.lost = true
+	}
+	return !l.silenced && !l.lost
+}
+
+// cutLocked leaves the server's side to writeCommands, which may yet have a
+// held command to deliver.
+func (l *link) cutLocked() {
+	l.cut = true
+	_ = l.client.Close()
+	l.commands.close()
+	if l.silenced || l.lost {
+		l.closeServer()
+	}
+}
+
+func (l *link) closeServer() {
+	if l.server != nil {
+		_ = l.server.Close()
+	}
+}
+
+// admit reports whether something just read may enter a line, and for how long.
+func (l *link) admit() (delay time.Duration, ok bool) {
+	l.proxy.locked(func() { delay, ok = l.proxy.delay, l.passesLocked() })
+	return delay, ok
+}
+
+func (l *link) readCommands() {
+	defer l.commands.close()
+	// A command has the form of an array reply, so redigo can parse it.
+	from := redis.NewConn(l.client, 0, 0)
+	for {
+		cmd, err := redis.Strings(from.Receive())
+		if err != nil || len(cmd) == 0 {
+			_ = l.client.Close()
+			l.proxy.locked(func() { l.hungUp = true })
+			return
+		}
+		if delay, ok := l.admit(); ok {
+			l.commands.put(cmd, delay)
+		}
+	}
+}
+
+func (l *link) writeCommands() {
+	to := redis.NewConn(l.server, 0, 0)
+	for cmd := range l.commands.arrivals {
+		if !l.handle(cmd, to) {
+			break
+		}
+	}
+	l.proxy.locked(func() {
+		// Half a close lets the server run what it was sent before it hangs up.
+		if l.passesLocked() {
+			_ = l.server.CloseWrite()
+		}
+	})
+}
+
+// handle carries out the hook's action, and reports whether to go on.
+func (l *link) handle(cmd []string, to redis.Conn) bool {
+	p := l.proxy
+	var hook func([]string) Action
+	var ok bool
+	p.locked(func() { hook, ok = p.onCommand, !l.cut && l.passesLocked() })
+	if !ok {
+		return false
+	}
+	action := Forward
+	if hook != nil {
+		action = hook(slices.Clone(cmd))
+	}
+	if action == CutBefore {
+		p.locked(l.cutLocked)
+		return false
+	}
+	if raw, isReply := strings.CutPrefix(string(action), replyPrefix); isReply {
+		l.queueReply([]byte(raw))
+		return true
+	}
+	p.locked(func() {
+		if ok = l.passesLocked(); ok {
+			l.muted = l.muted || action != Forward
+			l.closing = action == CutAfter
+			p.commands = append(p.commands, cmd)
+		}
+	})
+	return ok && to.Send(cmd[0], redis.Args{}.AddFlat(cmd[1:])...) == nil && to.Flush() == nil && action != CutAfter
+}
+
+func (l *link) readReplies() {
+	defer l.replies.close()
+	defer l.closeServer()
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := l.server.Read(buffer)
+		if err != nil {
+			return
+		}
+		l.queueReply(bytes.Clone(buffer[:n]))
+	}
+}
+
+func (l *link) queueReply(chunk []byte) {
+	if delay, ok := l.admit(); ok {
+		l.replies.put(chunk, delay)
+	}
+}
+
+func (l *link) writeReplies() {
+	for chunk := range l.replies.arrivals {
+		if hook, ok := l.audible(); !ok || hook != nil && !hook(chunk) {
+			continue
+		}
+		// The hook may have blocked through a fault.
+		if _, ok := l.audible(); ok {
+			_, _ = l.client.Write(chunk) // readCommands notices a client that has gone
+		}
+	}
+	l.proxy.locked(func() {
+		if l.passesLocked() && (!l.muted || l.closing) {
+			l.cutLocked()
+		}
+	})
+}
+
+// audible returns the reply hook, and whether a reply may reach the client now.
+func (l *link) audible() (hook func([]byte) bool, ok bool) {
+	l.proxy.locked(func() { hook, ok = l.proxy.onReply, !l.cut && !l.muted && l.passesLocked() })
+	return hook, ok
+}

@@ -1,0 +1,17 @@
+package redistest
+
+import (
+	"errors"
+	"syscall"
+)
+
+func newLocal(string) (backend, error) {
+	return nil, errors.New("on Windows, Redis runs only in Docker")
+}
+
+func ownProcessGroup() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
+}
+
+// killOwnProcessGroup has no local servers to kill here.
+func killOwnProcessGroup() {}

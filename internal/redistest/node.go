@@ -1,0 +1,154 @@
+package redistest
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"github.com/google/uuid"
+)
+
+// A node is a server's ports and files, which outlast its processes and the
+// tests that lease it. mu owns the fields below it; the rest are set at birth.
+type node struct {
+	run     *run
+	spec    spec
+	claims  []net.PacketConn
+	tls     *tls.Config
+	admin   admin
+	version string
+	config  map[string]string // as it was at the start; pooled nodes only
+
+	mu      sync.Mutex
+	process process // nil while the server is down
+	paused  bool
+}
+
+func newNode(o Options) (*node, error) {
+	r, err := currentRun()
+	if err != nil {
+		return nil, err
+	}
+	for attempt := 1; ; attempt++ {
+		n := &node{run: r}
+		if err = n.setUp(o); err == nil {
+			return n, nil
+		}
+		if err = errors.Join(err, n.remove()); !portTaken(err) || attempt == 5 {
+			return nil, err
+		}
+	}
+}
+
+func (n *node) setUp(o Options) (err error) {
+	if n.spec.dir, err = os.MkdirTemp(n.run.janitor.dir, ""); err != nil {
+		return err
+	}
+	// The server in a container may run as another user.
+	if err = os.Chmod(n.spec.dir, 0o777); err != nil {
+		return err
+	}
+	if n.spec.port, err = n.claimPort(); err != nil {
+		return err
+	}
+	if o.TLS {
+		if n.spec.tlsPort, err = n.claimPort(); err != nil {
+			return err
+		}
+		if n.tls, err = writeTLSFiles(n.spec.dir); err != nil {
+			return err
+		}
+	}
+	n.admin.addr, n.admin.password = address(n.spec.port), uuid.NewString()
+	n.spec.unix = o.Unix
+	n.spec.args = append([]string{"--user", adminUser, "on", ">" + n.admin.password, "~*", "+@all"}, o.Args...)
+
+	info, err := n.boot()
+	if err != nil {
+		return err
+	}
+	n.version = infoField(info, "redis_version")
+	if valkey := infoField(info, "valkey_version"); valkey != "" {
+		return n.run.announce("Valkey " + valkey)
+	}
+	return n.run.announce("Redis " + n.version)
+}
+
+func (n *node) claimPort() (int, error) {
+	port, claim, err := reservePort()
+	if err == nil {
+		n.claims = append(n.claims, claim)
+	}
+	return port, err
+}
+
+// boot starts a process, waits until it answers, and returns its INFO.
+func (n *node) boot() (string, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	p, err := n.run.backend.start(n.spec, n.run.janitor)
+	if err != nil {
+		return "", fmt.Errorf("start redis-server: %w", err)
+	}
+	n.process = p
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		info, err := redis.String(n.admin.do("INFO", "server"))
+		if err == nil {
+			return info, n.admin.allowChannels(adminUser, infoField(info, "redis_version"))
+		}
+		if output, ok := p.exited(); ok {
+			return "", fmt.Errorf("redis-server exited: %s", output)
+		}
+		if time.Now().After(deadline) {
+			return "", fmt.Errorf("redis-server did not answer within %v: %w", patience, err)
+		}
+	}
+}
+
+func infoField(info, name string) string {
+	_, rest, _ := strings.Cut(info, "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
+}
+
+func (n *node) setPaused(paused bool) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.process == nil {
+		return errors.New("the server is down")
+	}
+	if n.paused == paused {
+		return nil
+	}
+	n.paused = paused
+	if paused {
+		return n.process.pause()
+	}
+	return n.process.resume()
+}
+
+func (n *node) kill() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.process == nil {
+		return nil
+	}
+	err := n.process.kill()
+	n.process, n.paused = nil, false
+	n.admin.hangUp()
+	return err
+}
+
+func (n *node) remove() error {
+	err := n.kill()
+	for _, claim := range n.claims {
+		_ = claim.Close()
+	}
+	return errors.Join(err, os.RemoveAll(n.spec.dir))
+}

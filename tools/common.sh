@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Shared by the scripts in this directory. Notes go to standard error, so that
+# standard output stays free for a script's result.
+
+say() { printf '%s\n' "==> $*" >&2; }
+die() { say "$@"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# apt_get runs the machine's apt-get as root, with fresh package lists.
+apt_get() {
+	have apt-get || die "this machine has no apt-get: install that yourself and run again"
+	[ "$(id -u)" = 0 ] || have sudo || die "that takes root or sudo: install it yourself and run again"
+	# One broken third-party source fails the update but seldom the install.
+	as_root apt-get -qq update >&2 || say "apt-get update failed; trying the lists at hand"
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends "$@" >&2
+}
+
+# need COMMAND PACKAGE... installs the packages unless the command is there.
+need() {
+	have "$1" && return
+	say "$1 is missing: installing ${*:2}"
+	apt_get install "${@:2}"
+}
+
+need_go() {
+	have go || PATH=$PATH:/usr/local/go/bin
+	have go || die "Go is missing: install Go 1.23 or later and run again"
+}
+
+# each_module COMMAND... runs the command in every Go module of the tree, and
+# fails at the end if it failed in any.
+each_module() {
+	local file status=0
+	while IFS= read -r -u 3 file; do
+		say "${file%/go.mod}: $*"
+		(cd "${file%/go.mod}" && "$@") || status=1
+	done 3< <(sources go.mod)
+	return "$status"
+}
+
+# sources PATTERN lists the project's files of that name.
+sources() {
+	find . \( -name '.?*' -o -name node_modules -o -name testdata \) -prune -o -type f -name "$1" -print | sort
+}
