@@ -1,0 +1,76 @@
+package lualock_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"github.com/google/uuid"
+
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+// BenchmarkPipelineAgainstPool has 64 goroutines take and release a name each:
+// through one lualock client, and as SET NX PX and release.lua over a redigo
+// pool. Each iteration is one round of both, and it reports the median ratio.
+func BenchmarkPipelineAgainstPool(b *testing.B) {
+	const goroutines, cycles = 64, 200
+	s := redistest.Get(b)
+	c := open(b, s.URL())
+	pool := &redis.Pool{MaxIdle: goroutines, Dial: func() (redis.Conn, error) { return redis.Dial("tcp", s.Addr) }}
+	defer pool.Close()
+	release := redis.NewScript(1, scripts()["release"])
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	pipelined := func(name string) error {
+		l, err := c.Acquire(ctx, name)
+		if err != nil {
+			return err
+		}
+		return l.Release()
+	}
+	pooled := func(name string) error {
+		conn, token := pool.Get(), uuid.NewString()
+		defer conn.Close()
+		_, err := redis.String(conn.Do("SET", name, token, "NX", "PX", 30_000))
+		if err == nil {
+			_, err = release.Do(conn, name, token)
+		}
+		return err
+	}
+	perSecond := func(cycle func(string) error) float64 {
+		start := time.Now()
+		ok(b, inParallel(goroutines, func(i int) (err error) {
+			name := fmt.Sprint("job:", i)
+			for n := 0; n < cycles && err == nil; n++ {
+				err = cycle(name)
+			}
+			return err
+		}))
+		return goroutines * cycles / time.Since(start).Seconds()
+	}
+
+	connections := func() int { return strings.Count(s.Do("CLIENT", "LIST").(string), "\n") }
+	before := connections()
+	perSecond(pipelined)
+	b.ReportMetric(float64(connections()-before), "connections")
+	perSecond(pooled)
+	var ours, ratios []float64
+	for i := range b.N {
+		ours = append(ours, perSecond(pipelined))
+		ratios = append(ratios, ours[i]/perSecond(pooled))
+	}
+	b.ReportMetric(median(ours), "cycles/s")
+	b.ReportMetric(median(ratios), "x-pool")
+	b.ReportMetric(0, "ns/op")
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}

@@ -1,0 +1,164 @@
+package lualock_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+func TestCancelledCallsDisturbNoOthersOnTheOneConnection(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s, lualock.WithCommandTimeout(patience))
+	ok(t, inParallel(64, func(i int) error {
+		for round := range 20 {
+			name := fmt.Sprint(i, ":", round)
+			if i%2 == 0 {
+				if l, err := c.TryAcquire(within(t, time.Duration(round)*50*time.Microsecond), name); err == nil {
+					_ = l.Release()
+				}
+				continue
+			}
+			// Inspect shows that each caller gets its own reply.
+			err := c.Do(ctx, name, func(ctx context.Context, l *lualock.Lock) error {
+				state, err := c.Inspect(ctx, name)
+				if err == nil && (len(state.Holders) != 1 || state.Holders[0].Token != l.Token()) {
+					err = fmt.Errorf("%s is %+v", name, state)
+				}
+				return err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	ok(t, c.Close())
+	equal(t, "connections", p.Accepted(), 1)
+	noKeys(t, s)
+}
+
+func TestAHoldSurvivesASilentConnection(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s, lualock.WithCommandTimeout(1500*time.Millisecond))
+	l := acquire(t, c, "job", lualock.WithTTL(3*time.Second))
+	first := l.ValidUntil()
+	p.Silence()
+	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(first) })
+	ok(t, l.Release())
+}
+
+func TestASlowServerIsHeard(t *testing.T) {
+	c, p := proxied(t, server(t), lualock.WithCommandTimeout(3*time.Second))
+	p.SetDelay(600 * time.Millisecond)
+	ok(t, acquire(t, c, "job").Release())
+	equal(t, "connections", p.Accepted(), 2)
+}
+
+func TestAcquireRidesOutAnOutageWithBackoff(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Second))
+	p.Refuse()
+	pending := acquireLater(ctx, c, "job")
+	_, err := c.TryAcquire(ctx, "other")
+	is(t, err, lualock.ErrUnavailable)
+	if dials := p.Accepted(); dials > 50 {
+		t.Fatalf("%d dials in one command timeout", dials)
+	}
+	p.Heal()
+	heldBy(t, s, granted(t, pending))
+}
+
+func TestPassingRefusalsAreRetried(t *testing.T) {
+	for reply, connections := range map[string]int{"LOADING": 1, "BUSY": 1, "MASTERDOWN": 1, "READONLY": 2} {
+		t.Run(reply, func(t *testing.T) {
+			c, p := proxied(t, server(t))
+			ok(t, c.Ping(ctx))
+			once(p, "acquire", redistest.Reply("-"+reply+" not now\r\n"))
+			l, err := c.TryAcquire(ctx, "job")
+			ok(t, err)
+			ok(t, l.Release())
+			equal(t, "connections", p.Accepted(), connections)
+		})
+	}
+}
+
+func TestAnExhaustedPoolStarvesNothing(t *testing.T) {
+	s := server(t)
+	pool := &redis.Pool{MaxActive: 1, Wait: true, Dial: func() (redis.Conn, error) {
+		return redis.Dial("tcp", s.Addr, redis.DialReadTimeout(time.Millisecond))
+	}}
+	defer pool.Close()
+	defer pool.Get().Close()
+	c, err := lualock.New(pool, quiet)
+	ok(t, err)
+	defer c.Close()
+
+	l := acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
+	first := l.ValidUntil()
+	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(first) })
+	ok(t, l.Release())
+	equal(t, "the pool's connections", pool.ActiveCount(), 1)
+}
+
+func libraryGoroutines() (n int) {
+	stacks := make([]byte, 1<<24)
+	for _, stack := range strings.Split(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
+		stack = strings.ReplaceAll(stack, "lualock/internal/redistest", "")
+		if strings.Contains(stack, "lualock/lualock.") || strings.Contains(stack, "lualock/internal/") {
+			n++
+		}
+	}
+	return n
+}
+
+func TestCloseFailsWaitersAndLeavesNoGoroutine(t *testing.T) {
+	s := redistest.Get(t) // not parallel: it counts goroutines
+	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Hour))
+	s.Do("SET", "job", "rival", "PX", 600_000)
+	var waiters []<-chan result
+	for range 50 {
+		waiters = append(waiters, acquireLater(ctx, c, "job"))
+	}
+	redistest.Eventually(t, "they wait", func() bool { return count(p, "acquire") >= 50 })
+	ok(t, c.Close())
+	for _, waiter := range waiters {
+		is(t, receive(t, waiter).err, lualock.ErrClosed)
+	}
+	_, err := c.TryAcquire(ctx, "other")
+	is(t, err, lualock.ErrClosed)
+	is(t, c.Ping(ctx), lualock.ErrClosed)
+	equal(t, "the keyspace", fmt.Sprint(s.Keys()), "[job]")
+	redistest.Eventually(t, "all has gone", func() bool { return libraryGoroutines() == 0 && p.Open() == 0 })
+}
+
+func TestCloseRenewsUntilHoldersHaveReleased(t *testing.T) {
+	s := server(t)
+	c := open(t, s.URL(), lualock.WithCommandTimeout(patience))
+	l := acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
+	closed := make(chan error, 1)
+	go func() { closed <- c.Close() }()
+	is(t, causeOf(t, l.Context()), lualock.ErrClosed)
+	before := l.ValidUntil()
+	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(before) })
+	ok(t, l.Release())
+	ok(t, receive(t, closed))
+	noKeys(t, s)
+}
+
+func TestCloseNeverDeletesALockThatIsInUse(t *testing.T) {
+	s := server(t)
+	c := open(t, s.URL(), lualock.WithCommandTimeout(time.Second))
+	a, b := acquire(t, c, "a"), acquire(t, c, "b")
+	mentions(t, c.Close(), "2 lock(s)")
+	mentions(t, c.Close(), "2 lock(s)")
+	is(t, a.Release(), lualock.ErrLost, lualock.ErrClosed)
+	heldBy(t, s, b)
+}

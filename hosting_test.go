@@ -1,0 +1,141 @@
+package lualock_test
+
+// Logins, transports and the restrictions of managed servers.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+// user makes an ACL user with the given rules and returns its URL.
+func user(s *redistest.Server, rules string) string {
+	args := []any{"SETUSER", "app", "reset", "on", ">hunter2"}
+	for _, rule := range strings.Fields(rules) {
+		if !strings.HasPrefix(s.Version(), "6.0") || !strings.HasSuffix(rule, "channels") && rule[0] != '&' {
+			args = append(args, rule) // 6.0 has no rules for channels
+		}
+	}
+	s.Do("ACL", args...)
+	return "redis://app:hunter2@" + s.Addr
+}
+
+// wholeCycle takes, extends, waits for, inspects and releases a lock.
+func wholeCycle(t *testing.T, c *lualock.Client, name string) {
+	t.Helper()
+	l := acquire(t, c, name)
+	ok(t, l.Extend(ctx, time.Minute))
+	_, err := c.TryAcquire(ctx, name)
+	is(t, err, lualock.ErrHeld)
+	waiter := acquireLater(ctx, c, name)
+	state, err := c.Inspect(ctx, name)
+	ok(t, err)
+	equal(t, "the holder", state.Holders[0].Token, l.Token())
+	ok(t, l.Release())
+	ok(t, granted(t, waiter).Release())
+}
+
+func TestTheDefaultsWorkUnderTightACLs(t *testing.T) {
+	for _, rules := range []string{
+		"~* allchannels +@all -script -config -info -wait -time -ping -cluster",
+		"~app:* resetchannels +@all -@dangerous",
+		"~app:job +@all -@pubsub",
+	} {
+		t.Run(rules, func(t *testing.T) {
+			s := server(t)
+			wholeCycle(t, open(t, user(s, rules)), "app:job")
+			noKeys(t, s)
+		})
+	}
+}
+
+func TestScriptsMayBeFlushedDuringAHold(t *testing.T) {
+	s := server(t)
+	c := open(t, s.URL())
+	wholeCycle(t, c, "job")
+	l := acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
+	s.Do("SCRIPT", "FLUSH")
+	before := l.ValidUntil()
+	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(before) })
+	ok(t, l.Release())
+	noKeys(t, s)
+}
+
+func TestAFullServerStillExtendsAndReleases(t *testing.T) {
+	s := server(t)
+	c := open(t, s.URL())
+	l := acquire(t, c, "job")
+	s.Do("CONFIG", "SET", "maxmemory", 1)
+	_, err := c.Acquire(ctx, "other")
+	is(t, err)
+	mentions(t, err, "OOM")
+	ok(t, l.Extend(ctx, time.Minute))
+	ok(t, l.Release())
+	noKeys(t, s)
+}
+
+func TestPermanentFaultsFailAtOnceAndShowNoPassword(t *testing.T) {
+	s := server(t)
+	url := user(s, "~app:* +@all")
+	for url, want := range map[string]string{
+		strings.Replace(url, "hunter2", "hunter3", 1): "WRONGPASS",
+		url + "/99": "out of range",
+		url:         "NOPERM",
+	} {
+		_, err := open(t, url).Acquire(within(t, patience), "job")
+		is(t, err)
+		mentions(t, err, want)
+		equal(t, "a password is shown", strings.Contains(err.Error(), "hunter"), false)
+	}
+}
+
+func TestTheURLChoosesTheUserAndDatabase(t *testing.T) {
+	s := server(t)
+	acquire(t, open(t, user(s, "~* +@all")+"/3"), "job")
+	noKeys(t, s)
+	mentions(t, errors.New(s.Do("INFO", "keyspace").(string)), "db3:keys=1")
+
+	s.Do("ACL", "SETUSER", "open", "on", "nopass", "~app:*", "+@all")
+	_, err := open(t, "redis://open:@"+s.Addr).Acquire(ctx, "job")
+	mentions(t, err, "NOPERM")
+}
+
+func TestCredentialsAreAskedAtEachDial(t *testing.T) {
+	s := server(t)
+	user(s, "~* +@all")
+	var password atomic.Value
+	password.Store("hunter2")
+	c, p := proxied(t, s, lualock.WithCredentials(func(context.Context) (string, string, error) {
+		return "app", password.Load().(string), nil
+	}))
+	l := acquire(t, c, "job")
+	s.Do("ACL", "SETUSER", "app", "resetpass", ">rotated")
+	password.Store("rotated")
+	p.Cut()
+	ok(t, l.Release())
+	equal(t, "logins", count(p, "AUTH"), 2)
+}
+
+func TestTLSAndUnixSockets(t *testing.T) {
+	t.Parallel()
+	s := redistest.Start(t, redistest.Options{TLS: true, Unix: true, Args: []string{"--requirepass", "hunter2"}})
+	secure := "rediss://:hunter2@" + s.TLSAddr
+	wholeCycle(t, open(t, secure, lualock.WithDialOptions(redis.DialTLSConfig(s.TLSConfig()))), "tls")
+	wholeCycle(t, open(t, fmt.Sprintf("unix://:hunter2@%s?db=1", s.Socket)), "unix")
+
+	_, err := open(t, secure).Acquire(within(t, patience), "job")
+	is(t, err)
+	mentions(t, err, "certificate")
+	_, err = open(t, "redis://"+s.Addr).Acquire(within(t, patience), "job")
+	is(t, err)
+	mentions(t, err, "NOAUTH")
+}

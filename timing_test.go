@@ -1,0 +1,121 @@
+//go:build go1.25
+
+package lualock_test
+
+// When things happen, to the millisecond, in virtual time.
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock"
+)
+
+// yesServer grants everything after a delay, until it goes silent.
+type yesServer struct {
+	start    time.Time
+	latency  time.Duration
+	silentAt time.Duration
+
+	mu   sync.Mutex
+	sent []string
+}
+
+func (s *yesServer) client(t *testing.T) *lualock.Client {
+	s.start = time.Now()
+	c, err := lualock.New(&redis.Pool{Dial: func() (redis.Conn, error) {
+		return &yesConn{server: s, replies: make(chan any, 16), closed: make(chan struct{})}, nil
+	}}, quiet)
+	ok(t, err)
+	t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+type yesConn struct {
+	redis.Conn
+	server  *yesServer
+	replies chan any
+	closed  chan struct{}
+}
+
+func (c *yesConn) Send(name string, args ...any) error {
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.start) >= s.silentAt {
+		return nil
+	}
+	verb := verb([]string{name, fmt.Sprint(args[0])})
+	s.sent = append(s.sent, fmt.Sprint(verb, "@", time.Since(s.start)))
+	reply := map[string]any{"SET": "OK", "acquire": []any{int64(1)}, "extend": int64(1), "release": int64(1)}[verb]
+	time.AfterFunc(s.latency, func() { c.replies <- reply })
+	return nil
+}
+
+func (c *yesConn) Flush() error { return nil }
+
+func (c *yesConn) Close() error {
+	close(c.closed)
+	return nil
+}
+
+func (c *yesConn) Receive() (any, error) {
+	select {
+	case reply := <-c.replies:
+		return reply, nil
+	case <-c.closed:
+		return nil, io.EOF
+	}
+}
+
+func TestAHoldEndsAMarginBeforeItsLastConfirmedLease(t *testing.T) {
+	for name, tc := range map[string]struct {
+		opts  []lualock.Option
+		sent  string
+		endAt time.Duration
+	}{
+		"default":    {nil, "[SET@0s extend@10s extend@20s]", 47 * time.Second},
+		"own margin": {[]lualock.Option{lualock.WithSafetyMargin(8 * time.Second)}, "[SET@0s extend@10s extend@20s]", 42 * time.Second},
+		"fixed":      {[]lualock.Option{lualock.WithoutRenewal()}, "[SET@0s]", 27 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				// The latency shows that a lease counts from the request, not the reply.
+				s := &yesServer{latency: 500 * time.Millisecond, silentAt: 25 * time.Second}
+				l := acquire(t, s.client(t), "job", tc.opts...)
+				<-l.Context().Done()
+				equal(t, "the end", time.Since(s.start), tc.endAt)
+				is(t, context.Cause(l.Context()), lualock.ErrLost)
+				equal(t, "what was sent", fmt.Sprint(s.sent), tc.sent)
+			})
+		})
+	}
+}
+
+func TestARenewalConfirmedAfterTheDeadlineRevivesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &yesServer{latency: 600 * time.Millisecond, silentAt: time.Hour}
+		l := acquire(t, s.client(t), "job", lualock.WithTTL(time.Second))
+		time.Sleep(time.Minute)
+		equal(t, "the end", l.ValidUntil().Sub(s.start), 900*time.Millisecond)
+		is(t, l.Release(), lualock.ErrLost)
+		equal(t, "what was sent", fmt.Sprint(s.sent), "[SET@0s extend@600ms release@1m0.6s]")
+	})
+}
+
+func TestReleaseTriesForOneCommandTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &yesServer{silentAt: time.Second}
+		l := acquire(t, s.client(t), "job")
+		time.Sleep(time.Second)
+		is(t, l.Release(), lualock.ErrUnavailable)
+		equal(t, "the time", time.Since(s.start).Truncate(100*time.Millisecond), 4*time.Second)
+	})
+}
