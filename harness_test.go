@@ -161,7 +161,8 @@ func mentions(t testing.TB, err error, want string) {
 }
 
 func pttl(s *redistest.Server, key string) time.Duration {
-	return time.Duration(s.Do("PTTL", key).(int64)) * time.Millisecond
+	ms := s.Do("PTTL", key).(int64)
+	return time.Duration(ms) * time.Millisecond
 }
 
 func heldBy(t testing.TB, s *redistest.Server, l *lualock.Lock) {

@@ -56,9 +56,12 @@ func run(ctx context.Context, out io.Writer, url string) error {
 func showCounter(ctx context.Context, out io.Writer, client *lualock.Client) error {
 	// The counter stands for a row in a database: read, think, write.
 	var counter atomic.Int64
-	addOne := func(context.Context, *lualock.Lock) error {
+	addOne := func(ctx context.Context, _ *lualock.Lock) error {
 		read := counter.Load()
 		time.Sleep(time.Millisecond)
+		if ctx.Err() != nil {
+			return context.Cause(ctx) // the lock may be someone else's by now
+		}
 		counter.Store(read + 1)
 		return nil
 	}

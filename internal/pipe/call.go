@@ -1,7 +1,7 @@
 package pipe
 
 import (
-	"crypto/sha1" //nolint:gosec // Redis names a script by its SHA-1.
+	"crypto/sha1"
 	"encoding/hex"
 	"sync/atomic"
 	"time"
@@ -14,7 +14,7 @@ type Script struct {
 
 // NewScript prepares source for calls.
 func NewScript(source string) *Script {
-	sum := sha1.Sum([]byte(source)) //nolint:gosec // see the import
+	sum := sha1.Sum([]byte(source))
 	return &Script{source: source, hash: hex.EncodeToString(sum[:])}
 }
 

@@ -161,7 +161,7 @@ func (p *Pipe) awaitDial() bool {
 // 5 ms, with jitter, and stays small enough for several tries within timeout.
 func Backoff(n int, timeout time.Duration) time.Duration {
 	limit := min(5*time.Millisecond<<min(n, 6), timeout/8)
-	return limit/2 + rand.N(limit/2+1) //nolint:gosec // jitter
+	return limit/2 + rand.N(limit/2+1)
 }
 
 func (p *Pipe) dialFailed(err error) {
