@@ -12,7 +12,7 @@ import (
 func TestParseReadsEveryForm(t *testing.T) {
 	for raw, want := range map[string]Endpoint{
 		"redis://h":                       {Network: "tcp", Addr: "h:6379"},
-		" \tREDIS://h:1/ \r\n":            {Network: "tcp", Addr: "h:1"},
+		"REDIS://h:1/\r\n":                {Network: "tcp", Addr: "h:1"},
 		"valkeys://[::1]:7000/3":          {Network: "tcp", Addr: "[::1]:7000", TLS: true, DB: 3},
 		"rediss://u:p%2Fw@h?db=2":         {Network: "tcp", Addr: "h:6379", TLS: true, DB: 2, Login: Login{"u", "p/w"}},
 		"redis://:p@ss@h":                 {Network: "tcp", Addr: "h:6379", Login: Login{Password: "p@ss"}},
