@@ -7,8 +7,10 @@ import (
 	"time"
 )
 
-// Acquire waits for the lock and takes it. ctx and [WithMaxWait] bound the
-// wait, not the hold. It rides out outages for as long as it may wait.
+// Acquire waits its turn for the lock and takes it. Waiters are served in the
+// order in which they reached the server, across processes. ctx and
+// [WithMaxWait] bound the wait, not the hold. It rides out outages for as long
+// as it may wait.
 //
 // A wait that runs out matches [context.DeadlineExceeded], and [ErrHeld] or
 // [ErrUnavailable], whichever it last met. A cancelled one matches
@@ -16,29 +18,35 @@ import (
 // caller holds nothing: a grant that it may have missed is released in the
 // background, or else expires.
 func (c *Client) Acquire(ctx context.Context, name string, opts ...Option) (*Lock, error) {
-	return c.take(ctx, "acquire", name, opts, (*claim).acquire)
+	t, err := c.termsFor(name, opts)
+	if err != nil {
+		return nil, err
+	}
+	return c.take(ctx, "acquire", name, t, (*claim).acquire)
 }
 
 // TryAcquire takes the lock if it is free, and otherwise returns a [*HeldError].
-// It never waits for a holder, and gives an unreachable server one command
-// timeout. After any error the caller holds nothing, as with [Client.Acquire].
+// It never waits for a holder or jumps the queue, and gives an unreachable server
+// one command timeout. After any error the caller holds nothing, as with [Client.Acquire].
 func (c *Client) TryAcquire(ctx context.Context, name string, opts ...Option) (*Lock, error) {
-	return c.take(ctx, "acquire", name, opts, (*claim).try)
+	t, err := c.termsFor(name, opts)
+	if err != nil {
+		return nil, err
+	}
+	return c.take(ctx, "acquire", name, t, (*claim).try)
 }
 
-// Do is [Client.Acquire] followed by [Lock.Run]: it calls fn while it holds the
-// lock, and releases it afterwards. If the lock is not acquired, fn is not called.
-func (c *Client) Do(ctx context.Context, name string, fn func(context.Context, *Lock) error, opts ...Option) error {
-	l, err := c.Acquire(ctx, name, opts...)
-	if err != nil {
-		return err
+func (c *Client) termsFor(name string, opts []Option) (*terms, error) {
+	if err := checkName(name); err != nil {
+		return nil, failed("acquire", name, err)
 	}
-	return l.Run(ctx, fn)
+	t, err := c.defaults.with(opts)
+	return t, failed("acquire", name, err)
 }
 
 // take makes a claim, has pursue win it, and turns it into a Lock or cleans up after it.
-func (c *Client) take(ctx context.Context, verb, name string, opts []Option, pursue func(*claim, context.Context) (grant, error)) (*Lock, error) {
-	cl, err := c.newClaim(name, opts)
+func (c *Client) take(ctx context.Context, verb, name string, t *terms, pursue func(*claim, context.Context) (grant, error)) (*Lock, error) {
+	cl, err := c.newClaim(name, t)
 	if err != nil {
 		return nil, failed(verb, name, err)
 	}
@@ -77,45 +85,33 @@ func isObstacle(err error) bool {
 	return errors.Is(err, ErrHeld) || errors.Is(err, ErrUnavailable)
 }
 
-// try runs acquire.lua once.
-func (cl *claim) try(ctx context.Context) (grant, error) {
-	call := acquireCall(cl.name, cl.token, cl.terms.ttl)
-	if err := cl.exchange(ctx, call); err != nil {
-		return grant{}, err
-	}
-	v, err := parseVerdict(call.Reply)
-	switch {
-	case err != nil:
-		return grant{}, err
-	case v.granted:
-		return cl.accept(call.Sent)
-	default:
+func (cl *claim) try(ctx context.Context) (grant, error) { return cl.ask(ctx, nil) }
+
+// ask runs acquire.lua, which takes or refreshes the place p unless that is nil.
+func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
+	cl.queued, cl.placed = false, time.Time{}
+	for {
+		call := acquireCall(cl.name, cl.token, cl.terms, p)
+		if err := cl.exchange(ctx, call); err != nil {
+			return grant{}, err
+		}
+		v, err := parseVerdict(call.Reply)
+		if err != nil {
+			return grant{}, err
+		}
+		if v.granted {
+			return cl.accept(call.Sent, v.fence)
+		}
+		cl.mayHold = cl.mayHold || v.queued
+		if v.askAgain {
+			continue
+		}
+		cl.queued = v.queued
+		// After a resend, a message could come from the earlier attempt's
+		// place, and announce a grant that has long expired.
+		if v.queued && call.UnsureSince.IsZero() {
+			cl.placed = call.Sent
+		}
 		return grant{}, cl.refused(&HeldError{Name: cl.name, Holder: v.holder})
 	}
-}
-
-const pollInterval = 50 * time.Millisecond
-
-func (cl *claim) wait(ctx context.Context) (grant, error) {
-	call := setCall(cl.name, cl.token, cl.terms.ttl)
-	err := cl.exchange(ctx, call)
-	if err == nil && call.Reply != nil {
-		if g, err := cl.accept(call.Sent); err == nil {
-			return g, nil
-		}
-	}
-	for err == nil || isObstacle(err) && ctx.Err() == nil {
-		if err != nil {
-			select {
-			case <-time.After(pollInterval):
-			case <-ctx.Done():
-			case <-cl.client.closing:
-			}
-		}
-		var g grant
-		if g, err = cl.try(ctx); err == nil {
-			return g, nil
-		}
-	}
-	return grant{}, err
 }

@@ -20,6 +20,8 @@ type claim struct {
 	start  time.Time
 
 	obstacle   error           // what the last finished attempt met
+	queued     bool            // the last attempt confirmed a place
+	placed     time.Time       // when that attempt was sent, if its message can be believed
 	mayHold    bool            // the server may have something under the token
 	unfinished *pipe.Call      // a call that the caller did not wait for
 	finished   <-chan struct{} // closed when that call has its outcome
@@ -29,16 +31,11 @@ type claim struct {
 type grant struct {
 	sent       time.Time
 	validUntil time.Time
+	renewAt    time.Time
+	fence      int64
 }
 
-func (c *Client) newClaim(name string, opts []Option) (*claim, error) {
-	if err := checkName(name); err != nil {
-		return nil, err
-	}
-	t, err := c.defaults.with(opts)
-	if err != nil {
-		return nil, err
-	}
+func (c *Client) newClaim(name string, t *terms) (*claim, error) {
 	token, err := newToken(t.label)
 	if err != nil {
 		return nil, err
@@ -79,17 +76,19 @@ func (cl *claim) refused(obstacle error) error {
 
 // accept takes up a grant whose request was sent at the given time, unless it
 // has come too late to be trusted.
-func (cl *claim) accept(sent time.Time) (grant, error) {
+func (cl *claim) accept(sent time.Time, fence int64) (grant, error) {
 	cl.mayHold = true
-	g := grant{sent: sent, validUntil: cl.terms.trustUntil(sent, cl.terms.ttl)}
+	t := cl.terms
+	g := grant{sent, t.trustUntil(sent, t.firstLease(), time.Time{}), sent.Add(t.ttl / 3), fence}
 	if !time.Now().Before(g.validUntil) {
 		took := time.Since(sent).Round(time.Millisecond)
-		return grant{}, cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, cl.terms.ttl))
+		return grant{}, cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, t.firstLease()))
 	}
 	return g, nil
 }
 
-// withdraw ends a failed claim, and releases in the background whatever it may have won.
+// withdraw ends a failed claim. One release, in the background, gives up its
+// place or whatever it has won, so a hand-off cannot slip in between.
 func (cl *claim) withdraw(ctx context.Context) {
 	c := cl.client
 	if !cl.mayHold && cl.unfinished == nil {
@@ -105,7 +104,7 @@ func (cl *claim) withdraw(ctx context.Context) {
 				return
 			}
 		}
-		call := releaseCall(cl.name, cl.token)
+		call := releaseCall(cl.name, cl.token, time.Time{})
 		<-c.start(call)
 		if err := ownerReply(call); err != nil && !errors.Is(err, ErrLost) {
 			c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+	"github.com/google/uuid"
 
 	"github.com/lualock/lualock/internal/endpoint"
+	"github.com/lualock/lualock/internal/inbox"
 	"github.com/lualock/lualock/internal/pipe"
 	"github.com/lualock/lualock/internal/route"
 	"github.com/lualock/lualock/internal/schedule"
@@ -18,6 +20,7 @@ import (
 // and must be closed.
 type Client struct {
 	servers  transport
+	inbox    *inbox.Inbox // of hand-off messages
 	defaults *terms
 	timeout  time.Duration
 	report   reporter
@@ -37,6 +40,7 @@ type Client struct {
 // transport is all that locks need of sockets and servers.
 type transport interface {
 	Send(*pipe.Call)
+	Dial(context.Context) (redis.Conn, error) // for a subscriber
 	Close()
 }
 
@@ -84,13 +88,16 @@ func New(pool *redis.Pool, opts ...ClientOption) (*Client, error) {
 }
 
 func newClient(s *settings) *Client {
-	return &Client{
+	c := &Client{
 		defaults: s.terms,
 		timeout:  s.timeout,
 		report:   reporter{observers: s.observers, logger: s.logger},
 		leases:   schedule.New((*Lock).tick),
 		closing:  make(chan struct{}),
 	}
+	dial := func(ctx context.Context) (redis.Conn, error) { return c.servers.Dial(ctx) }
+	c.inbox = inbox.New("lualock:"+uuid.NewString(), dial, s.timeout)
+	return c
 }
 
 func (c *Client) newRouter(cfg route.Config) *route.Router {
@@ -145,6 +152,7 @@ func (c *Client) close() error {
 		}
 	}
 	c.servers.Close()
+	c.inbox.Close()
 	<-idle
 	c.report.drain(c.timeout)
 	if unreleased > 0 {

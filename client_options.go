@@ -44,12 +44,12 @@ func newSettings(opts []ClientOption) (*settings, error) {
 }
 
 // WithDefaults gives options to every hold of the client; a call's own options
-// win. It accepts only [WithTTL], [WithSafetyMargin] and [WithLabel].
+// win. It accepts only [WithTTL], [WithSafetyMargin], [WithLabel] and [WithFence].
 func WithDefaults(opts ...Option) ClientOption {
 	return ClientOption{func(s *settings) error {
 		for _, opt := range opts {
 			if !opt.isDefault {
-				return invalid("only the TTL, safety margin and label can be defaults")
+				return invalid("only the TTL, safety margin, label and fence can be defaults")
 			}
 		}
 		s.defaults = append(s.defaults, opts...)

@@ -26,11 +26,11 @@
 //
 // Two holders can overlap if a process or its host pauses past its lease, the
 // server's clock jumps, the key is evicted or revoked, or a restart or failover
-// loses writes.
+// loses writes. [WithFence] lets a store refuse the earlier one.
 //
 // # Concurrency
 //
-// [Client] and [Lock] are safe for concurrent use. One Client serves a whole
+// [Client], [Lock] and [Group] are safe for concurrent use. One Client serves a whole
 // program: its calls share one pipelined connection, and one timer renews all
 // its locks. Holds are not re-entrant; pass the *Lock to code that needs it.
 package lualock

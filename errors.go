@@ -3,6 +3,7 @@ package lualock
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/lualock/lualock/internal/pipe"
@@ -40,6 +41,9 @@ func (e *HeldError) Error() string {
 	who := fmt.Sprintf("by %.300q", string(e.Holder.Token))
 	if e.Holder.Token == "" {
 		who = "by a key that is not a lock"
+	}
+	if last, released := strings.CutPrefix(string(e.Holder.Token), "lualock:released "); released {
+		who = fmt.Sprintf("for the minimum hold of %.300q,", last)
 	}
 	if e.Holder.Remaining < 0 {
 		return fmt.Sprintf("held %s, and never expires: find out what wrote the key, and delete it if it has leaked", who)

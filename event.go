@@ -12,9 +12,10 @@ import (
 // EventKind says what an [Event] reports.
 type EventKind string
 
-// Every acquire that succeeds is followed by exactly one release or lost.
+// Every acquire that succeeds is followed by exactly one release, lost or
+// detach, in order. So is every resume.
 const (
-	// EventAcquire reports the end of a wait, successful unless Err is set.
+	// EventAcquire reports the end of a wait or a Resume, successful unless Err is set.
 	EventAcquire EventKind = "acquire"
 	// EventRenew reports the round trip of a renewal or an Extend.
 	EventRenew EventKind = "renew"
@@ -23,6 +24,8 @@ const (
 	EventRelease EventKind = "release"
 	// EventLost reports a hold that ended with [ErrLost].
 	EventLost EventKind = "lost"
+	// EventDetach reports a hold that was left for another process to resume.
+	EventDetach EventKind = "detach"
 )
 
 // Event is what an observer is told. See [WithObserver].

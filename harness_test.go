@@ -293,3 +293,37 @@ func inParallel(n int, f func(i int) error) error {
 	wg.Wait()
 	return errors.Join(errs...)
 }
+
+func numbered(prefix string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = fmt.Sprint(prefix, i)
+	}
+	return names
+}
+
+func inspect(t testing.TB, c *lualock.Client, name string) lualock.State {
+	t.Helper()
+	state, err := c.Inspect(ctx, name)
+	ok(t, err)
+	return state
+}
+
+func awaitWaiters(t testing.TB, c *lualock.Client, name string, n int) {
+	t.Helper()
+	redistest.Eventually(t, fmt.Sprint(n, " wait"), func() bool { return inspect(t, c, name).Waiters == n })
+}
+
+// enqueue starts an acquire, and returns once it is last in the queue.
+func enqueue(ctx context.Context, t testing.TB, c *lualock.Client, name string, opts ...lualock.Option) <-chan result {
+	t.Helper()
+	ahead := inspect(t, c, name).Waiters
+	pending := acquireLater(ctx, c, name, opts...)
+	awaitWaiters(t, c, name, ahead+1)
+	return pending
+}
+
+// ran reports whether the server has run a command since its statistics were reset.
+func ran(s *redistest.Server, command string) bool {
+	return strings.Contains(s.Do("INFO", "commandstats").(string), "cmdstat_"+command+":")
+}

@@ -37,6 +37,8 @@ func wholeCycle(t *testing.T, c *lualock.Client, name string) {
 	_, err := c.TryAcquire(ctx, name)
 	is(t, err, lualock.ErrHeld)
 	waiter := acquireLater(ctx, c, name)
+	_, err = c.Acquire(ctx, name, lualock.WithMaxWait(300*time.Millisecond))
+	mentions(t, err, "deadline exceeded")
 	state, err := c.Inspect(ctx, name)
 	ok(t, err)
 	equal(t, "the holder", state.Holders[0].Token, l.Token())
@@ -49,10 +51,13 @@ func TestTheDefaultsWorkUnderTightACLs(t *testing.T) {
 		"~* allchannels +@all -script -config -info -wait -time -ping -cluster",
 		"~app:* resetchannels +@all -@dangerous",
 		"~app:job +@all -@pubsub",
+		"~* +@all -@hash",
 	} {
 		t.Run(rules, func(t *testing.T) {
 			s := server(t)
-			wholeCycle(t, open(t, user(s, rules)), "app:job")
+			c := open(t, user(s, rules))
+			wholeCycle(t, c, "app:job")
+			ok(t, c.Close())
 			noKeys(t, s)
 		})
 	}
@@ -61,8 +66,8 @@ func TestTheDefaultsWorkUnderTightACLs(t *testing.T) {
 func TestScriptsMayBeFlushedDuringAHold(t *testing.T) {
 	s := server(t)
 	c := open(t, s.URL())
-	wholeCycle(t, c, "job")
 	l := acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
+	ok(t, l.Extend(ctx, time.Second))
 	s.Do("SCRIPT", "FLUSH")
 	before := l.ValidUntil()
 	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(before) })

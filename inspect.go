@@ -9,8 +9,14 @@ import (
 // State is a lock as the server saw it at one moment. The lock is free only if
 // there is no holder.
 type State struct {
-	_       struct{}
+	_ struct{}
+	// Holders has at most 1,000 entries, the first to expire first.
 	Holders []Holder
+	// Shared is true for a read lock or a semaphore.
+	Shared bool
+	// Waiters counts the places in the queue. A dead waiter's lasts up to 5 s,
+	// and beyond the first 256 is counted until it reaches the head.
+	Waiters int
 }
 
 // Holder is one hold on a lock.
@@ -23,8 +29,8 @@ type Holder struct {
 	Remaining time.Duration
 }
 
-// Inspect reports who holds the lock, and changes nothing. The answer may be
-// out of date when it arrives, so it is for people and not for exclusion.
+// Inspect reports who holds the lock and how many wait, and changes nothing.
+// The answer may be out of date when it arrives, so it is for people and not for exclusion.
 func (c *Client) Inspect(ctx context.Context, name string) (State, error) {
 	if err := checkName(name); err != nil {
 		return State{}, failed("inspect", name, err)
@@ -48,7 +54,7 @@ func (c *Client) Revoke(ctx context.Context, name string, token Token) error {
 	if err := checkHold(name, token); err != nil {
 		return failed("revoke", name, err)
 	}
-	call := releaseCall(name, token)
+	call := releaseCall(name, token, time.Time{})
 	if err := c.exchange(ctx, call); err != nil {
 		return failed("revoke", name, err)
 	}

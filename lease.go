@@ -17,53 +17,60 @@ const maxRenewalPause = 250 * time.Millisecond
 // and does not change the TTL that renewals use.
 //
 // After [ErrLost] or [ErrReleased] the hold is over. After any other error it
-// goes on until [Lock.ValidUntil].
+// goes on until [Lock.ValidUntil]. A ttl that reaches past the maximum hold is [ErrInvalid].
 func (l *Lock) Extend(ctx context.Context, ttl time.Duration) error {
+	return l.extend(ctx, "extend", ttl)
+}
+
+func (l *Lock) extend(ctx context.Context, verb string, ttl time.Duration) error {
 	if err := checkLease("the TTL", ttl); err != nil {
-		return failed("extend", l.name, err)
+		return failed(verb, l.name, err)
 	}
-	if err := l.ended(); err != nil {
+	if err := l.ended(verb); err != nil {
 		return err
 	}
+	if left := time.Until(l.holdEnd); !l.holdEnd.IsZero() && ttl > left {
+		return failed(verb, l.name, invalid("%v reaches past the maximum hold, which has %v left", ttl, left.Round(time.Millisecond)))
+	}
 	if ctx.Err() != nil {
-		return failed("extend", l.name, interrupted(ctx, nil))
+		return failed(verb, l.name, interrupted(ctx, nil))
 	}
 	start := time.Now()
 	call := l.extension(ttl)
 	if err := await(ctx, call, l.client.start(call), nil, nil); err != nil {
-		return failed("extend", l.name, err)
+		return failed(verb, l.name, err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.extended(call, ttl, start)
+	return l.extended(verb, call, ttl, start)
 }
 
 func (l *Lock) extension(ttl time.Duration) *pipe.Call {
-	call := extendCall(l.name, l.token, ttl)
+	call := extendCall(l.name, l.token, ttl, l.holdEnd)
 	call.Urgent, call.Veto = true, &l.over
 	return call
 }
 
 // extended acts on the outcome of an extension. l.mu must be held.
-func (l *Lock) extended(call *pipe.Call, ttl time.Duration, start time.Time) error {
+func (l *Lock) extended(verb string, call *pipe.Call, ttl time.Duration, start time.Time) error {
 	// Loss is final: the holder may have been told, so a late success is ignored.
 	if !l.stillHeld() {
-		return l.endingError()
+		return l.endingError(verb)
 	}
 	err := ownerReply(call)
 	if err == nil {
-		if until := l.terms.trustUntil(call.Sent, ttl); until.After(l.validUntil) {
+		if until := l.terms.trustUntil(call.Sent, ttl, l.holdEnd); until.After(l.validUntil) {
 			l.validUntil = until
 		}
 		l.emit(EventRenew, start, nil)
 		return nil
 	}
-	l.emit(EventRenew, start, failed("extend", l.name, err))
+	l.emit(EventRenew, start, failed(verb, l.name, err))
 	if errors.Is(err, ErrLost) {
 		l.giveUp(err)
 		return l.ending
 	}
-	return failed("extend", l.name, err)
+	return failed(verb, l.name, err)
 }
 
 // tick is called by the scheduler, and must not block.
@@ -89,7 +96,7 @@ func (l *Lock) tick() {
 func (l *Lock) renewed(call *pipe.Call, start time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err := l.extended(call, l.terms.ttl, start)
+	err := l.extended("renew", call, l.terms.ttl, start)
 	l.renewal = nil
 	if l.over.Load() {
 		return
@@ -127,6 +134,9 @@ func (l *Lock) stillHeld() bool {
 }
 
 func (l *Lock) whyExpired() string {
+	if !l.holdEnd.IsZero() && !l.validUntil.Before(l.terms.trustUntil(l.holdEnd, l.terms.ttl, l.holdEnd)) {
+		return fmt.Sprintf("it reached its maximum hold of %v", l.terms.maxHold)
+	}
 	if l.terms.fixed {
 		return "its fixed lease ran out"
 	}
@@ -141,20 +151,20 @@ func (l *Lock) whyExpired() string {
 }
 
 // ended returns nil while the lock is held.
-func (l *Lock) ended() error {
+func (l *Lock) ended(verb string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.stillHeld() {
 		return nil
 	}
-	return l.endingError()
+	return l.endingError(verb)
 }
 
-func (l *Lock) endingError() error {
+func (l *Lock) endingError(verb string) error {
 	if errors.Is(l.ending, ErrLost) {
 		return l.ending
 	}
-	return failed("extend", l.name, l.ending)
+	return failed(verb, l.name, l.ending)
 }
 
 // lose ends the hold as lost, and reports false if it was over already.

@@ -19,11 +19,13 @@ type Lock struct {
 	token   Token
 	terms   *terms
 	values  context.Context // the acquire's context, kept only for its values
-	granted time.Time
+	granted time.Time       // when we learnt of the grant, so no earlier than it
+	holdEnd time.Time       // of the maximum hold, no later than the true one; or zero
+	fence   int64
 	task    schedule.Task[*Lock] // owned by client.leases
 
-	// letGo is held throughout Release, so that a second call waits for the
-	// first. It guards the next two fields, and is taken before mu.
+	// letGo is held throughout Release and Detach, so that a second call waits
+	// for the first. It guards the next two fields, and is taken before mu.
 	letGo    sync.Mutex
 	answered bool
 	answer   error
@@ -35,19 +37,20 @@ type Lock struct {
 	mu         sync.Mutex // guards the rest; never held while waiting
 	validUntil time.Time
 	renewAt    time.Time
-	renewal    *pipe.Call      // the one in flight, if any
-	fault      error           // why the last renewal failed, if it did
-	ending     error           // why the hold is over
-	cause      error           // why the context has ended, which Close does earlier
-	ctx        context.Context // made on demand: most short holds never ask
-	cancel     context.CancelCauseFunc
+	renewal    *pipe.Call                // the one in flight, if any
+	fault      error                     // why the last renewal failed, if it did
+	ending     error                     // why the hold is over
+	cause      error                     // why the context has ended, which Close does earlier
+	ctx        context.Context           // made on demand: most short holds never ask
+	followers  []context.CancelCauseFunc // of the contexts that end with the hold
 }
 
 // hold turns a granted claim into a Lock, unless the client is closing.
 func (c *Client) hold(ctx context.Context, cl *claim, g grant) (*Lock, error) {
 	l := &Lock{
 		client: c, name: cl.name, token: cl.token, terms: cl.terms, values: ctx,
-		granted: time.Now(), validUntil: g.validUntil, renewAt: g.sent.Add(cl.terms.ttl / 3),
+		granted: time.Now(), holdEnd: cl.terms.holdEnd(g.sent), fence: g.fence,
+		validUntil: g.validUntil, renewAt: g.renewAt,
 	}
 	l.task.Value = l
 	c.mu.RLock()
@@ -66,6 +69,9 @@ func (l *Lock) Name() string { return l.name }
 // Token returns the value that marks this hold in Redis.
 func (l *Lock) Token() Token { return l.token }
 
+// Fence returns the hold's fence. ok is false unless it was taken [WithFence].
+func (l *Lock) Fence() (fence int64, ok bool) { return l.fence, l.terms.fence }
+
 // Context returns a context that ends when the work under the lock must stop.
 // Its [context.Cause] then matches [ErrLost], [ErrReleased] or [ErrClosed]. It
 // has the values of the acquire's context, and not its deadline or cancellation.
@@ -74,12 +80,28 @@ func (l *Lock) Context() context.Context {
 	defer l.mu.Unlock()
 	l.stillHeld()
 	if l.ctx == nil {
-		l.ctx, l.cancel = context.WithCancelCause(context.WithoutCancel(l.values))
-		if l.cause != nil {
-			l.cancel(l.cause)
-		}
+		var cancel context.CancelCauseFunc
+		l.ctx, cancel = context.WithCancelCause(context.WithoutCancel(l.values))
+		l.addFollower(cancel)
 	}
 	return l.ctx
+}
+
+// follow has another context end together with the lock's, and returns the cause if it has.
+func (l *Lock) follow(cancel context.CancelCauseFunc) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stillHeld()
+	l.addFollower(cancel)
+	return l.cause
+}
+
+func (l *Lock) addFollower(cancel context.CancelCauseFunc) {
+	if l.cause != nil {
+		cancel(l.cause)
+	} else {
+		l.followers = append(l.followers, cancel)
+	}
 }
 
 // ValidUntil returns when the hold will be given up unless a renewal is
@@ -90,51 +112,24 @@ func (l *Lock) ValidUntil() time.Time {
 	return l.validUntil
 }
 
-// Run calls fn and then releases the lock, after a panic too. fn's context ends
-// with ctx or with the hold, and has that one's cause; the lock is kept until
-// fn returns. If the lock's context has ended already, fn is not called, and
-// Run returns the cause.
-//
-// Run returns fn's error unchanged, joined with [ErrLost] if the lock was lost
-// meanwhile. A release that fails otherwise goes to the log and the observer,
-// since the work is done and the key will expire.
-func (l *Lock) Run(ctx context.Context, fn func(context.Context, *Lock) error) error {
-	return runHolding(ctx, l.Context(), l.Release, func(ctx context.Context) error { return fn(ctx, l) })
-}
-
-func runHolding(ctx, hold context.Context, release func() error, fn func(context.Context) error) (err error) {
-	defer func() {
-		if released := release(); errors.Is(released, ErrLost) {
-			err = errors.Join(err, released)
-		}
-	}()
-	if cause := context.Cause(hold); errors.Is(cause, ErrLost) {
-		return nil // the release reports it
-	} else if cause != nil {
-		return cause
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(ErrReleased)
-	defer context.AfterFunc(hold, func() { cancel(context.Cause(hold)) })()
-	return fn(ctx)
-}
-
 // Release ends the hold and frees the lock. It takes no context, so that a
 // cancelled request cannot strand its lock, and tries for one command timeout.
 //
 // Renewal stops whatever happens, so after [ErrUnavailable] the key expires by
 // itself. [ErrLost] means that the hold had ended earlier, and that the work may
 // have overlapped with another holder's. A second call repeats the first one's answer.
-func (l *Lock) Release() error {
+func (l *Lock) Release() error { return l.releaseOnce(l.terms.minHold) }
+
+func (l *Lock) releaseOnce(minHold time.Duration) error {
 	l.letGo.Lock()
 	defer l.letGo.Unlock()
 	if !l.answered {
-		l.answer, l.answered = l.release(), true
+		l.answer, l.answered = l.release(minHold), true
 	}
 	return l.answer
 }
 
-func (l *Lock) release() error {
+func (l *Lock) release(minHold time.Duration) error {
 	l.mu.Lock()
 	held := l.stillHeld()
 	validUntil := l.validUntil
@@ -144,8 +139,12 @@ func (l *Lock) release() error {
 	ending := l.ending
 	l.mu.Unlock()
 
+	var keepUntil time.Time
+	if minHold > 0 {
+		keepUntil = l.granted.Add(minHold)
+	}
 	// A lock that we gave up on may still be ours on the server.
-	call := releaseCall(l.name, l.token)
+	call := releaseCall(l.name, l.token, keepUntil)
 	<-l.client.start(call)
 	if !held {
 		return ending
@@ -184,9 +183,10 @@ func (l *Lock) end(why error) {
 func (l *Lock) endContext(cause error) {
 	if l.cause == nil {
 		l.cause = cause
-		if l.cancel != nil {
-			l.cancel(cause)
+		for _, cancel := range l.followers {
+			cancel(cause)
 		}
+		l.followers = nil
 	}
 }
 

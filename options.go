@@ -1,22 +1,14 @@
 package lualock
 
 import (
+	"math"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 )
 
-const (
-	defaultTTL = 30 * time.Second
-	minTTL     = 10 * time.Millisecond
-	maxTTL     = 30 * 24 * time.Hour
-
-	maxNameBytes  = 4096
-	maxLabelBytes = 256
-
-	unset time.Duration = -1
-)
+const maxLabelBytes = 256
 
 // Option sets one term of a hold. Of two options of one kind, the later wins.
 // A bad value makes the call that gets it fail with [ErrInvalid].
@@ -24,18 +16,6 @@ type Option struct {
 	apply     func(*terms) error
 	isDefault bool // WithDefaults accepts it
 }
-
-// terms is what the options of one call add up to. It does not change once
-// checked, so locks that were given no options share the client's.
-type terms struct {
-	ttl     time.Duration
-	margin  time.Duration // or unset
-	maxWait time.Duration // or unset
-	fixed   bool
-	label   string
-}
-
-var defaultTerms = terms{ttl: defaultTTL, margin: unset, maxWait: unset}
 
 // WithTTL sets the lease: how long the lock outlives a holder that dies. The
 // default is 30 s, and the range 10 ms to 30 days. It is renewed every third.
@@ -87,57 +67,60 @@ func WithLabel(label string) Option {
 	}}
 }
 
-// with returns the terms that opts make of t, once they are checked.
-func (t *terms) with(opts []Option) (*terms, error) {
-	if len(opts) == 0 {
-		return t, nil
-	}
-	changed := *t
-	for _, opt := range opts {
-		if opt.apply == nil {
-			return nil, invalid("an Option must come from one of the With functions")
+// WithMinHold keeps the lock taken for at least d from the grant, even if the
+// holder releases or dies sooner, so that a quick job does not run again on a
+// host whose timer fires a little later. Release does not wait for it.
+func WithMinHold(d time.Duration) Option {
+	return Option{apply: func(t *terms) error {
+		t.minHold = d
+		if d < 0 || d > maxTTL {
+			return invalid("the minimum hold must be from 0 to 30 days, not %v", d)
 		}
-		if err := opt.apply(&changed); err != nil {
-			return nil, err
+		return nil
+	}}
+}
+
+// WithMaxHold lets no lease reach past d from the grant, so that a holder that
+// hangs cannot renew for ever. The hold ends with [ErrLost] one safety margin
+// before that. d must be at least 10 ms.
+func WithMaxHold(d time.Duration) Option {
+	return Option{apply: func(t *terms) error {
+		t.maxHold = d
+		if d < minTTL {
+			return invalid("the maximum hold must be at least 10ms, not %v", d)
 		}
-	}
-	return &changed, changed.check()
+		return nil
+	}}
 }
 
-// check refuses options that are each valid and do not go together.
-func (t *terms) check() error {
-	if t.margin >= t.ttl/2 {
-		return invalid("the safety margin, %v, must be less than half the lease, %v", t.margin, t.ttl)
-	}
-	return nil
+// WithFence gives the hold a number, [Lock.Fence], that is higher than that of
+// every earlier fenced hold of the name. A store that refuses writes with a
+// lower number than it has seen is safe from a holder that paused past its lease.
+func WithFence() Option {
+	return Option{isDefault: true, apply: func(t *terms) error {
+		t.fence = true
+		return nil
+	}}
 }
 
-// trustUntil is how long a lease of ttl is believed, once the request for it
-// is confirmed. The server cannot have started it before the request was sent.
-func (t *terms) trustUntil(sent time.Time, ttl time.Duration) time.Time {
-	if t.margin == unset {
-		return sent.Add(ttl - ttl/10)
-	}
-	return sent.Add(ttl - t.margin)
+// WithShared makes the hold a read lock: any number may hold it together, and
+// none beside an exclusive holder. They wait in the same queue as the others,
+// so readers cannot starve a writer.
+func WithShared() Option {
+	return Option{apply: func(t *terms) error {
+		t.shared, t.limit = true, 0
+		return nil
+	}}
 }
 
-func checkName(name string) error {
-	if name == "" || len(name) > maxNameBytes {
-		return invalid("a name must have 1 to %d bytes, not %d", maxNameBytes, len(name))
-	}
-	return nil
-}
-
-func checkLease(what string, d time.Duration) error {
-	if d < minTTL || d > maxTTL {
-		return invalid("%s must be from 10ms to 30 days, not %v", what, d)
-	}
-	return nil
-}
-
-func checkNotNegative(what string, d time.Duration) error {
-	if d < 0 {
-		return invalid("%s must not be negative, and is %v", what, d)
-	}
-	return nil
+// WithSemaphore makes the hold shared by at most n. A request with another
+// limit than the present holders' waits until they have all gone.
+func WithSemaphore(n int) Option {
+	return Option{apply: func(t *terms) error {
+		t.shared, t.limit = true, n
+		if n < 1 || n > math.MaxInt32 {
+			return invalid("a semaphore's limit must be from 1 to %d, not %d", math.MaxInt32, n)
+		}
+		return nil
+	}}
 }

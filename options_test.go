@@ -26,16 +26,23 @@ func offline(t *testing.T) *lualock.Client {
 func TestBadArgumentsAreRefusedBeforeAnyIO(t *testing.T) {
 	c := offline(t)
 	for want, opts := range map[string][]lualock.Option{
-		"not 9ms":            {lualock.WithTTL(9 * time.Millisecond)},
-		"not 30ns":           {lualock.WithTTL(30)},
-		"30 days, not 721h":  {lualock.WithTTL(721 * time.Hour)},
-		"less than half":     {lualock.WithSafetyMargin(time.Second), lualock.WithTTL(2 * time.Second)},
-		"margin must not be": {lualock.WithSafetyMargin(-1)},
-		"wait must not be":   {lualock.WithMaxWait(-1)},
-		`not "a\nb"`:         {lualock.WithLabel("a\nb")},
-		`not "\xff"`:         {lualock.WithLabel("\xff")},
-		`not "xxxx`:          {lualock.WithLabel(strings.Repeat("x", 257))},
-		"With functions":     {{}},
+		"not 9ms":               {lualock.WithTTL(9 * time.Millisecond)},
+		"not 30ns":              {lualock.WithTTL(30)},
+		"30 days, not 721h":     {lualock.WithTTL(721 * time.Hour)},
+		"less than half":        {lualock.WithSafetyMargin(time.Second), lualock.WithTTL(2 * time.Second)},
+		"margin must not be":    {lualock.WithSafetyMargin(-1)},
+		"wait must not be":      {lualock.WithMaxWait(-1)},
+		`not "a\nb"`:            {lualock.WithLabel("a\nb")},
+		`not "\xff"`:            {lualock.WithLabel("\xff")},
+		`not "xxxx`:             {lualock.WithLabel(strings.Repeat("x", 257))},
+		"above the maximum":     {lualock.WithMinHold(time.Hour), lualock.WithMaxHold(time.Minute)},
+		"half the lease, 1s":    {lualock.WithSafetyMargin(time.Second), lualock.WithMaxHold(time.Second)},
+		"at least 10ms":         {lualock.WithMaxHold(0)},
+		"from 0 to 30 days":     {lualock.WithMinHold(-1)},
+		"cannot have a fence":   {lualock.WithShared(), lualock.WithFence()},
+		"cannot have a minimum": {lualock.WithSemaphore(2), lualock.WithMinHold(time.Second)},
+		"semaphore's limit":     {lualock.WithSemaphore(0)},
+		"With functions":        {{}},
 	} {
 		_, err := c.TryAcquire(ctx, "job", opts...)
 		is(t, err, lualock.ErrInvalid)
@@ -49,6 +56,12 @@ func TestBadArgumentsAreRefusedBeforeAnyIO(t *testing.T) {
 		is(t, c.Revoke(ctx, name, "token"), lualock.ErrInvalid)
 	}
 	is(t, c.Revoke(ctx, "job", ""), lualock.ErrInvalid)
+	_, err := c.Resume(ctx, "job", "token", lualock.WithMinHold(time.Second))
+	is(t, err, lualock.ErrInvalid)
+	for _, names := range [][]string{nil, {"a", ""}, numbered("job", 1001)} {
+		_, err = c.AcquireAll(ctx, names)
+		is(t, err, lualock.ErrInvalid)
+	}
 }
 
 func TestConstructorsRefuseWhatTheyWouldIgnore(t *testing.T) {

@@ -26,6 +26,8 @@ type Call struct {
 	Command string  // the command's name, unless Script is set
 	Script  *Script // if set, Args are the number of keys, the keys and the arguments
 	Args    []any
+	// Fallback, if set, returns other Args to try if the server refuses these.
+	Fallback func(args []any) []any
 
 	Urgent   bool         // does not queue behind ordinary calls
 	FailFast bool         // a failed dial, or any second fault, is final
@@ -67,7 +69,8 @@ func (c *Call) LastFault() error {
 	return nil
 }
 
-func (c *Call) markUnsure() {
+// MarkUnsure notes that the latest attempt may have taken effect.
+func (c *Call) MarkUnsure() {
 	if c.UnsureSince.IsZero() {
 		c.UnsureSince = c.Sent
 	}

@@ -190,7 +190,7 @@ func (p *Pipe) drop(l *link, cause error) {
 	var calls []*Call
 	for l.inFlight.Len() > 0 {
 		if c := l.inFlight.Pop().call; c != nil {
-			c.markUnsure()
+			c.MarkUnsure()
 			calls = append(calls, c)
 		}
 	}

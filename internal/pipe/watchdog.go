@@ -67,7 +67,7 @@ func (p *Pipe) sweepQueued(now time.Time) (expired, abandoned []*Call) {
 func (l *link) sweep(now time.Time) (expired []*Call) {
 	for i := range l.inFlight.Len() {
 		if f := l.inFlight.At(i); f.call != nil && now.After(f.call.Deadline) {
-			f.call.markUnsure()
+			f.call.MarkUnsure()
 			expired = append(expired, f.call)
 			f.call = nil
 		}

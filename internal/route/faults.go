@@ -33,3 +33,16 @@ func isTLSRefusal(err error) bool {
 	return errors.As(err, &certificate) || errors.As(err, &notTLS) ||
 		errors.As(err, &alert) && alert.Op == "remote error"
 }
+
+// replyCode is pipe.Code for a reply to the call itself, and not to a login.
+func replyCode(err error) string {
+	if err == nil || errors.As(err, new(*pipe.DialError)) {
+		return ""
+	}
+	return pipe.Code(err)
+}
+
+// refusesArgs reports whether the same script might run with fewer keys.
+func refusesArgs(code string) bool {
+	return code == "NOPERM" || code == "ERR" || code == "OOM"
+}

@@ -79,7 +79,15 @@ func (r *Router) dial(ctx context.Context, addr string) (redis.Conn, error) {
 // settle finishes a call that a pipe has returned, or sends it again.
 func (r *Router) settle(c *pipe.Call) {
 	err := c.Err
+	code := replyCode(err)
+	if code == "ERR" && c.Script != nil {
+		c.MarkUnsure() // a script that fails keeps the writes that it has made
+	}
 	switch {
+	case c.Fallback != nil && refusesArgs(code):
+		c.Args, c.Fallback = c.Fallback(c.Args), nil
+		r.pipe.Send(c)
+		return
 	case err == nil, errors.Is(err, pipe.ErrClosed), errors.Is(err, pipe.ErrAbandoned), isPermanent(err):
 		c.Done()
 		return
@@ -94,7 +102,7 @@ func (r *Router) settle(c *pipe.Call) {
 	switch {
 	case c.FailFast && (dialFailed || failedBefore), time.Now().After(c.Deadline):
 		giveUp(c, err)
-	case dialFailed, pipe.Code(err) == "":
+	case code == "":
 		r.pipe.Send(c) // the pipe paces its own dials
 	default:
 		c.Retries++

@@ -1,0 +1,66 @@
+package lualock
+
+import (
+	"context"
+	"time"
+)
+
+// Detach gives up this Lock and leaves the hold in Redis, for another process
+// to take over with [Client.Resume] and the token. It first extends the lease
+// to ttl, which nobody renews meanwhile.
+//
+// On success the Lock's context ends with [ErrReleased], and a later Release
+// sends nothing and returns nil. On failure the caller still holds the lock,
+// unless the error is [ErrLost] or [ErrReleased].
+func (l *Lock) Detach(ctx context.Context, ttl time.Duration) (Token, error) {
+	l.letGo.Lock()
+	defer l.letGo.Unlock()
+	if err := l.extend(ctx, "detach", ttl); err != nil {
+		return "", err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.stillHeld() {
+		return "", l.ending
+	}
+	l.end(ErrReleased)
+	l.answered = true
+	l.emit(EventDetach, l.granted, nil)
+	l.client.busy.Done()
+	return l.token, nil
+}
+
+// Resume takes over the hold that token has, under a new token and with its own
+// TTL, shorter or not. Of two callers with one token, one wins and the other
+// gets [ErrLost], as does a token that holds nothing.
+//
+// It inherits no options. A shared hold stays shared under its limit; to insist
+// on that limit, pass [WithShared] or [WithSemaphore]. With [WithFence] it gets
+// a new, higher fence.
+//
+// After [ErrUnavailable] or the end of ctx, the swap may have happened. The new
+// token is then released in the background, and the old one holds nothing.
+func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...Option) (*Lock, error) {
+	t, err := c.defaults.with(opts)
+	switch {
+	case err != nil:
+	case t.minHold > 0:
+		err = invalid("a minimum hold counts from the first grant, so Resume cannot set one")
+	default:
+		err = checkHold(name, token)
+	}
+	if err != nil {
+		return nil, failed("resume", name, err)
+	}
+	return c.take(ctx, "resume", name, t, func(cl *claim, ctx context.Context) (grant, error) {
+		call := resumeCall(name, token, cl.token, t)
+		if err := cl.exchange(ctx, call); err != nil {
+			return grant{}, err
+		}
+		fence, err := parseResumed(call.Reply)
+		if err != nil {
+			return grant{}, err
+		}
+		return cl.accept(call.Sent, fence)
+	})
+}

@@ -1,0 +1,118 @@
+package lualock
+
+import "time"
+
+const (
+	defaultTTL = 30 * time.Second
+	minTTL     = 10 * time.Millisecond
+	maxTTL     = 30 * 24 * time.Hour
+
+	maxNameBytes = 4096
+
+	unset time.Duration = -1
+)
+
+// terms is what the options of one call add up to. It does not change once
+// checked, so locks that were given no options share the client's.
+type terms struct {
+	ttl     time.Duration // once checked, at most maxHold
+	margin  time.Duration // or unset
+	maxWait time.Duration // or unset
+	minHold time.Duration
+	maxHold time.Duration // or unset
+	label   string
+	limit   int // of shared holders; 0 is any number
+	shared  bool
+	fixed   bool
+	fence   bool
+}
+
+var defaultTerms = terms{ttl: defaultTTL, margin: unset, maxWait: unset, maxHold: unset}
+
+// with returns the terms that opts make of t, once they are checked.
+func (t *terms) with(opts []Option) (*terms, error) {
+	if len(opts) == 0 {
+		return t, nil
+	}
+	changed := *t
+	for _, opt := range opts {
+		if opt.apply == nil {
+			return nil, invalid("an Option must come from one of the With functions")
+		}
+		if err := opt.apply(&changed); err != nil {
+			return nil, err
+		}
+	}
+	if changed.maxHold != unset {
+		changed.ttl = min(changed.ttl, changed.maxHold)
+	}
+	return &changed, changed.check()
+}
+
+// check refuses options that are each valid and do not go together.
+func (t *terms) check() error {
+	switch {
+	case t.margin >= t.ttl/2:
+		return invalid("the safety margin, %v, must be less than half the lease, %v", t.margin, t.ttl)
+	case t.maxHold != unset && t.minHold > t.maxHold:
+		return invalid("the minimum hold, %v, is above the maximum, %v", t.minHold, t.maxHold)
+	case t.shared && t.fence:
+		return invalid("a shared hold cannot have a fence, by default either")
+	case t.shared && t.minHold > 0:
+		return invalid("a shared hold cannot have a minimum hold")
+	}
+	return nil
+}
+
+// isPlain reports whether SET NX PX can grant the hold.
+func (t *terms) isPlain() bool { return !t.shared && !t.fence }
+
+// mayBelieveHandOff reports whether the hold can start on the short lease of a
+// hand-off. The others need what only acquire.lua gives them.
+func (t *terms) mayBelieveHandOff() bool {
+	return !t.fence && !t.fixed && t.minHold == 0 && t.maxHold == unset && t.margin == unset
+}
+
+func (t *terms) firstLease() time.Duration { return max(t.ttl, t.minHold) }
+
+// holdEnd is when the maximum hold is reached, or zero if there is none.
+func (t *terms) holdEnd(granted time.Time) time.Time {
+	if t.maxHold == unset {
+		return time.Time{}
+	}
+	return granted.Add(t.maxHold)
+}
+
+// trustUntil is how long a lease of ttl is believed, once the request for it
+// is confirmed. The server cannot have started it before the request was sent.
+func (t *terms) trustUntil(sent time.Time, ttl time.Duration, holdEnd time.Time) time.Time {
+	expiry := sent.Add(ttl)
+	if !holdEnd.IsZero() && holdEnd.Before(expiry) {
+		expiry = holdEnd
+	}
+	if t.margin == unset {
+		return expiry.Add(-ttl / 10)
+	}
+	return expiry.Add(-t.margin)
+}
+
+func checkName(name string) error {
+	if name == "" || len(name) > maxNameBytes {
+		return invalid("a name must have 1 to %d bytes, not %d", maxNameBytes, len(name))
+	}
+	return nil
+}
+
+func checkLease(what string, d time.Duration) error {
+	if d < minTTL || d > maxTTL {
+		return invalid("%s must be from 10ms to 30 days, not %v", what, d)
+	}
+	return nil
+}
+
+func checkNotNegative(what string, d time.Duration) error {
+	if d < 0 {
+		return invalid("%s must not be negative, and is %v", what, d)
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package lualock
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"time"
+)
+
+const (
+	placeLease   = 5 * time.Second // a waiter that stays silent for this long loses its place
+	placeRefresh = time.Second
+
+	foreignPoll = 250 * time.Millisecond // another library's release tells nobody
+	blindPoll   = 50 * time.Millisecond  // with no place or no subscription
+
+	// handOffRenewal is when a hand-off's short lease is made a full one.
+	// A hold that is over by then saves the command.
+	handOffRenewal = 25 * time.Millisecond
+)
+
+// place asks acquire.lua for a place in the queue, and says how to announce a hand-off to it.
+type place struct{ channel, message string }
+
+// wait takes the lock if it is free, and otherwise queues for it.
+func (cl *claim) wait(ctx context.Context) (grant, error) {
+	if cl.terms.isPlain() {
+		call := setCall(cl.name, cl.token, cl.terms.firstLease())
+		err := cl.exchange(ctx, call)
+		if err == nil && call.Reply != nil {
+			if g, err := cl.accept(call.Sent, 0); err == nil {
+				return g, nil
+			}
+		}
+		if err != nil && !cl.mayGoOn(err) {
+			return grant{}, err
+		}
+	}
+	return cl.queue(ctx)
+}
+
+// queue keeps a place until it is the claim's turn.
+func (cl *claim) queue(ctx context.Context) (grant, error) {
+	inbox, id := cl.client.inbox, string(cl.token[:uuidLength])
+	// A message can overtake the reply that confirms the place, so listen first.
+	messages := inbox.Listen(id)
+	defer inbox.Forget(id)
+	timer := time.NewTimer(placeRefresh)
+	defer timer.Stop()
+
+	for refresh := 1; ; refresh++ {
+		p := place{inbox.Channel(), id + " " + strconv.Itoa(refresh)}
+		g, err := cl.ask(ctx, &p)
+		if !cl.mayGoOn(err) {
+			return g, err
+		}
+		timer.Reset(cl.nextLook(err))
+		select {
+		case message := <-messages:
+			// Any other message is only a hint to ask again.
+			if message == p.message {
+				if g, believed := cl.believeHandOff(); believed {
+					return g, nil
+				}
+			}
+		case <-timer.C:
+		case <-ctx.Done():
+			return grant{}, interrupted(ctx, cl.obstacle)
+		case <-cl.client.closing:
+			return grant{}, ErrClosed
+		}
+	}
+}
+
+// mayGoOn reports whether to wait on after an attempt that returned err.
+func (cl *claim) mayGoOn(err error) bool { return isObstacle(err) && cl.unfinished == nil }
+
+// believeHandOff takes the message that names the latest refresh as the grant,
+// which saves a round trip. The lock was handed over after that refresh was
+// sent, for what its place had left or for the TTL, whichever is less.
+func (cl *claim) believeHandOff() (grant, bool) {
+	if cl.placed.IsZero() || !cl.terms.mayBelieveHandOff() {
+		return grant{}, false
+	}
+	lease, now := min(placeLease, cl.terms.ttl), time.Now()
+	// Half the lease must be left, or the first renewal would come too late.
+	if now.Sub(cl.placed) > lease/2 {
+		return grant{}, false
+	}
+	return grant{
+		sent:       cl.placed,
+		validUntil: cl.terms.trustUntil(cl.placed, lease, time.Time{}),
+		renewAt:    now.Add(min(handOffRenewal, lease/20)),
+	}, true
+}
+
+// nextLook is how long to wait for a message before asking again.
+func (cl *claim) nextLook(obstacle error) time.Duration {
+	var held *HeldError
+	if !errors.As(obstacle, &held) {
+		return cl.pollInterval()
+	}
+	pause := placeRefresh
+	if _, _, ours := held.Holder.Token.parse(); !ours {
+		pause = foreignPoll
+	}
+	if !cl.queued || !cl.client.inbox.Subscribe() {
+		pause = cl.pollInterval()
+	}
+	if held.Holder.Remaining >= 0 {
+		pause = min(pause, held.Holder.Remaining+time.Millisecond)
+	}
+	return pause
+}
+
+// pollInterval grows with the client's waiters, so that up to a thousand of
+// them send about a thousand commands a second between them.
+func (cl *claim) pollInterval() time.Duration {
+	least := min(max(blindPoll, time.Duration(cl.client.inbox.Listeners())*time.Millisecond), placeRefresh)
+	return least + rand.N(least/2)
+}
