@@ -46,6 +46,8 @@ func TestARenewalThatArrivesAfterTheReleaseRevivesNothing(t *testing.T) {
 			receive(t, arrived)
 			ok(t, l.Release()) // on a new connection, as the old one is silent
 			s.Do("CONFIG", "RESETSTAT")
+			// The first copy of the release is still behind the renewal, and would hide its effect.
+			once(p, "release", redistest.Reply(":0\r\n"))
 			extends := count(p, "extend")
 			proceed()
 			redistest.Eventually(t, "the late renewal runs", func() bool { return count(p, "extend") > extends && ran(s, "evalsha") })
