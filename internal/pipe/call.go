@@ -23,6 +23,7 @@ func NewScript(source string) *Script {
 // handed to. Only Abandon and LastFault may be used by others.
 type Call struct {
 	Key     string  // chooses the server
+	Node    string  // chooses it instead, for a command with no key: one of the router's masters
 	Command string  // the command's name, unless Script is set
 	Script  *Script // if set, Args are the number of keys, the keys and the arguments
 	Args    []any

@@ -42,6 +42,9 @@ func (r *Router) Send(c *pipe.Call) {
 	r.pipe.Send(c)
 }
 
+// Masters returns the address of every server that holds keys, for Call.Node.
+func (r *Router) Masters(context.Context) ([]string, error) { return []string{r.cfg.Addr}, nil }
+
 // Close fails the calls that remain and closes the connections.
 func (r *Router) Close() { r.pipe.Close() }
 

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/text"
+)
+
+// The codes from 64 to 75 are those of sysexits.h.
+const (
+	exitUsage       = 64
+	exitUnavailable = 69
+	exitFailure     = 70
+	exitLost        = 75
+	exitInterrupted = 130
+)
+
+// exitError ends the program with its code, and prints its cause unless that is nil.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.cause) }
+func (e *exitError) Unwrap() error { return e.cause }
+
+func usagef(format string, args ...any) error {
+	return &exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+// execute runs the command line and returns the exit code.
+func execute(root *cobra.Command) int {
+	started := false
+	for _, cmd := range root.Commands() {
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started = true
+			return run(cmd, args)
+		}
+	}
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	exit := &exitError{exitFailure, err}
+	switch {
+	case !started:
+		exit = &exitError{exitUsage, fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())}
+	case errors.Is(err, context.Canceled) && !errors.As(err, &exit):
+		exit = &exitError{exitInterrupted, errors.New("interrupted")}
+	case errors.As(err, &exit):
+	case errors.Is(err, lualock.ErrInvalid):
+		exit.code = exitUsage
+	}
+	if exit.cause != nil {
+		warn(exit.cause)
+	}
+	return exit.code
+}
+
+// interruptible makes Ctrl-C cancel the command's context.
+func interruptible(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+		defer stop()
+		return run(ctx, args)
+	}
+}
+
+// warn prints one line on standard error.
+func warn(message any) {
+	fmt.Fprintln(os.Stderr, "lualock:", strings.TrimPrefix(text.Line(fmt.Sprint(message)), "lualock: "))
+}

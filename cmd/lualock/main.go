@@ -1,0 +1,45 @@
+// Lualock runs a job under a Redis lock, and finds and clears leaked locks.
+package main
+
+import (
+	"cmp"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// version is set by the linker in a release archive.
+var version string
+
+func main() {
+	os.Exit(execute(newRoot()))
+}
+
+func newRoot() *cobra.Command {
+	info, _ := debug.ReadBuildInfo()
+	root := &cobra.Command{
+		Use:   "lualock",
+		Short: "Run a job under a Redis lock, and find and clear leaked locks",
+		Long: `Run a job under a Redis lock, and find and clear leaked locks.
+
+The server comes from --url, LUALOCK_URL or REDIS_URL, in that order, and is
+otherwise redis://localhost:6379. A duration is written 90s, 1m30s or 90.
+
+Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
+70 any other failure, 130 interrupted. Each command's help lists its own.`,
+		Example: `  lualock run --nonblock nightly-report -- ./report.sh
+  lualock status nightly-report
+  lualock audit 'lock:*'`,
+		Version:       cmp.Or(version, info.Main.Version),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	var s servers
+	root.PersistentFlags().StringArrayVar(&s.flagged, "url", nil, "the server, as redis://[[user]:password@]host[:port][/db]")
+	root.AddCommand(
+		newStatus(&s),
+		newRevoke(&s),
+	)
+	return root
+}

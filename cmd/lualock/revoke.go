@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/text"
+)
+
+func newRevoke(s *servers) *cobra.Command {
+	var token string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "revoke NAME --token TOKEN",
+		Short: "Free the hold that has this token",
+		Long: `Free the hold that has exactly this token, label included, as status shows it.
+The holder finds out at its next renewal, and may be working until then.
+Exits 70 if the token holds nothing.`,
+		Example: "  lualock revoke nightly-report --token '019b56a4-1f0e-7c3a-9d41-6f2b8e0c7a55 web1:4242'",
+		Args:    cobra.ExactArgs(1),
+		RunE: interruptible(func(ctx context.Context, args []string) error {
+			client, err := s.connect(ctx)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			name := text.Bytes(args[0])
+			err = client.Revoke(ctx, args[0], lualock.Token(token))
+			switch {
+			case errors.Is(err, lualock.ErrLost):
+				return fmt.Errorf("that token does not hold %v: give the whole token that status shows, label included", name)
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(map[string]any{"name": name, "token": text.Bytes(token), "revoked": true})
+			}
+			_, err = fmt.Println("revoked", name)
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&token, "token", "", "the holder's whole token")
+	_ = cmd.MarkFlagRequired("token")
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/pipe"
+)
+
+// servers is where the user said that Redis is.
+type servers struct {
+	flagged []string
+}
+
+func (s *servers) url() (string, error) {
+	switch len(s.flagged) {
+	case 0:
+		return cmp.Or(os.Getenv("LUALOCK_URL"), os.Getenv("REDIS_URL"), "redis://localhost:6379"), nil
+	case 1:
+		return s.flagged[0], nil
+	default:
+		return "", usagef("--url may be given only once")
+	}
+}
+
+// open does not touch the network. The client logs nothing unless opts say so,
+// since a command reports each failure itself, in one line.
+func (s *servers) open(opts ...lualock.ClientOption) (*lualock.Client, error) {
+	url, err := s.url()
+	if err != nil {
+		return nil, err
+	}
+	silent := lualock.WithLogger(slog.New(slog.NewTextHandler(io.Discard, nil)))
+	return lualock.Open(url, append([]lualock.ClientOption{silent}, opts...)...)
+}
+
+// connect is open, and then first contact.
+func (s *servers) connect(ctx context.Context, opts ...lualock.ClientOption) (*lualock.Client, error) {
+	client, err := s.open(opts...)
+	if err != nil {
+		return nil, err
+	}
+	if err := firstContact(client.Ping(ctx)); err != nil {
+		_ = client.Close()
+		return nil, err
+	}
+	return client, nil
+}
+
+// firstContact turns the outcome of a PING into the error to exit with, if any.
+func firstContact(err error) error {
+	switch {
+	case err == nil, pipe.Code(err) == "NOPERM": // logged in, though PING is not allowed
+		return nil
+	case errors.Is(err, context.Canceled):
+		return err
+	default:
+		return &exitError{exitUnavailable, err}
+	}
+}

@@ -1,0 +1,63 @@
+// Package text shows bytes from a server safely in a terminal and in JSON.
+package text
+
+import (
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Bytes is a name or a value. In JSON it is a string if it is UTF-8, and
+// otherwise {"base64": "..."}.
+type Bytes string
+
+type encoded struct {
+	Base64 []byte `json:"base64"`
+}
+
+// String returns b as it is if that is unambiguous, and otherwise as a quoted Go string.
+func (b Bytes) String() string {
+	quoted := strconv.Quote(string(b))
+	if len(quoted) == len(b)+2 && b != "" && !strings.Contains(quoted, " ") {
+		return string(b)
+	}
+	return quoted
+}
+
+// MarshalJSON implements json.Marshaler.
+func (b Bytes) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(b)) {
+		return json.Marshal(string(b))
+	}
+	return json.Marshal(encoded{[]byte(b)})
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (b *Bytes) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(b))
+	}
+	var e encoded
+	if err := json.Unmarshal(data, &e); err != nil || e.Base64 == nil {
+		return errors.New(`want a string or {"base64": "..."}`)
+	}
+	*b = Bytes(e.Base64)
+	return nil
+}
+
+// Line makes a message one line that cannot drive a terminal.
+func Line(message string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case unicode.IsPrint(r):
+			return r
+		default:
+			return utf8.RuneError
+		}
+	}, strings.TrimSpace(message))
+}
