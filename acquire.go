@@ -103,7 +103,9 @@ func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 			return cl.accept(call.Sent, v.fence)
 		}
 		cl.mayHold = cl.mayHold || v.queued
-		if v.askAgain {
+		if cleared, err := cl.clearLegacy(ctx, v.holder); err != nil {
+			return grant{}, err
+		} else if cleared || v.askAgain {
 			continue
 		}
 		cl.queued = v.queued

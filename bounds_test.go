@@ -23,6 +23,8 @@ func TestAMinimumHoldOutlastsItsHolder(t *testing.T) {
 	_, err := c.TryAcquire(ctx, "job")
 	is(t, err, lualock.ErrHeld)
 	mentions(t, err, "minimum hold")
+	_, err = c.Resume(ctx, "job", inspect(t, c, "job").Holders[0].Token)
+	is(t, err, lualock.ErrLost)
 }
 
 func TestAMinimumHoldThatHasPassedKeepsNothing(t *testing.T) {

@@ -45,8 +45,12 @@ func (e *HeldError) Error() string {
 	if last, released := strings.CutPrefix(string(e.Holder.Token), "lualock:released "); released {
 		who = fmt.Sprintf("for the minimum hold of %.300q,", last)
 	}
+	if due, isLegacy := e.Holder.legacyExpiry(); isLegacy {
+		return fmt.Sprintf("held by older code that meant it to end at %s, and never expires: "+
+			"clear such keys with lualock audit and reap, or use WithLegacyTakeover", due.UTC().Format(time.RFC3339))
+	}
 	if e.Holder.Remaining < 0 {
-		return fmt.Sprintf("held %s, and never expires: find out what wrote the key, and delete it if it has leaked", who)
+		return fmt.Sprintf("held %s, and never expires: run lualock audit to see whether it has leaked", who)
 	}
 	return fmt.Sprintf("held %s for another %v", who, e.Holder.Remaining.Round(time.Millisecond))
 }

@@ -46,6 +46,8 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 	case err != nil:
 	case t.minHold > 0:
 		err = invalid("a minimum hold counts from the first grant, so Resume cannot set one")
+	case t.takeover:
+		err = invalid("Resume cannot take over a legacy lock")
 	default:
 		err = checkHold(name, token)
 	}

@@ -42,6 +42,7 @@ func TestBadArgumentsAreRefusedBeforeAnyIO(t *testing.T) {
 		"cannot have a fence":   {lualock.WithShared(), lualock.WithFence()},
 		"cannot have a minimum": {lualock.WithSemaphore(2), lualock.WithMinHold(time.Second)},
 		"semaphore's limit":     {lualock.WithSemaphore(0)},
+		"cannot take over":      {lualock.WithShared(), lualock.WithLegacyTakeover()},
 		"With functions":        {{}},
 	} {
 		_, err := c.TryAcquire(ctx, "job", opts...)

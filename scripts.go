@@ -25,6 +25,8 @@ var (
 	releaseSource string
 	//go:embed scripts/resume.lua
 	resumeSource string
+	//go:embed scripts/reap.lua
+	reapSource string
 	//go:embed scripts/inspect.lua
 	inspectSource string
 
@@ -32,6 +34,7 @@ var (
 	extendScript  = pipe.NewScript(extendSource)
 	releaseScript = pipe.NewScript(releaseSource)
 	resumeScript  = pipe.NewScript(resumeSource)
+	reapScript    = pipe.NewScript(reapSource)
 	inspectScript = pipe.NewScript(inspectSource)
 )
 
@@ -179,6 +182,11 @@ func parseResumed(reply any) (fence int64, err error) {
 	default:
 		return 0, nil
 	}
+}
+
+// reapCall replies 1 if it has deleted the key.
+func reapCall(name string, value Token, passed time.Time) *pipe.Call {
+	return &pipe.Call{Key: name, Script: reapScript, Args: []any{1, name, string(value), passed.UnixMilli()}}
 }
 
 func inspectCall(name string) *pipe.Call {

@@ -15,16 +15,17 @@ const (
 // terms is what the options of one call add up to. It does not change once
 // checked, so locks that were given no options share the client's.
 type terms struct {
-	ttl     time.Duration // once checked, at most maxHold
-	margin  time.Duration // or unset
-	maxWait time.Duration // or unset
-	minHold time.Duration
-	maxHold time.Duration // or unset
-	label   string
-	limit   int // of shared holders; 0 is any number
-	shared  bool
-	fixed   bool
-	fence   bool
+	ttl      time.Duration // once checked, at most maxHold
+	margin   time.Duration // or unset
+	maxWait  time.Duration // or unset
+	minHold  time.Duration
+	maxHold  time.Duration // or unset
+	label    string
+	limit    int // of shared holders; 0 is any number
+	shared   bool
+	fixed    bool
+	fence    bool
+	takeover bool
 }
 
 var defaultTerms = terms{ttl: defaultTTL, margin: unset, maxWait: unset, maxHold: unset}
@@ -58,6 +59,8 @@ func (t *terms) check() error {
 		return invalid("the minimum hold, %v, is above the maximum, %v", t.minHold, t.maxHold)
 	case t.shared && t.fence:
 		return invalid("a shared hold cannot have a fence, by default either")
+	case t.shared && t.takeover:
+		return invalid("a shared hold cannot take over a legacy lock")
 	case t.shared && t.minHold > 0:
 		return invalid("a shared hold cannot have a minimum hold")
 	}

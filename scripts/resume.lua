@@ -96,7 +96,7 @@ end
 -- end parts/fence.lua
 
 local moved_already = holds(token)
-if not moved_already and not holds(old_token) then return {0} end
+if not moved_already and (old_token:sub(1, 8) == 'lualock:' or not holds(old_token)) then return {0} end
 if wanted_limit and tonumber(wanted_limit) ~= limit or KEYS[2] and limit then return {-1} end
 local fence = KEYS[2] and next_fence(redis.pcall('GET', KEYS[2]))
 if KEYS[2] and not fence then return refuse('the fence key holds something else') end

@@ -1,0 +1,42 @@
+package lualock
+
+import (
+	"context"
+	"time"
+
+	"github.com/lualock/lualock/internal/legacy"
+)
+
+// WithLegacyTakeover takes a lock that older code has leaked: a key with no TTL
+// whose value is an expiry time, in epoch milliseconds, that has passed on the
+// server's clock. Without it such a key counts as held for ever.
+//
+// It does not exclude old code that still runs, whose unchecked DEL or GETSET
+// can remove the new hold.
+func WithLegacyTakeover() Option {
+	return Option{apply: func(t *terms) error {
+		t.takeover = true
+		return nil
+	}}
+}
+
+func (h Holder) legacyExpiry() (time.Time, bool) {
+	if h.Remaining >= 0 {
+		return time.Time{}, false
+	}
+	return legacy.Expiry(string(h.Token))
+}
+
+// clearLegacy reports whether it may have deleted a leaked holder. The lock is
+// then asked for like any free one, so the queue and fences work as ever.
+func (cl *claim) clearLegacy(ctx context.Context, holder Holder) (bool, error) {
+	expiry, isLegacy := holder.legacyExpiry()
+	if !cl.terms.takeover || !isLegacy {
+		return false, nil
+	}
+	call := reapCall(cl.name, holder.Token, expiry)
+	if err := cl.exchange(ctx, call); err != nil {
+		return false, err
+	}
+	return call.Reply == int64(1) || !call.UnsureSince.IsZero(), nil
+}
