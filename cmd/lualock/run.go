@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/child"
+)
+
+func newRun(s *servers) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] NAME -- COMMAND...",
+		Short: "Run a command while holding a lock",
+		Long: `Wait for a lock, run a command while holding it, and release it.
+
+No shell interprets the command. It gets LUALOCK_NAME, LUALOCK_TOKEN and, with
+--fence, LUALOCK_FENCE. Signals are passed on. If the lock is lost, the
+command's process group gets TERM and, after the grace, KILL.
+
+The exit code is the command's own, or: 1 the lock is busy, 75 it was lost or
+reached --max-hold, 126 the command cannot be run, 127 it was not found,
+128+n signal n ended the command or the wait.`,
+		Example: `  lualock run migrate -- ./migrate up
+  lualock run -n -E 0 --min-hold 5m nightly-report -- ./report.sh
+  lualock run --wait 1m --semaphore 3 encoders -- ffmpeg -i in.mov out.mp4`,
+	}
+	flags := newRunFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name, command, err := splitRunArgs(args, cmd.ArgsLenAtDash())
+		if err != nil {
+			return err
+		}
+		client, err := s.open()
+		if err != nil {
+			return err
+		}
+		defer client.Close() // which waits until an abandoned place in the queue is given up
+		j := job{client: client, flags: flags, name: name, command: command, signals: child.Catch()}
+		if err := j.plan(); err != nil {
+			return err
+		}
+		lock, err := j.acquire()
+		if err != nil {
+			return err
+		}
+		return j.runUnder(lock)
+	}
+	return cmd
+}
+
+// job is one command to run under one lock. The main goroutine owns it.
+type job struct {
+	client  *lualock.Client
+	flags   *runFlags
+	name    string
+	command []string
+	signals <-chan os.Signal
+
+	opts  []lualock.Option
+	grace time.Duration
+}
+
+// plan settles the terms of the hold, and finds bad usage without any I/O.
+func (j *job) plan() error {
+	opts, err := j.flags.options()
+	if err != nil {
+		return err
+	}
+	cancelled, cancel := context.WithCancel(context.Background())
+	cancel()
+	if _, err := j.client.Acquire(cancelled, j.name, opts...); errors.Is(err, lualock.ErrInvalid) {
+		return err
+	}
+	grace, margin, err := j.flags.stopTimes()
+	j.opts, j.grace = append(opts, lualock.WithSafetyMargin(margin)), grace
+	return err
+}
+
+// acquire waits for the lock, or for a signal.
+func (j *job) acquire() (*lualock.Lock, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var lock *lualock.Lock
+	done := make(chan error)
+	go func() {
+		err := firstContact(j.client.Ping(ctx))
+		if err == nil {
+			lock, err = j.client.Acquire(ctx, j.name, j.opts...)
+		}
+		done <- err
+	}()
+	select {
+	case sig := <-j.signals:
+		cancel()
+		if <-done == nil {
+			j.giveBack(lock)
+		}
+		return nil, &exitError{child.SignalCode(sig), nil}
+	case err := <-done:
+		if held := new(lualock.HeldError); errors.As(err, &held) {
+			return nil, &exitError{j.flags.busyCode, fmt.Errorf("%q is %w", j.name, held)}
+		}
+		return lock, err
+	}
+}
+
+// giveBack frees a lock under which nothing ran. It waives the minimum hold,
+// so that another host can still do the job.
+func (j *job) giveBack(lock *lualock.Lock) {
+	if j.flags.minHold > 0 {
+		_ = j.client.Revoke(context.Background(), j.name, lock.Token()) // Release meets the same fault
+	}
+	if err := lock.Release(); !errors.Is(err, lualock.ErrLost) {
+		warnIfUnreleased(err)
+	}
+}
+
+// runUnder runs the command, and releases the lock once it has ended.
+func (j *job) runUnder(lock *lualock.Lock) error {
+	held := lock.Context()
+	if held.Err() != nil {
+		j.giveBack(lock)
+		return &exitError{exitLost, context.Cause(held)}
+	}
+	process, err := child.Start(child.Config{Args: j.command, Env: environFor(lock), Signals: j.signals, Notify: warn})
+	if err != nil {
+		j.giveBack(lock)
+		if failure := new(child.StartError); errors.As(err, &failure) {
+			return &exitError{failure.Code, failure}
+		}
+		return err
+	}
+	defer process.Close()
+
+	select {
+	case <-process.Exited():
+	case <-held.Done():
+	}
+	// Nothing is printed or sent first: either could block past the lease.
+	if held.Err() != nil {
+		process.Stop(j.grace)
+		return &exitError{exitLost, lock.Release()}
+	}
+	err = lock.Release()
+	if errors.Is(err, lualock.ErrLost) {
+		process.Stop(j.grace) // for what the command has left running
+		return &exitError{exitLost, err}
+	}
+	warnIfUnreleased(err)
+	return &exitError{process.Code(), nil}
+}
+
+func warnIfUnreleased(err error) {
+	if err != nil {
+		warn(fmt.Errorf("%w; the lock is left to expire", err))
+	}
+}
+
+func environFor(lock *lualock.Lock) []string {
+	// An enclosing run's fence would pass for this lock's.
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LUALOCK_FENCE=") })
+	if fence, ok := lock.Fence(); ok {
+		env = append(env, "LUALOCK_FENCE="+strconv.FormatInt(fence, 10))
+	}
+	return append(env, "LUALOCK_NAME="+lock.Name(), "LUALOCK_TOKEN="+string(lock.Token()))
+}
