@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 )
 
 // Acquire waits its turn for the lock and takes it. Waiters are served in the
@@ -50,7 +49,9 @@ func (c *Client) take(ctx context.Context, verb, name string, t *terms, pursue f
 	if err != nil {
 		return nil, failed(verb, name, err)
 	}
-	g, err := pursue(cl, ctx)
+	wait, stop := t.boundWait(ctx)
+	defer stop()
+	g, err := pursue(cl, wait)
 	if err == nil {
 		var l *Lock
 		if l, err = c.hold(ctx, cl, g); err == nil {
@@ -64,20 +65,14 @@ func (c *Client) take(ctx context.Context, verb, name string, t *terms, pursue f
 }
 
 func (cl *claim) acquire(ctx context.Context) (grant, error) {
-	switch cl.terms.maxWait {
-	case 0:
-		g, err := cl.try(ctx)
-		if isObstacle(err) && ctx.Err() == nil {
-			err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
-		}
-		return g, err
-	case unset:
-		return cl.wait(ctx)
-	default:
-		ctx, cancel := context.WithDeadline(ctx, cl.start.Add(cl.terms.maxWait))
-		defer cancel()
+	if cl.terms.maxWait != 0 {
 		return cl.wait(ctx)
 	}
+	g, err := cl.try(ctx)
+	if isObstacle(err) && ctx.Err() == nil {
+		err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
+	}
+	return g, err
 }
 
 // isObstacle reports whether waiting may get past err.
@@ -89,8 +84,10 @@ func (cl *claim) try(ctx context.Context) (grant, error) { return cl.ask(ctx, ni
 
 // ask runs acquire.lua, which takes or refreshes the place p unless that is nil.
 func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
-	cl.queued, cl.placed = false, time.Time{}
 	for {
+		if p != nil {
+			p.beginRefresh()
+		}
 		call := acquireCall(cl.name, cl.token, cl.terms, p)
 		if err := cl.exchange(ctx, call); err != nil {
 			return grant{}, err
@@ -108,11 +105,8 @@ func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 		} else if cleared || v.askAgain {
 			continue
 		}
-		cl.queued = v.queued
-		// After a resend, a message could come from the earlier attempt's
-		// place, and announce a grant that has long expired.
-		if v.queued && call.UnsureSince.IsZero() {
-			cl.placed = call.Sent
+		if v.queued {
+			p.confirm(call)
 		}
 		return grant{}, cl.refused(&HeldError{Name: cl.name, Holder: v.holder})
 	}

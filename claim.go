@@ -20,8 +20,6 @@ type claim struct {
 	start  time.Time
 
 	obstacle   error           // what the last finished attempt met
-	queued     bool            // the last attempt confirmed a place
-	placed     time.Time       // when that attempt was sent, if its message can be believed
 	mayHold    bool            // the server may have something under the token
 	unfinished *pipe.Call      // a call that the caller did not wait for
 	finished   <-chan struct{} // closed when that call has its outcome

@@ -162,3 +162,12 @@ func TestCloseNeverDeletesALockThatIsInUse(t *testing.T) {
 	is(t, a.Release(), lualock.ErrLost, lualock.ErrClosed)
 	heldBy(t, s, b)
 }
+
+func TestAFullServersGreetingHidesNoLoss(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s)
+	l := acquire(t, c, "job")
+	s.Do("DEL", "job")
+	once(p, "release", redistest.Reply("-ERR max number of clients reached\r\n"))
+	is(t, l.Release(), lualock.ErrLost)
+}

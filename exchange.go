@@ -62,7 +62,8 @@ func interrupted(ctx context.Context, obstacle error) error {
 	err := ctx.Err()
 	timedOut := errors.Is(err, context.DeadlineExceeded)
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		err = fmt.Errorf("%w: %w", err, cause)
+		// As text only: the cause may be another lock's ErrLost or ErrReleased.
+		err = fmt.Errorf("%w: %s", err, cause.Error())
 	}
 	switch {
 	case !timedOut:

@@ -39,11 +39,8 @@ func (c *Client) AcquireAll(ctx context.Context, names []string, opts ...Option)
 	wait, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
 	defer context.AfterFunc(g.ctx, stopWaiting)()
-	if t.maxWait > 0 {
-		var cancel context.CancelFunc
-		wait, cancel = context.WithTimeout(wait, t.maxWait)
-		defer cancel()
-	}
+	wait, stopTimer := t.boundWait(wait)
+	defer stopTimer()
 
 	for _, name := range names {
 		var l *Lock

@@ -214,3 +214,23 @@ func TestAMessageThatOvertakesItsReplyIsNotMissed(t *testing.T) {
 		t.Fatal("the waiter missed its message, and asked again")
 	}
 }
+
+func TestAMessageForAnAskThatWasRepeatedIsNotBelieved(t *testing.T) {
+	h := newHandOff(t)
+	// Clearing a legacy lock makes the waiter ask a second time at once.
+	h.s.Do("SET", "job", longAgo)
+	published, deliver := h.holdMessages(t)
+	arrived, proceed := holdBack(t, h.p, "reap")
+	waiter := acquireLater(ctx, h.c, "job", lualock.WithLegacyTakeover())
+	receive(t, arrived)
+	ok(t, h.rival.Revoke(ctx, "job", longAgo))
+	receive(t, published)
+	h.s.Do("SET", "job", longAgo) // as if the grant had expired
+	arrived, second := holdBack(t, h.p, "acquire")
+	proceed()
+	receive(t, arrived)
+	h.s.Do("SET", "job", "rival", "PX", 600_000)
+	second()
+	awaitWaiters(t, h.rival, "job", 1)
+	h.lateMessage(t, waiter, deliver)
+}

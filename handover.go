@@ -13,15 +13,15 @@ import (
 // sends nothing and returns nil. On failure the caller still holds the lock,
 // unless the error is [ErrLost] or [ErrReleased].
 func (l *Lock) Detach(ctx context.Context, ttl time.Duration) (Token, error) {
-	l.letGo.Lock()
-	defer l.letGo.Unlock()
 	if err := l.extend(ctx, "detach", ttl); err != nil {
 		return "", err
 	}
+	l.letGo.Lock()
+	defer l.letGo.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.stillHeld() {
-		return "", l.ending
+		return "", l.endingError("detach")
 	}
 	l.end(ErrReleased)
 	l.answered = true

@@ -74,3 +74,22 @@ func TestOfTwoResumesOfOneTokenOneWins(t *testing.T) {
 		})
 	}
 }
+
+func TestReleaseDoesNotWaitBehindADetach(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Hour))
+	l := acquire(t, c, "job")
+	arrived, proceed := holdBack(t, p, "extend")
+	detached := make(chan error, 1)
+	go func() {
+		_, err := l.Detach(ctx, time.Hour)
+		detached <- err
+	}()
+	receive(t, arrived)
+	go func() { _ = l.Release() }()
+	is(t, causeOf(t, l.Context()), lualock.ErrReleased)
+	proceed()
+	is(t, receive(t, detached), lualock.ErrReleased)
+	ok(t, l.Release())
+	noKeys(t, s)
+}

@@ -20,12 +20,12 @@ type Lock struct {
 	terms   *terms
 	values  context.Context // the acquire's context, kept only for its values
 	granted time.Time       // when we learnt of the grant, so no earlier than it
-	holdEnd time.Time       // of the maximum hold, no later than the true one; or zero
+	holdEnd time.Time       // of the maximum hold, or zero
 	fence   int64
 	task    schedule.Task[*Lock] // owned by client.leases
 
-	// letGo is held throughout Release and Detach, so that a second call waits
-	// for the first. It guards the next two fields, and is taken before mu.
+	// letGo is held throughout Release, so that a second call waits for the
+	// first. It guards the next two fields, and is taken before mu.
 	letGo    sync.Mutex
 	answered bool
 	answer   error

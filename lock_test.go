@@ -177,3 +177,23 @@ func TestATokenCarriesItsLabelAndTime(t *testing.T) {
 		equal(t, "a foreign token's time and label", ours || foreign.Label() != "", false)
 	}
 }
+
+func TestAnotherLocksEndIsNotMistakenForThisOnes(t *testing.T) {
+	c := open(t, server(t).URL())
+	a, b := acquire(t, c, "a"), acquire(t, c, "b")
+	ok(t, a.Release())
+	is(t, b.Extend(a.Context(), time.Minute), context.Canceled)
+}
+
+func TestMaxWaitBoundsACallThatGetsNoAnswer(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Hour))
+	ok(t, c.Ping(ctx))
+	s.Do("SET", "job", "rival", "PX", 600_000)
+	_, proceed := holdBack(t, p, "acquire")
+	defer proceed()
+	_, err := c.Acquire(ctx, "job", lualock.WithMaxWait(time.Second))
+	is(t, err, lualock.ErrHeld, context.DeadlineExceeded) // which the first attempt saw
+	_, err = c.TryAcquire(ctx, "job", lualock.WithMaxWait(time.Millisecond))
+	is(t, err, lualock.ErrUnavailable, context.DeadlineExceeded)
+}

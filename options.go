@@ -82,7 +82,8 @@ func WithMinHold(d time.Duration) Option {
 
 // WithMaxHold lets no lease reach past d from the grant, so that a holder that
 // hangs cannot renew for ever. The hold ends with [ErrLost] one safety margin
-// before that. d must be at least 10 ms.
+// before that. d must be at least 10 ms, and counts from the request whose
+// answer was the grant: a first one whose answer was lost does not count.
 func WithMaxHold(d time.Duration) Option {
 	return Option{apply: func(t *terms) error {
 		t.maxHold = d

@@ -1,6 +1,9 @@
 package lualock
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 const (
 	defaultTTL = 30 * time.Second
@@ -74,6 +77,13 @@ func (t *terms) isPlain() bool { return !t.shared && !t.fence }
 // hand-off. The others need what only acquire.lua gives them.
 func (t *terms) mayBelieveHandOff() bool {
 	return !t.fence && !t.fixed && t.minHold == 0 && t.maxHold == unset && t.margin == unset
+}
+
+func (t *terms) boundWait(ctx context.Context) (context.Context, context.CancelFunc) {
+	if t.maxWait > 0 {
+		return context.WithTimeout(ctx, t.maxWait)
+	}
+	return ctx, func() {}
 }
 
 func (t *terms) firstLease() time.Duration { return max(t.ttl, t.minHold) }

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"time"
+
+	"github.com/lualock/lualock/internal/pipe"
 )
 
 const (
@@ -20,21 +22,45 @@ const (
 	handOffRenewal = 25 * time.Millisecond
 )
 
-// place asks acquire.lua for a place in the queue, and says how to announce a hand-off to it.
-type place struct{ channel, message string }
+// place is a waiter's side of its place in the queue.
+type place struct {
+	channel, id string
+	refreshes   int
+
+	// message announces a hand-off to the latest refresh. No two requests share
+	// one, or it could announce an older grant that has since expired.
+	message   string
+	confirmed bool      // that refresh got a place
+	sent      time.Time // when it was sent; zero if more than once
+}
+
+func (p *place) beginRefresh() {
+	p.refreshes++
+	p.message, p.confirmed, p.sent = p.id+" "+strconv.Itoa(p.refreshes), false, time.Time{}
+}
+
+func (p *place) confirm(call *pipe.Call) {
+	p.confirmed = true
+	if call.UnsureSince.IsZero() {
+		p.sent = call.Sent
+	}
+}
 
 // wait takes the lock if it is free, and otherwise queues for it.
 func (cl *claim) wait(ctx context.Context) (grant, error) {
 	if cl.terms.isPlain() {
 		call := setCall(cl.name, cl.token, cl.terms.firstLease())
 		err := cl.exchange(ctx, call)
-		if err == nil && call.Reply != nil {
+		switch {
+		case err != nil && !cl.mayGoOn(err):
+			return grant{}, err
+		case err != nil:
+		case call.Reply != nil:
 			if g, err := cl.accept(call.Sent, 0); err == nil {
 				return g, nil
 			}
-		}
-		if err != nil && !cl.mayGoOn(err) {
-			return grant{}, err
+		case call.UnsureSince.IsZero():
+			cl.obstacle = ErrHeld // by whom, the script will say
 		}
 	}
 	return cl.queue(ctx)
@@ -49,18 +75,18 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 	timer := time.NewTimer(placeRefresh)
 	defer timer.Stop()
 
-	for refresh := 1; ; refresh++ {
-		p := place{inbox.Channel(), id + " " + strconv.Itoa(refresh)}
-		g, err := cl.ask(ctx, &p)
+	p := &place{channel: inbox.Channel(), id: id}
+	for {
+		g, err := cl.ask(ctx, p)
 		if !cl.mayGoOn(err) {
 			return g, err
 		}
-		timer.Reset(cl.nextLook(err))
+		timer.Reset(cl.nextLook(err, p.confirmed))
 		select {
 		case message := <-messages:
 			// Any other message is only a hint to ask again.
 			if message == p.message {
-				if g, believed := cl.believeHandOff(); believed {
+				if g, believed := cl.believeHandOff(p.sent); believed {
 					return g, nil
 				}
 			}
@@ -79,24 +105,24 @@ func (cl *claim) mayGoOn(err error) bool { return isObstacle(err) && cl.unfinish
 // believeHandOff takes the message that names the latest refresh as the grant,
 // which saves a round trip. The lock was handed over after that refresh was
 // sent, for what its place had left or for the TTL, whichever is less.
-func (cl *claim) believeHandOff() (grant, bool) {
-	if cl.placed.IsZero() || !cl.terms.mayBelieveHandOff() {
+func (cl *claim) believeHandOff(refreshed time.Time) (grant, bool) {
+	if refreshed.IsZero() || !cl.terms.mayBelieveHandOff() {
 		return grant{}, false
 	}
 	lease, now := min(placeLease, cl.terms.ttl), time.Now()
 	// Half the lease must be left, or the first renewal would come too late.
-	if now.Sub(cl.placed) > lease/2 {
+	if now.Sub(refreshed) > lease/2 {
 		return grant{}, false
 	}
 	return grant{
-		sent:       cl.placed,
-		validUntil: cl.terms.trustUntil(cl.placed, lease, time.Time{}),
+		sent:       refreshed,
+		validUntil: cl.terms.trustUntil(refreshed, lease, time.Time{}),
 		renewAt:    now.Add(min(handOffRenewal, lease/20)),
 	}, true
 }
 
 // nextLook is how long to wait for a message before asking again.
-func (cl *claim) nextLook(obstacle error) time.Duration {
+func (cl *claim) nextLook(obstacle error, queued bool) time.Duration {
 	var held *HeldError
 	if !errors.As(obstacle, &held) {
 		return cl.pollInterval()
@@ -105,7 +131,7 @@ func (cl *claim) nextLook(obstacle error) time.Duration {
 	if _, _, ours := held.Holder.Token.parse(); !ours {
 		pause = foreignPoll
 	}
-	if !cl.queued || !cl.client.inbox.Subscribe() {
+	if !queued || !cl.client.inbox.Subscribe() {
 		pause = cl.pollInterval()
 	}
 	if held.Holder.Remaining >= 0 {

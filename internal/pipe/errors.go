@@ -38,6 +38,9 @@ func Code(err error) string {
 	if match := wrappedCode.FindStringSubmatch(string(reply)); match != nil {
 		return match[1]
 	}
+	if strings.HasPrefix(string(reply), "ERR max number of clients") {
+		return "MAXCLIENTS" // said in place of any reply, so no fault of the command
+	}
 	code, _, _ := strings.Cut(string(reply), " ")
 	return code
 }

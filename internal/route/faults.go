@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"strings"
 
 	"github.com/lualock/lualock/internal/pipe"
 )
@@ -17,10 +16,10 @@ func isPermanent(err error) bool {
 	switch pipe.Code(err) {
 	case "":
 		return isTLSRefusal(err)
-	case "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS":
+	case "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS", "MAXCLIENTS":
 		return false
 	default:
-		return !strings.HasPrefix(err.Error(), "ERR max number of clients")
+		return true
 	}
 }
 
