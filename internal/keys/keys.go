@@ -19,3 +19,17 @@ func companion(name, suffix string) string {
 	}
 	return name + suffix + "{" + name + "}"
 }
+
+// IsCompanion reports whether key is what Queue or Fence returns for some name.
+func IsCompanion(key string) bool {
+	for _, suffix := range []string{queueSuffix, fenceSuffix} {
+		// The name stands in the key either once, or twice with a pair of braces.
+		rest := len(key) - len(suffix)
+		for _, length := range []int{rest, (rest - 2) / 2} {
+			if length > 0 && strings.HasPrefix(key[length:], suffix) && companion(key[:length], suffix) == key {
+				return true
+			}
+		}
+	}
+	return false
+}
