@@ -1,0 +1,188 @@
+package keyspace
+
+import (
+	"context"
+	"fmt"
+	"math/rand"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/legacy"
+	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
+
+// masters are real servers. A key belongs to the one that its length picks.
+type masters struct {
+	servers []*redistest.Server
+	alter   func(*pipe.Call) // may change a reply
+}
+
+func (m masters) Masters(context.Context) (nodes []string, _ error) {
+	for i := range m.servers {
+		nodes = append(nodes, strconv.Itoa(i))
+	}
+	return nodes, nil
+}
+
+func (m masters) Send(c *pipe.Call) {
+	i, err := strconv.Atoi(c.Node)
+	if err != nil {
+		i = len(c.Key) % len(m.servers)
+	}
+	c.Reply, c.Err = m.servers[i].Try(c.Command, c.Args...)
+	if c.Reply = asRedigo(c.Reply); m.alter != nil {
+		m.alter(c)
+	}
+	c.Done()
+}
+
+func asRedigo(reply any) any {
+	switch reply := reply.(type) {
+	case string:
+		return []byte(reply)
+	case []any:
+		for i := range reply {
+			reply[i] = asRedigo(reply[i])
+		}
+	}
+	return reply
+}
+
+func batches(t *testing.T, m masters, glob string) (all []Batch) {
+	t.Helper()
+	err := Scan{Servers: m, Pattern: ParsePattern(glob)}.Keys(context.Background(), func(b Batch) error {
+		all = append(all, b)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all
+}
+
+func scanned(t *testing.T, m masters, glob string) (names []string) {
+	t.Helper()
+	for _, batch := range batches(t, m, glob) {
+		for _, key := range batch.Keys {
+			names = append(names, key.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func serialize(name string) string {
+	content := ""
+	for _, r := range name {
+		content += legacy.ModifiedUTF8(r)
+	}
+	return legacy.JavaString + string([]byte{byte(len(content) >> 8), byte(len(content))}) + content
+}
+
+func TestASerializedNameIsFoundOnceWheneverRedisMatchesItsPlainForm(t *testing.T) {
+	srv, random := redistest.Get(t), rand.New(rand.NewSource(1))
+	word := func(pieces ...string) (s string) {
+		for range 1 + random.Intn(4) {
+			s += pieces[random.Intn(len(pieces))]
+		}
+		return s
+	}
+	for range 150 {
+		name := word("a", "b", "t", "-", "]", "*", `\`, "\x00", "锁", "🔒")
+		srv.Do("MSET", name, 1, serialize(name), 1)
+	}
+	found := 0
+	for range 300 {
+		glob := word("a", "t", "*", "*", "*", "?", "????", "[", "]", "[^", "[a-c]", "[b-]]", `\`, "\x00", "锁", "🔒", "\xf0")
+		var want []string
+		for _, match := range srv.Do("KEYS", glob).([]any) {
+			want = append(want, match.(string))
+			if _, isJava := legacy.DecodeName(match.(string)); !isJava {
+				want = append(want, serialize(match.(string)))
+			}
+		}
+		slices.Sort(want)
+		want = slices.Compact(want)
+		if got := scanned(t, masters{servers: []*redistest.Server{srv}}, glob); !slices.Equal(got, want) {
+			t.Fatalf("%q found\n%q, want\n%q", glob, got, want)
+		}
+		found += len(want)
+	}
+	if found < 1000 {
+		t.Fatalf("only %d matches: the patterns test too little", found)
+	}
+}
+
+func TestEachMasterIsScannedOnItsOwnClock(t *testing.T) {
+	m := masters{servers: []*redistest.Server{redistest.Get(t), redistest.Get(t)}, alter: func(c *pipe.Call) {
+		if c.Command == "TIME" {
+			c.Reply = []any{[]byte("100" + c.Node), []byte("0")}
+		}
+	}}
+	m.servers[0].Do("SET", "kk", "even")
+	m.servers[1].Do("SET", "k", "odd")
+	want := []Batch{
+		{[]Key{{"kk", NoTTL, "string", "even", 4}}, time.Unix(1000, 0)},
+		{[]Key{{"k", NoTTL, "string", "odd", 3}}, time.Unix(1001, 0)},
+	}
+	if got := batches(t, m, "k*"); fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+func TestAKeyThatScanRepeatsIsVisitedOnce(t *testing.T) {
+	srv, rewound := redistest.Get(t), false
+	srv.Do("MSET", "k1", 1, "k2", 1)
+	m := masters{[]*redistest.Server{srv}, func(c *pipe.Call) {
+		if c.Command == "SCAN" && !rewound {
+			// A cursor with only a high bit set starts a small table again.
+			c.Reply.([]any)[0], rewound = []byte("1048576"), true
+		}
+	}}
+	if got := scanned(t, m, "k*"); !slices.Equal(got, []string{"k1", "k2"}) {
+		t.Fatalf("visited %q", got)
+	}
+}
+
+func TestTheMemoryOfKeysIsBoundedAndCoversTheLatest(t *testing.T) {
+	seen := newRecent()
+	const n = 2*recentKeys + 10
+	for i := range n {
+		seen.repeats(strconv.Itoa(i))
+	}
+	if !seen.repeats(strconv.Itoa(n-recentKeys)) || seen.repeats("0") {
+		t.Fatal("want the latest keys remembered, and the first forgotten")
+	}
+}
+
+func TestAKeyThatGoesWhileItIsReadIsNoEmptyString(t *testing.T) {
+	srv := redistest.Get(t)
+	srv.Do("MSET", "k:goes", "v", "k:empty", "")
+	m := masters{[]*redistest.Server{srv}, func(c *pipe.Call) {
+		if ttl, _ := redis.Int(c.Reply, nil); c.Key == "k:goes" && ttl == NoTTL {
+			srv.Do("DEL", c.Key)
+		}
+	}}
+	if got := scanned(t, m, "k*"); !slices.Equal(got, []string{"k:empty"}) {
+		t.Fatalf("visited %q", got)
+	}
+}
+
+func TestASpecificPatternHasALetterOrDigitOfItsOwn(t *testing.T) {
+	for glob, want := range map[string]bool{
+		"lock:*": true, "*7": true, "锁*": true, `\a*`: true, `\[a]`: true, "[a]b": true,
+		"*": false, "*:*": false, "?*": false, "[a-z]*": false, `[\]a]*`: false, "*[abc": false, "[^a]*": false, `\**`: false, "\xff*": false,
+	} {
+		if got := ParsePattern(glob).Specific(); got != want {
+			t.Errorf("%q: got %v", glob, got)
+		}
+	}
+}

@@ -1,0 +1,14 @@
+// Package scripts holds the Lua files that the lualock command sends.
+package scripts
+
+import _ "embed" // for the directives below
+
+// Each script opens with its keys, arguments and reply.
+var (
+	//go:embed reap.lua
+	Reap string
+	//go:embed expire.lua
+	Expire string
+	//go:embed restore.lua
+	Restore string
+)
