@@ -38,8 +38,13 @@ Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
 	var s servers
 	root.PersistentFlags().StringArrayVar(&s.flagged, "url", nil, "the server, as redis://[[user]:password@]host[:port][/db]")
 	root.AddCommand(
+		newRun(&s),
 		newStatus(&s),
+		newList(&s),
 		newRevoke(&s),
+		newAudit(&s),
+		newReap(&s),
+		newRestore(&s),
 	)
 	return root
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
 	"github.com/lualock/lualock/internal/text"
 )
@@ -22,8 +21,8 @@ const (
 
 // Origin says which run of reap wrote a backup.
 type Origin struct {
-	Created time.Time  `json:"created"`
-	Server  string     `json:"server"` // a URL without its password
+	Created string     `json:"created"` // only people read it, so its form cannot fail a restore
+	Server  string     `json:"server"`  // a URL without its password
 	Pattern text.Bytes `json:"pattern"`
 }
 

@@ -16,7 +16,7 @@ var changes = []Change{
 }
 
 // released is version 1, which every later lualock must read.
-const released = `{"format":"lualock-backup","version":1,"created":"0001-01-01T00:00:00Z","server":"redis://db","pattern":"l*"}
+const released = `{"format":"lualock-backup","version":1,"created":"2026-01-02T03:04:05Z","server":"redis://db","pattern":"l*"}
 {"action":"delete","key":"lock:订单 \u0000\r\n","value":"1500000000123"}
 {"action":"delete","key":{"base64":"rO0A"},"value":{"base64":"//4="}}
 {"action":"expire","key":"empty","value":"","expires_at_ms":1800000000000}
@@ -33,7 +33,7 @@ func readAll(file string) (got []Change, c Contents, err error) {
 
 func TestAppendLeavesTheReleasedFormatInTheFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "backup")
-	w, err := Create(path, Origin{Server: "redis://db", Pattern: "l*"})
+	w, err := Create(path, Origin{"2026-01-02T03:04:05Z", "redis://db", "l*"})
 	if err != nil {
 		t.Fatal(err)
 	}

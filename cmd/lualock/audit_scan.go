@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lualock/lualock/internal/endpoint"
+	"github.com/lualock/lualock/internal/keyspace"
+	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/route"
+)
+
+// batchTimeout is longer than the library's timeout, since a call waits behind the rest of its batch.
+const batchTimeout = 5 * time.Second
+
+// router makes first contact for the commands that work on keys and not on locks.
+func (s *servers) router(ctx context.Context) (*route.Router, error) {
+	url, err := s.url()
+	if err != nil {
+		return nil, err
+	}
+	target, err := endpoint.Parse(url)
+	if err != nil {
+		return nil, usagef("%w", err)
+	}
+	router := route.New(route.Config{
+		Addr: target.Addr, Dial: endpoint.Dialer{Endpoint: target}.Dial, Timeout: batchTimeout, Warn: func(error) {},
+	})
+	ping := &pipe.Call{Command: "PING", FailFast: true}
+	if err = keyspace.Exchange(ctx, router, ping); err == nil && ping.Err != nil {
+		err = fmt.Errorf("ping: %w", ping.Err)
+	}
+	if err := firstContact(err); err != nil {
+		router.Close()
+		return nil, err
+	}
+	return router, nil
+}
+
+// patternArg refuses an empty pattern. That is a shell variable that was not set
+// far more often than a search for the empty key, and would pass for a clean audit.
+func patternArg(arg string) (keyspace.Pattern, error) {
+	if arg == "" {
+		return keyspace.Pattern{}, usagef("the pattern is empty")
+	}
+	return keyspace.ParsePattern(arg), nil
+}
