@@ -36,7 +36,7 @@ Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
 		SilenceErrors: true,
 	}
 	var s servers
-	root.PersistentFlags().StringArrayVar(&s.flagged, "url", nil, "the server, as redis://[[user]:password@]host[:port][/db]")
+	root.PersistentFlags().StringArrayVar(&s.flagged, "url", nil, "the server's `URL`, as in redis://[[user]:password@]host[:port][/db]")
 	root.AddCommand(
 		newRun(&s),
 		newStatus(&s),

@@ -23,13 +23,10 @@ Exits 70 if the token holds nothing.`,
 		Example: "  lualock revoke nightly-report --token '019b56a4-1f0e-7c3a-9d41-6f2b8e0c7a55 web1:4242'",
 		Args:    cobra.ExactArgs(1),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
-			client, err := s.connect(ctx)
-			if err != nil {
-				return err
-			}
-			defer client.Close()
 			name := text.Bytes(args[0])
-			err = client.Revoke(ctx, args[0], lualock.Token(token))
+			err := s.ask(ctx, func(ctx context.Context, client *lualock.Client) error {
+				return client.Revoke(ctx, args[0], lualock.Token(token))
+			})
 			switch {
 			case errors.Is(err, lualock.ErrLost):
 				return fmt.Errorf("that token does not hold %v: give the whole token that status shows, label included", name)

@@ -75,9 +75,10 @@ func (j *job) plan() error {
 	if err != nil {
 		return err
 	}
-	cancelled, cancel := context.WithCancel(context.Background())
-	cancel()
-	if _, err := j.client.Acquire(cancelled, j.name, opts...); errors.Is(err, lualock.ErrInvalid) {
+	if err := badUsage(func(ctx context.Context) error {
+		_, err := j.client.Acquire(ctx, j.name, opts...)
+		return err
+	}); err != nil {
 		return err
 	}
 	grace, margin, err := j.flags.stopTimes()
@@ -108,6 +109,9 @@ func (j *job) acquire() (*lualock.Lock, error) {
 	case err := <-done:
 		if held := new(lualock.HeldError); errors.As(err, &held) {
 			return nil, &exitError{j.flags.busyCode, fmt.Errorf("%q is %w", j.name, held)}
+		}
+		if errors.Is(err, lualock.ErrHeld) { // the wait was too short to learn by whom
+			return nil, &exitError{j.flags.busyCode, err}
 		}
 		return lock, err
 	}

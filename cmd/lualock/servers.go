@@ -39,17 +39,31 @@ func (s *servers) open(opts ...lualock.ClientOption) (*lualock.Client, error) {
 	return lualock.Open(url, append([]lualock.ClientOption{silent}, opts...)...)
 }
 
-// connect is open, and then first contact.
-func (s *servers) connect(ctx context.Context, opts ...lualock.ClientOption) (*lualock.Client, error) {
-	client, err := s.open(opts...)
+// ask opens a client, makes first contact and runs one request.
+func (s *servers) ask(ctx context.Context, request func(context.Context, *lualock.Client) error) error {
+	client, err := s.open()
 	if err != nil {
-		return nil, err
+		return err
+	}
+	defer client.Close()
+	if err := badUsage(func(ctx context.Context) error { return request(ctx, client) }); err != nil {
+		return err
 	}
 	if err := firstContact(client.Ping(ctx)); err != nil {
-		_ = client.Close()
-		return nil, err
+		return err
 	}
-	return client, nil
+	return request(ctx, client)
+}
+
+// badUsage has the library judge a request's arguments. It does that before it
+// looks at the context, and sends nothing once that has ended.
+func badUsage(request func(context.Context) error) error {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	if err := request(ended); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
 }
 
 // firstContact turns the outcome of a PING into the error to exit with, if any.

@@ -83,12 +83,11 @@ Exits 0 whether the lock is held or free.`,
 		Example: "  lualock status nightly-report\n  lualock status --json nightly-report",
 		Args:    cobra.ExactArgs(1),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
-			client, err := s.connect(ctx)
-			if err != nil {
+			var state lualock.State
+			err := s.ask(ctx, func(ctx context.Context, client *lualock.Client) (err error) {
+				state, err = client.Inspect(ctx, args[0])
 				return err
-			}
-			defer client.Close()
-			state, err := client.Inspect(ctx, args[0])
+			})
 			if err != nil {
 				return err
 			}
