@@ -97,7 +97,7 @@ func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 			return grant{}, err
 		}
 		if v.granted {
-			return cl.accept(call.Sent, v.fence)
+			return cl.accept(call, v.fence)
 		}
 		cl.mayHold = cl.mayHold || v.queued
 		if cleared, err := cl.clearLegacy(ctx, v.holder); err != nil {

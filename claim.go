@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/route"
 )
 
 // claim is one caller's bid for a lock, from its first request until it is a
@@ -21,6 +22,8 @@ type claim struct {
 
 	obstacle   error           // what the last finished attempt met
 	mayHold    bool            // the server may have something under the token
+	partial    bool            // what the token may have is not enough: a minority, or too few replicas
+	stragglers *pipe.Call      // a quorum's call, which may still be on its way to a minority
 	unfinished *pipe.Call      // a call that the caller did not wait for
 	finished   <-chan struct{} // closed when that call has its outcome
 }
@@ -61,6 +64,9 @@ func (cl *claim) exchange(ctx context.Context, call *pipe.Call) error {
 		return err
 	}
 	cl.mayHold = cl.mayHold || !call.UnsureSince.IsZero()
+	if cl.terms.quorum {
+		cl.mayHold, cl.partial, cl.stragglers = true, true, call
+	}
 	if call.Err != nil {
 		return cl.refused(call.Err)
 	}
@@ -72,17 +78,46 @@ func (cl *claim) refused(obstacle error) error {
 	return obstacle
 }
 
-// accept takes up a grant whose request was sent at the given time, unless it
-// has come too late to be trusted.
-func (cl *claim) accept(sent time.Time, fence int64) (grant, error) {
+// accept takes up the grant that call has won, unless too few replicas have it
+// or it has come too late to be trusted.
+func (cl *claim) accept(call *pipe.Call, fence int64) (grant, error) {
 	cl.mayHold = true
-	t := cl.terms
+	if err := route.Acknowledged(call); err != nil {
+		cl.partial = true
+		return grant{}, cl.refused(err)
+	}
+	t, sent := cl.terms, call.Sent
 	g := grant{sent, t.trustUntil(sent, t.firstLease(), time.Time{}), sent.Add(t.ttl / 3), fence}
 	if !time.Now().Before(g.validUntil) {
 		took := time.Since(sent).Round(time.Millisecond)
 		return grant{}, cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, t.firstLease()))
 	}
 	return g, nil
+}
+
+// startOver gives back a partial grant, which would keep others out for nothing.
+// Nothing may follow a token's release, so the claim goes on under a new one.
+func (cl *claim) startOver(ctx context.Context) error {
+	token, err := cl.token.successor()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-cl.client.start(cl.release()): // if it failed, the grant expires
+	case <-ctx.Done():
+		return interrupted(ctx, cl.obstacle) // withdraw sends it again
+	case <-cl.client.closing:
+		return ErrClosed
+	}
+	cl.token, cl.mayHold, cl.partial, cl.stragglers = token, false, false, nil
+	return nil
+}
+
+func (cl *claim) release() *pipe.Call {
+	if cl.stragglers != nil {
+		cl.stragglers.Abandon()
+	}
+	return releaseCall(cl.name, cl.token, time.Time{})
 }
 
 // withdraw ends a failed claim. One release, in the background, gives up its
@@ -98,11 +133,11 @@ func (cl *claim) withdraw(ctx context.Context) {
 		// The release follows the outcome, so that it cannot overtake the request.
 		if call := cl.unfinished; call != nil {
 			<-cl.finished
-			if !cl.mayHold && call.Err != nil && call.UnsureSince.IsZero() {
+			if !cl.mayHold && !cl.terms.quorum && call.Err != nil && call.UnsureSince.IsZero() {
 				return
 			}
 		}
-		call := releaseCall(cl.name, cl.token, time.Time{})
+		call := cl.release()
 		<-c.start(call)
 		if err := ownerReply(call); err != nil && !errors.Is(err, ErrLost) {
 			c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))

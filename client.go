@@ -40,20 +40,22 @@ type Client struct {
 // transport is all that locks need of sockets and servers.
 type transport interface {
 	Send(*pipe.Call)
-	Dial(context.Context) (redis.Conn, error) // for a subscriber
 	Close()
 }
 
-// Open returns a client for the server at url. It does not touch the network,
+// Open returns a client for the deployment at url. It does not touch the network,
 // so it fails only with [ErrInvalid]; use [Client.Ping] to check the server.
 //
-//	redis://[[user]:password@]host[:port][/db]
-//	rediss://...                                 the same over TLS
+//	redis://[[user]:password@]host[:port][/db]    one server, or one node of a Cluster
+//	redis://[[user]:password@]host,host,...       nodes of a Cluster
+//	redis+sentinel://[[user]:password@]host,host,.../service[/db]
 //	unix://[[user]:password@]/path[?db=n]
 //
-// valkey:// and valkeys:// mean redis:// and rediss://.
+// rediss and rediss+sentinel use TLS, and valkey and valkeys mean redis and
+// rediss. A login for the Sentinels themselves goes in the parameters
+// sentinel_username and sentinel_password.
 func Open(url string, opts ...ClientOption) (*Client, error) {
-	s, err := newSettings(opts)
+	s, err := newSettings(opts, false)
 	if err != nil {
 		return nil, fmt.Errorf("lualock: %w", err)
 	}
@@ -61,17 +63,15 @@ func Open(url string, opts ...ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lualock: %w: %w", ErrInvalid, err)
 	}
-	dialer := endpoint.Dialer{Endpoint: target, Options: s.dialOptions, Credentials: s.credentials}
-	c := newClient(s)
-	c.servers = c.newRouter(route.Config{Addr: target.Addr, Dial: dialer.Dial})
-	return c, nil
+	return newSingleClient(s, s.dialer(target).RouteConfig()), nil
 }
 
 // New returns a client that dials as pool does. It borrows nothing from the
 // pool, so an exhausted pool cannot starve a renewal, and closing either leaves
 // the other open. It does not touch the network, and fails only with [ErrInvalid].
+// A pool dials one server, so a Cluster needs [Open].
 func New(pool *redis.Pool, opts ...ClientOption) (*Client, error) {
-	s, err := newSettings(opts)
+	s, err := newSettings(opts, false)
 	switch {
 	case err != nil:
 	case pool == nil || pool.Dial == nil && pool.DialContext == nil:
@@ -82,22 +82,31 @@ func New(pool *redis.Pool, opts ...ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lualock: %w", err)
 	}
+	return newSingleClient(s, endpoint.PoolConfig(pool)), nil
+}
+
+// newSingleClient is for any deployment in which each key has one master.
+func newSingleClient(s *settings, cfg route.Config) *Client {
 	c := newClient(s)
-	c.servers = c.newRouter(route.Config{Dial: endpoint.PoolDialer(pool)})
-	return c, nil
+	router := c.newRouter(cfg)
+	c.connect(router, router.DialSubscriber)
+	return c
 }
 
 func newClient(s *settings) *Client {
-	c := &Client{
+	return &Client{
 		defaults: s.terms,
 		timeout:  s.timeout,
 		report:   reporter{observers: s.observers, logger: s.logger},
 		leases:   schedule.New((*Lock).tick),
 		closing:  make(chan struct{}),
 	}
-	dial := func(ctx context.Context) (redis.Conn, error) { return c.servers.Dial(ctx) }
-	c.inbox = inbox.New("lualock:"+uuid.NewString(), dial, s.timeout)
-	return c
+}
+
+// connect completes newClient. dialSubscriber is nil if no waiter ever has a place.
+func (c *Client) connect(servers transport, dialSubscriber func(context.Context) (redis.Conn, error)) {
+	c.servers = servers
+	c.inbox = inbox.New("lualock:"+uuid.NewString(), dialSubscriber, c.timeout)
 }
 
 func (c *Client) newRouter(cfg route.Config) *route.Router {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/endpoint"
 )
 
 const defaultCommandTimeout = 3 * time.Second
@@ -28,7 +30,7 @@ type settings struct {
 	terms *terms // made of defaults
 }
 
-func newSettings(opts []ClientOption) (*settings, error) {
+func newSettings(opts []ClientOption, quorum bool) (*settings, error) {
 	s := &settings{timeout: defaultCommandTimeout}
 	for _, opt := range opts {
 		if opt.apply == nil {
@@ -38,18 +40,24 @@ func newSettings(opts []ClientOption) (*settings, error) {
 			return nil, err
 		}
 	}
+	base := terms{ttl: defaultTTL, margin: unset, maxWait: unset, maxHold: unset, quorum: quorum}
 	var err error
-	s.terms, err = defaultTerms.with(s.defaults)
+	s.terms, err = base.with(s.defaults)
 	return s, err
 }
 
+func (s *settings) dialer(target endpoint.Endpoint) endpoint.Dialer {
+	return endpoint.Dialer{Endpoint: target, Options: s.dialOptions, Credentials: s.credentials}
+}
+
 // WithDefaults gives options to every hold of the client; a call's own options
-// win. It accepts only [WithTTL], [WithSafetyMargin], [WithLabel] and [WithFence].
+// win. It accepts only [WithTTL], [WithSafetyMargin], [WithLabel], [WithFence]
+// and [WithMinReplicas].
 func WithDefaults(opts ...Option) ClientOption {
 	return ClientOption{func(s *settings) error {
 		for _, opt := range opts {
 			if !opt.isDefault {
-				return invalid("only the TTL, safety margin, label and fence can be defaults")
+				return invalid("only the TTL, safety margin, label, fence and replicas can be defaults")
 			}
 		}
 		s.defaults = append(s.defaults, opts...)
@@ -67,7 +75,8 @@ func WithDialOptions(opts ...redis.DialOption) ClientOption {
 }
 
 // WithCredentials asks get for the login at each dial, in place of the URL's.
-// An error from get counts as [ErrUnavailable]. [New] refuses this option.
+// An error from get counts as [ErrUnavailable]. It is not used for Sentinels, and
+// [New] refuses it.
 func WithCredentials(get func(context.Context) (user, password string, err error)) ClientOption {
 	return ClientOption{func(s *settings) error {
 		if get == nil {

@@ -63,6 +63,6 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 		if err != nil {
 			return grant{}, err
 		}
-		return cl.accept(call.Sent, fence)
+		return cl.accept(call, fence)
 	})
 }

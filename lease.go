@@ -47,7 +47,7 @@ func (l *Lock) extend(ctx context.Context, verb string, ttl time.Duration) error
 
 func (l *Lock) extension(ttl time.Duration) *pipe.Call {
 	call := extendCall(l.name, l.token, ttl, l.holdEnd)
-	call.Urgent, call.Veto = true, &l.over
+	call.Urgent, call.Veto, call.Replicas = true, &l.over, l.terms.replicas
 	return call
 }
 

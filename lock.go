@@ -14,15 +14,16 @@ import (
 // Lock is one hold, from its grant until it is released or lost. It is safe for
 // concurrent use. A Lock that is neither is renewed for as long as its client lives.
 type Lock struct {
-	client  *Client
-	name    string
-	token   Token
-	terms   *terms
-	values  context.Context // the acquire's context, kept only for its values
-	granted time.Time       // when we learnt of the grant, so no earlier than it
-	holdEnd time.Time       // of the maximum hold, or zero
-	fence   int64
-	task    schedule.Task[*Lock] // owned by client.leases
+	client     *Client
+	name       string
+	token      Token
+	terms      *terms
+	values     context.Context // the acquire's context, kept only for its values
+	granted    time.Time       // when we learnt of the grant, so no earlier than it
+	holdEnd    time.Time       // of the maximum hold, or zero
+	fence      int64
+	stragglers *pipe.Call           // see claim
+	task       schedule.Task[*Lock] // owned by client.leases
 
 	// letGo is held throughout Release, so that a second call waits for the
 	// first. It guards the next two fields, and is taken before mu.
@@ -49,7 +50,7 @@ type Lock struct {
 func (c *Client) hold(ctx context.Context, cl *claim, g grant) (*Lock, error) {
 	l := &Lock{
 		client: c, name: cl.name, token: cl.token, terms: cl.terms, values: ctx,
-		granted: time.Now(), holdEnd: cl.terms.holdEnd(g.sent), fence: g.fence,
+		granted: time.Now(), holdEnd: cl.terms.holdEnd(g.sent), fence: g.fence, stragglers: cl.stragglers,
 		validUntil: g.validUntil, renewAt: g.renewAt,
 	}
 	l.task.Value = l
@@ -171,6 +172,9 @@ func (l *Lock) release(minHold time.Duration) error {
 // end stops renewal and the deadline for good. l.mu must be held.
 func (l *Lock) end(why error) {
 	l.over.Store(true)
+	if l.stragglers != nil {
+		l.stragglers.Abandon()
+	}
 	l.ending = why
 	if now := time.Now(); now.Before(l.validUntil) {
 		l.validUntil = now

@@ -125,3 +125,16 @@ func WithSemaphore(n int) Option {
 		return nil
 	}}
 }
+
+// WithMinReplicas makes a grant or renewal count only once n replicas have it.
+// With n equal to all the master's replicas, no failover loses the lock. A grant
+// that too few acknowledge is released, and counts as [ErrUnavailable].
+func WithMinReplicas(n int) Option {
+	return Option{isDefault: true, apply: func(t *terms) error {
+		t.replicas = n
+		if n < 0 {
+			return invalid("the number of replicas must not be negative, and is %d", n)
+		}
+		return nil
+	}}
+}

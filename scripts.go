@@ -9,6 +9,7 @@ import (
 
 	"github.com/lualock/lualock/internal/keys"
 	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/route"
 )
 
 //go:generate go run ./internal/luaparts
@@ -84,10 +85,10 @@ func acquireCall(name string, token Token, t *terms, p *place) *pipe.Call {
 		args[0], args = 3, append(args, keys.Fence(name))
 	}
 	args = append(args, string(token), millis(t.firstLease()), limitArg(t))
-	if p != nil {
+	if p != nil && !t.quorum {
 		args = append(args, millis(placeLease), p.channel, p.message)
 	}
-	return &pipe.Call{Key: name, Script: acquireScript, Args: args, Fallback: withoutQueue}
+	return &pipe.Call{Key: name, Script: acquireScript, Args: args, Replicas: t.replicas, Fallback: withoutQueue}
 }
 
 // verdict is the reply of acquire.lua.
@@ -152,7 +153,7 @@ func ownerReply(call *pipe.Call) error {
 	case call.Err != nil:
 		return call.Err
 	case call.Reply == int64(1):
-		return nil
+		return route.Acknowledged(call)
 	case call.Reply == int64(0):
 		return errNotOwner
 	default:
@@ -165,7 +166,8 @@ func resumeCall(name string, old, token Token, t *terms) *pipe.Call {
 	if t.fence {
 		args = []any{2, name, keys.Fence(name)}
 	}
-	return &pipe.Call{Key: name, Script: resumeScript, Args: append(args, string(token), millis(t.ttl), string(old), limitArg(t))}
+	args = append(args, string(token), millis(t.ttl), string(old), limitArg(t))
+	return &pipe.Call{Key: name, Script: resumeScript, Args: args, Replicas: t.replicas}
 }
 
 func parseResumed(reply any) (fence int64, err error) {
@@ -207,4 +209,24 @@ func parseState(reply any) (s State, err error) {
 		return State{}, unexpected(reply)
 	}
 	return s, nil
+}
+
+// answerOf reduces one server's reply to its vote in a quorum.
+func answerOf(call *pipe.Call) answer {
+	switch call.Script {
+	case acquireScript, resumeScript:
+		fields, _ := call.Reply.([]any)
+		return answer{yes: len(fields) > 0 && fields[0] == int64(1)}
+	case extendScript:
+		return answer{yes: call.Reply == int64(1)}
+	case releaseScript:
+		return answer{yes: call.Reply == int64(1) || !call.UnsureSince.IsZero()}
+	case inspectScript:
+		if state, err := parseState(call.Reply); err == nil && len(state.Holders) > 0 {
+			return answer{true, state.Holders[0].Token}
+		}
+		return answer{}
+	default:
+		return answer{yes: true}
+	}
 }

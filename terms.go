@@ -2,6 +2,8 @@ package lualock
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 )
 
@@ -25,13 +27,13 @@ type terms struct {
 	maxHold  time.Duration // or unset
 	label    string
 	limit    int // of shared holders; 0 is any number
+	replicas int
+	quorum   bool // set by OpenQuorum, and by no option
 	shared   bool
 	fixed    bool
 	fence    bool
 	takeover bool
 }
-
-var defaultTerms = terms{ttl: defaultTTL, margin: unset, maxWait: unset, maxHold: unset}
 
 // with returns the terms that opts make of t, once they are checked.
 func (t *terms) with(opts []Option) (*terms, error) {
@@ -56,6 +58,8 @@ func (t *terms) with(opts []Option) (*terms, error) {
 // check refuses options that are each valid and do not go together.
 func (t *terms) check() error {
 	switch {
+	case t.quorum && (t.shared || t.fence || t.replicas > 0 || t.takeover):
+		return fmt.Errorf("%w: a quorum offers no shared holds, fences, replicas or legacy takeover", errors.ErrUnsupported)
 	case t.margin >= t.ttl/2:
 		return invalid("the safety margin, %v, must be less than half the lease, %v", t.margin, t.ttl)
 	case t.maxHold != unset && t.minHold > t.maxHold:
@@ -71,12 +75,12 @@ func (t *terms) check() error {
 }
 
 // isPlain reports whether SET NX PX can grant the hold.
-func (t *terms) isPlain() bool { return !t.shared && !t.fence }
+func (t *terms) isPlain() bool { return !t.shared && !t.fence && t.replicas == 0 && !t.quorum }
 
 // mayBelieveHandOff reports whether the hold can start on the short lease of a
 // hand-off. The others need what only acquire.lua gives them.
 func (t *terms) mayBelieveHandOff() bool {
-	return !t.fence && !t.fixed && t.minHold == 0 && t.maxHold == unset && t.margin == unset
+	return !t.fence && t.replicas == 0 && !t.fixed && t.minHold == 0 && t.maxHold == unset && t.margin == unset
 }
 
 func (t *terms) boundWait(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -102,6 +106,9 @@ func (t *terms) trustUntil(sent time.Time, ttl time.Duration, holdEnd time.Time)
 	expiry := sent.Add(ttl)
 	if !holdEnd.IsZero() && holdEnd.Before(expiry) {
 		expiry = holdEnd
+	}
+	if t.quorum {
+		expiry = expiry.Add(-ttl/100 - 2*time.Millisecond) // for the fastest of several clocks
 	}
 	if t.margin == unset {
 		return expiry.Add(-ttl / 10)

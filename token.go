@@ -26,6 +26,16 @@ func newToken(label string) (Token, error) {
 	return Token(id.String() + " " + label), nil
 }
 
+// successor returns a new token with the same time and label.
+func (t Token) successor() (Token, error) {
+	const timeLength = len("00000000-0000")
+	next, err := newToken(t.Label())
+	if err != nil {
+		return "", err
+	}
+	return t[:timeLength] + next[timeLength:], nil
+}
+
 // parse reports false for a token that is not ours.
 func (t Token) parse() (id uuid.UUID, label string, ok bool) {
 	text, label, _ := strings.Cut(string(t), " ")

@@ -56,7 +56,7 @@ func (cl *claim) wait(ctx context.Context) (grant, error) {
 			return grant{}, err
 		case err != nil:
 		case call.Reply != nil:
-			if g, err := cl.accept(call.Sent, 0); err == nil {
+			if g, err := cl.accept(call, 0); err == nil {
 				return g, nil
 			}
 		case call.UnsureSince.IsZero():
@@ -80,6 +80,11 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 		g, err := cl.ask(ctx, p)
 		if !cl.mayGoOn(err) {
 			return g, err
+		}
+		if cl.partial {
+			if err := cl.startOver(ctx); err != nil {
+				return grant{}, err
+			}
 		}
 		timer.Reset(cl.nextLook(err, p.confirmed))
 		select {

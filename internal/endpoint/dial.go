@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/route"
 )
 
 // Dialer opens connections as an Endpoint and its user's settings say.
@@ -35,6 +38,18 @@ func (d Dialer) Dial(ctx context.Context, addr string) (redis.Conn, error) {
 	return conn, withoutPassword(err)
 }
 
+// DialSentinel opens a connection to a Sentinel, which has a login of its own and no databases.
+func (d Dialer) DialSentinel(ctx context.Context, addr string) (redis.Conn, error) {
+	options := slices.Concat([]redis.DialOption{redis.DialUseTLS(d.TLS)}, d.Options, d.SentinelLogin.options())
+	conn, err := redis.DialContext(ctx, d.Network, addr, append(options, redis.DialDatabase(0))...)
+	return conn, withoutPassword(err)
+}
+
+// RouteConfig returns the part of a router's Config that the URL and the dialer decide.
+func (d Dialer) RouteConfig() route.Config {
+	return route.Config{Addrs: d.Addrs, Fixed: d.Network == "unix", Dial: d.Dial, Service: d.Service, DialSentinel: d.DialSentinel}
+}
+
 func (l Login) options() []redis.DialOption {
 	if l.User != "" {
 		// With no password redigo would skip AUTH and stay the default user.
@@ -44,16 +59,16 @@ func (l Login) options() []redis.DialOption {
 	return []redis.DialOption{redis.DialUsername(l.User), redis.DialPassword(l.Password)}
 }
 
-// PoolDialer returns a function that dials as the pool does, and borrows nothing from it.
-func PoolDialer(pool *redis.Pool) func(context.Context, string) (redis.Conn, error) {
+// PoolConfig is RouteConfig for a router that dials as the pool does, and borrows nothing from it.
+func PoolConfig(pool *redis.Pool) route.Config {
 	dial, dialContext := pool.Dial, pool.DialContext
 	if dialContext == nil {
 		dialContext = func(context.Context) (redis.Conn, error) { return dial() }
 	}
-	return func(ctx context.Context, _ string) (redis.Conn, error) {
+	return route.Config{Addrs: []string{"pool"}, Fixed: true, Dial: func(ctx context.Context, _ string) (redis.Conn, error) {
 		conn, err := dialContext(ctx)
 		return conn, withoutPassword(err)
-	}
+	}}
 }
 
 // withoutPassword cuts the arguments that a server echoes when it does not know AUTH.

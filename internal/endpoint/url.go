@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"path"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,10 +20,14 @@ type Login struct{ User, Password string }
 // Endpoint is what a URL says.
 type Endpoint struct {
 	Network string // "tcp" or "unix"
-	Addr    string
-	TLS     bool
-	Login   Login
-	DB      int
+	// Addrs is one server, some nodes of a Cluster, or the Sentinels.
+	Addrs []string
+	TLS   bool
+	Login Login
+	DB    int
+
+	Service       string // the master's name, if Addrs are Sentinels
+	SentinelLogin Login
 }
 
 // A password with a stray / ? or # spills into the other parts of a URL, so
@@ -28,49 +35,77 @@ type Endpoint struct {
 const escapeHint = " (in a password, write / ? # and % as %2F %3F %23 and %25)"
 
 var (
-	errScheme    = errors.New("the URL must start with redis://, rediss://, valkey://, valkeys:// or unix://")
+	errScheme    = errors.New("the URL must start with redis://, rediss://, redis+sentinel://, rediss+sentinel:// or unix://")
 	errMalformed = errors.New("the URL is malformed" + escapeHint)
-	errHost      = errors.New("the URL needs a host, and a port from 1 to 65535 if it has one" + escapeHint)
+	errHost      = errors.New("the URL needs a host, and any port must be from 1 to 65535" + escapeHint)
 	errDatabase  = errors.New("the URL's database must be one number, 0 or more" + escapeHint)
+	errService   = errors.New("a Sentinel URL needs the master's name, as in redis+sentinel://host:26379/mymaster")
 	errSocket    = errors.New("a unix URL needs an absolute path, as in unix:///run/redis.sock")
 )
 
+// url.Parse takes only one host, so this splits a URL into scheme, login, hosts and the rest.
+var urlParts = regexp.MustCompile(`(?is)^((?:redis|valkey)s?(?:\+sentinel)?|unix)://([^/?#]*@)?([^/?#]*)(.*)$`)
+
 // Parse reads a URL. Its errors never show a password.
 func Parse(raw string) (Endpoint, error) {
-	raw = strings.TrimSpace(raw)
-	scheme, _, _ := strings.Cut(raw, "://")
-	e := Endpoint{Network: "tcp"}
-	switch strings.ToLower(scheme) {
-	case "redis", "valkey":
-	case "rediss", "valkeys":
-		e.TLS = true
-	case "unix":
-		e.Network = "unix"
-	default:
+	parts := urlParts.FindStringSubmatch(strings.TrimSpace(raw))
+	if parts == nil {
 		return Endpoint{}, errScheme
 	}
-	u, err := url.Parse(raw)
+	scheme, viaSentinel := strings.CutSuffix(strings.ToLower(parts[1]), "+sentinel")
+	hosts := parts[3]
+	u, err := url.Parse("redis://" + parts[2] + "host" + parts[4])
 	if err != nil || u.Fragment != "" {
 		return Endpoint{}, errMalformed
 	}
-	e.Login = loginOf(u.User)
-
-	db := ""
-	if e.Network == "unix" {
-		if u.Host != "" || u.Path == "" {
-			return Endpoint{}, errSocket
+	e := Endpoint{Network: "tcp", TLS: scheme == "rediss" || scheme == "valkeys", Login: loginOf(u.User)}
+	db := strings.Trim(u.Path, "/")
+	switch {
+	case scheme == "unix":
+		e.Network, e.Addrs, db = "unix", []string{path.Clean(u.Path)}, ""
+		if hosts != "" || u.Path == "" {
+			err = errSocket
 		}
-		e.Addr = u.Path
-	} else {
-		if e.Addr, err = addrOf(u, "6379"); err != nil {
-			return Endpoint{}, err
+	case viaSentinel:
+		e.Service, db, _ = strings.Cut(db, "/")
+		if e.Addrs, err = addrsOf(hosts, "26379"); err == nil && e.Service == "" {
+			err = errService
+		} else if strings.Contains(e.Service, "@") && u.User == nil {
+			err = errMalformed
 		}
-		db = strings.Trim(u.Path, "/")
+	default:
+		e.Addrs, err = addrsOf(hosts, "6379")
 	}
-	if err := e.readQuery(u.RawQuery, db); err != nil {
+	if err == nil {
+		err = e.readQuery(u.RawQuery, db)
+	}
+	if err != nil {
 		return Endpoint{}, err
 	}
 	return e, nil
+}
+
+// Overlaps reports whether the two name a server in common, as far as can be
+// told without the network. Another database is no other server.
+func (e Endpoint) Overlaps(other Endpoint) bool {
+	return e.Service == other.Service && slices.ContainsFunc(e.Addrs, func(addr string) bool {
+		return slices.ContainsFunc(other.Addrs, func(another string) bool { return canonical(addr) == canonical(another) })
+	})
+}
+
+func canonical(addr string) string {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return addr // a socket's path
+	}
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	if ip := net.ParseIP(host); ip != nil {
+		host = ip.String()
+	}
+	if host == "127.0.0.1" || host == "::1" {
+		host = "localhost"
+	}
+	return host + " " + port
 }
 
 func loginOf(info *url.Userinfo) Login {
@@ -81,12 +116,20 @@ func loginOf(info *url.Userinfo) Login {
 	return Login{info.Username(), password}
 }
 
-func addrOf(u *url.URL, defaultPort string) (string, error) {
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
-	if err != nil || port == 0 || u.Hostname() == "" {
-		return "", errHost
+func addrsOf(hosts, defaultPort string) ([]string, error) {
+	var addrs []string
+	for _, host := range strings.Split(hosts, ",") {
+		u, err := url.Parse("//" + strings.TrimSpace(host))
+		if err != nil {
+			return nil, errHost
+		}
+		port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPort), 10, 16)
+		if err != nil || port == 0 || u.Hostname() == "" {
+			return nil, errHost
+		}
+		addrs = append(addrs, net.JoinHostPort(u.Hostname(), strconv.FormatUint(port, 10)))
 	}
-	return net.JoinHostPort(u.Hostname(), strconv.FormatUint(port, 10)), nil
+	return addrs, nil
 }
 
 // readQuery reads the parameters, and the database, which may stand there or in the path.
@@ -102,6 +145,10 @@ func (e *Endpoint) readQuery(rawQuery, db string) error {
 				return errDatabase
 			}
 			db = values[0]
+		case key == "sentinel_username" && e.Service != "":
+			e.SentinelLogin.User = query.Get(key)
+		case key == "sentinel_password" && e.Service != "":
+			e.SentinelLogin.Password = query.Get(key)
 		case strings.Contains(rawQuery, "@"):
 			return errors.New("the URL has an unknown parameter" + escapeHint)
 		default:

@@ -30,6 +30,7 @@ type Call struct {
 	// Fallback, if set, returns other Args to try if the server refuses these.
 	Fallback func(args []any) []any
 
+	Replicas int          // if positive, WAIT for this many follows the call
 	Urgent   bool         // does not queue behind ordinary calls
 	FailFast bool         // a failed dial, or any second fault, is final
 	Veto     *atomic.Bool // once true, the call is abandoned
@@ -38,6 +39,9 @@ type Call struct {
 
 	Reply any
 	Err   error
+	// Acks is how many replicas had the call's writes, and AckErr why WAIT was refused.
+	Acks   int
+	AckErr error
 	// Sent is when the latest attempt was written, or just before.
 	Sent time.Time
 	// UnsureSince is the Sent of the first attempt that got no answer, and so
@@ -45,7 +49,10 @@ type Call struct {
 	UnsureSince time.Time
 	// Retries counts the attempts that the server turned away.
 	Retries int
+	// Asking puts ASKING before the next attempt.
+	Asking bool
 
+	original   *Call // of a copy
 	withSource bool
 	abandoned  atomic.Bool
 	lastFault  atomic.Pointer[error]
@@ -56,7 +63,15 @@ func (c *Call) Abandon() { c.abandoned.Store(true) }
 
 // Abandoned reports whether no further attempt may be made.
 func (c *Call) Abandoned() bool {
-	return c.abandoned.Load() || c.Veto != nil && c.Veto.Load()
+	return c.abandoned.Load() || c.Veto != nil && c.Veto.Load() || c.original != nil && c.original.Abandoned()
+}
+
+// Copy returns the same request for another server. It is abandoned together with c.
+func (c *Call) Copy() *Call {
+	return &Call{
+		Key: c.Key, Command: c.Command, Script: c.Script, Args: c.Args, Fallback: c.Fallback,
+		Urgent: c.Urgent, FailFast: c.FailFast, original: c,
+	}
 }
 
 // RecordFault notes why an attempt failed.

@@ -35,6 +35,9 @@ func Code(err error) string {
 	if !errors.As(err, &reply) {
 		return ""
 	}
+	if strings.Contains(string(reply), "cript attempted to access a non local key") {
+		return "NONLOCAL" // a slot began to migrate, or a script deleted a key of one that does
+	}
 	if match := wrappedCode.FindStringSubmatch(string(reply)); match != nil {
 		return match[1]
 	}

@@ -1,7 +1,6 @@
 package pipe
 
 import (
-	"errors"
 	"runtime"
 	"time"
 
@@ -23,8 +22,9 @@ type link struct {
 
 // flight is a reply that the server owes.
 type flight struct {
-	call *Call // nil if nobody waits for it any more
-	lane int
+	call   *Call // nil if nobody waits for it any more
+	lane   int
+	isWait bool
 }
 
 // serve writes batches to conn until it is dropped.
@@ -44,7 +44,7 @@ func (p *Pipe) serve(conn redis.Conn) {
 	readerDone := make(chan struct{})
 	go func() {
 		defer close(readerDone)
-		p.drop(l, p.read(l))
+		p.read(l)
 	}()
 	defer func() { <-readerDone }()
 
@@ -70,8 +70,24 @@ func (p *Pipe) takeBatch(l *link, w *batchWriter) bool {
 		p.mu.Unlock()
 		return false
 	}
-	if l.inFlight.Len() == 0 {
+	idle := l.inFlight.Len() == 0
+	if idle {
 		l.quietSince = now
+	}
+	// With a stalled replica, batches in a row would each add the wait of all before it.
+	if idle || p.cfg.Replicas == 0 {
+		abandoned = p.fillBatch(l, w, now)
+	}
+	p.mu.Unlock()
+	p.fail(ErrAbandoned, abandoned...)
+	return true
+}
+
+func (p *Pipe) fillBatch(l *link, w *batchWriter, now time.Time) (abandoned []*Call) {
+	add := func(cmd command, f flight) {
+		w.batch = append(w.batch, cmd)
+		l.inFlight.Push(f)
+		l.perLane[f.lane]++
 	}
 	for lane := range p.queued {
 		for p.queued[lane].Len() > 0 && l.perLane[lane] < window {
@@ -82,15 +98,19 @@ func (p *Pipe) takeBatch(l *link, w *batchWriter) bool {
 				abandoned = append(abandoned, c)
 				continue
 			}
+			if c.Asking {
+				add(command{name: "ASKING"}, flight{lane: lane})
+			}
 			c.Sent = now
-			w.batch = append(w.batch, c.command())
-			l.inFlight.Push(flight{c, lane})
-			l.perLane[lane]++
+			add(c.command(), flight{call: c, lane: lane})
 		}
 	}
-	p.mu.Unlock()
-	p.fail(ErrAbandoned, abandoned...)
-	return true
+	if p.cfg.Replicas > 0 && len(w.batch) > 0 {
+		// Shorter than patience, so that a stalled replica does not look like a dead server.
+		limit := max(1, p.cfg.Timeout.Milliseconds()/4)
+		add(command{name: "WAIT", args: []any{p.cfg.Replicas, limit}}, flight{isWait: true})
+	}
+	return abandoned
 }
 
 // batchWriter holds the buffers that the writer reuses.
@@ -116,65 +136,6 @@ func (w *batchWriter) flush(conn redis.Conn) error {
 	clear(w.batch)
 	w.batch = w.batch[:0]
 	return conn.Flush()
-}
-
-// Receive reads one reply, without the read timeout that a user's dial options
-// may have set: an idle connection is not a dead one.
-func Receive(conn redis.Conn) (any, error) {
-	if conn, ok := conn.(redis.ConnWithTimeout); ok {
-		return conn.ReceiveWithTimeout(0)
-	}
-	return conn.Receive()
-}
-
-// read delivers replies until the connection is of no more use, and says why.
-func (p *Pipe) read(l *link) error {
-	for {
-		reply, err := Receive(l.conn)
-		code := Code(err)
-		if err != nil && code == "" {
-			return err
-		}
-		c, expected := p.land(l, err == nil)
-		switch {
-		case !expected && err != nil:
-			return err // such as a server that is full, and says so unasked
-		case !expected:
-			return errors.New("the server sent a reply to no command")
-		case c == nil:
-		case code == "NOSCRIPT" && c.Script != nil && !c.withSource:
-			c.withSource = true
-			p.Send(c)
-		default:
-			c.Reply, c.Err = reply, err
-			p.cfg.Return(c)
-		}
-		// A new connection may reach the new master, or log in afresh.
-		if code == "READONLY" || code == "NOAUTH" {
-			return err
-		}
-	}
-}
-
-// land takes the oldest call out of flight.
-func (p *Pipe) land(l *link, succeeded bool) (c *Call, expected bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if l.inFlight.Len() == 0 {
-		return nil, false
-	}
-	f := l.inFlight.Pop()
-	l.replied = true
-	if l.perLane[f.lane]--; l.perLane[f.lane] == window/2 {
-		p.wakeWriter()
-	}
-	if succeeded {
-		p.failures = 0
-	}
-	if p.patient && f.call != nil && time.Since(f.call.Sent) < p.cfg.Timeout/3 {
-		p.patient = false
-	}
-	return f.call, true
 }
 
 // drop closes the connection and returns its calls, whose outcome is unknown.

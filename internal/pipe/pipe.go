@@ -24,6 +24,9 @@ type Config struct {
 	Dial func(context.Context) (redis.Conn, error)
 	// Timeout bounds a dial, and is the measure for a silent server.
 	Timeout time.Duration
+	// Replicas, if positive, has each batch followed by a WAIT for that many.
+	// WAIT blocks all that is behind it, so such calls need a Pipe of their own.
+	Replicas int
 	// Return gets each call back, once for each Send, with Reply or Err set.
 	// It must not block, and may call Send.
 	Return func(*Call)

@@ -46,7 +46,7 @@ func Subscribe(ctx context.Context, conn redis.Conn, s Subscription) error {
 
 func (s Subscription) read(conn redis.Conn, heard *atomic.Bool) error {
 	for {
-		fields, err := redis.Values(Receive(conn))
+		fields, err := redis.Values(receive(conn))
 		if err != nil {
 			return err
 		}
