@@ -1,0 +1,184 @@
+package lualock_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+// three is a quorum of three servers, each behind a proxy.
+type three struct {
+	servers []*redistest.Server
+	proxies []*redistest.Proxy
+	urls    []string
+}
+
+func newThree(t *testing.T) (q three) {
+	t.Parallel()
+	for range 3 {
+		s := redistest.Get(t)
+		p := redistest.NewProxy(t, s.Addr)
+		q.servers, q.proxies, q.urls = append(q.servers, s), append(q.proxies, p), append(q.urls, p.URL())
+	}
+	return q
+}
+
+func (q three) open(t *testing.T, opts ...lualock.ClientOption) *lualock.Client {
+	c, err := lualock.OpenQuorum(q.urls, append(opts, quiet)...)
+	ok(t, err)
+	t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func (q three) awaitAllHave(t *testing.T, l *lualock.Lock) {
+	for _, s := range q.servers {
+		redistest.Eventually(t, "the server has the lock", func() bool { return s.Do("GET", l.Name()) == string(l.Token()) })
+	}
+}
+
+func TestAQuorumReturnsAsSoonAsTwoOfThreeAnswer(t *testing.T) {
+	q := newThree(t)
+	c := q.open(t, lualock.WithCommandTimeout(time.Hour))
+	q.proxies[0].Blackhole()
+	defer q.proxies[0].Heal()
+	wholeCycle(t, c, "job")
+	ok(t, c.Ping(ctx))
+
+	// The two that answer disagree, and the one that hangs is not waited for.
+	q.servers[1].Do("SET", "split", "rival", "PX", 600_000)
+	_, err := c.TryAcquire(within(t, patience), "split")
+	is(t, err, lualock.ErrHeld)
+	keysGo(t, q.servers[2])
+}
+
+func TestAQuorumCleansUpAMinorityGrant(t *testing.T) {
+	q := newThree(t)
+	c := q.open(t)
+	for _, s := range q.servers[:2] {
+		s.Do("SET", "job", "rival", "PX", 600_000)
+	}
+	_, err := c.TryAcquire(ctx, "job", lualock.WithTTL(time.Hour))
+	is(t, err, lualock.ErrHeld)
+	mentions(t, err, "rival")
+	redistest.Eventually(t, "the clean-up", func() bool { return count(q.proxies[2], "release") > 0 })
+	keysGo(t, q.servers[2])
+
+	waiter := acquireLater(ctx, c, "job", lualock.WithTTL(time.Hour), lualock.WithLabel("waiter"))
+	redistest.Eventually(t, "several rounds", func() bool { return count(q.proxies[2], "release") > 5 })
+	q.servers[0].Do("DEL", "job")
+	l := granted(t, waiter)
+	equal(t, "the label", l.Token().Label(), "waiter")
+	ok(t, l.Release())
+	keysGo(t, q.servers[2])
+
+	released := map[string]bool{}
+	for _, cmd := range q.proxies[2].Commands() {
+		if verb(cmd) == "release" {
+			released[cmd[5]] = true
+		} else if verb(cmd) == "acquire" && released[cmd[5]] {
+			t.Fatalf("%s was asked for after its release", cmd[5])
+		}
+	}
+}
+
+func TestAQuorumRenewsByMajority(t *testing.T) {
+	q := newThree(t)
+	l := acquire(t, q.open(t, lualock.WithCommandTimeout(time.Second)), "job", lualock.WithTTL(2*time.Second))
+	q.awaitAllHave(t, l)
+	q.proxies[0].Refuse()
+	first := l.ValidUntil()
+	redistest.Eventually(t, "a whole lease of renewals", func() bool { return l.ValidUntil().Sub(first) > 2*time.Second })
+	q.proxies[1].Refuse()
+	cause := causeOf(t, l.Context())
+	is(t, cause, lualock.ErrLost)
+	mentions(t, cause, "no renewal was confirmed")
+}
+
+func TestAQuorumsLockIsLostWithItsMajority(t *testing.T) {
+	q := newThree(t)
+	c := q.open(t)
+	extended, released := acquire(t, c, "extended"), acquire(t, c, "released")
+	q.awaitAllHave(t, extended)
+	q.awaitAllHave(t, released)
+	q.servers[0].Do("FLUSHALL")
+	ok(t, extended.Extend(ctx, time.Minute))
+	equal(t, "the holder", inspect(t, c, "extended").Holders[0].Token, extended.Token())
+	q.servers[1].Do("FLUSHALL")
+	is(t, extended.Extend(ctx, time.Minute), lualock.ErrLost)
+	is(t, extended.Release(), lualock.ErrLost)
+	q.proxies[2].Blackhole() // so that it is the two refusals that decide
+	is(t, released.Release(), lualock.ErrLost)
+	equal(t, "holders", len(inspect(t, c, "released").Holders), 0)
+	q.proxies[2].Heal()
+	keysGo(t, q.servers[2])
+}
+
+func TestAQuorumAllowsForElapsedTimeAndDrift(t *testing.T) {
+	q := newThree(t)
+	c := q.open(t)
+	ok(t, c.Ping(ctx))
+	for _, p := range q.proxies {
+		p.SetDelay(100 * time.Millisecond)
+	}
+	l := acquire(t, c, "job", lualock.WithTTL(100*time.Second), lualock.WithSafetyMargin(0))
+	if trusted := time.Until(l.ValidUntil()); trusted > 99*time.Second-200*time.Millisecond {
+		t.Fatalf("trusted for %v", trusted)
+	}
+	_, err := c.TryAcquire(ctx, "brief", lualock.WithTTL(100*time.Millisecond))
+	is(t, err, lualock.ErrUnavailable)
+}
+
+func TestAQuorumWithNoMajoritySaysWhy(t *testing.T) {
+	q := newThree(t)
+	q.proxies[0].Refuse()
+	q.proxies[1].Refuse()
+	_, err := q.open(t, lualock.WithCommandTimeout(time.Second)).TryAcquire(ctx, "job")
+	is(t, err, lualock.ErrUnavailable)
+	mentions(t, err, "no majority of the 3 servers")
+
+	q.urls = []string{q.servers[0].URL() + "/99", q.servers[1].URL() + "/99", q.servers[2].URL()}
+	_, err = q.open(t).Acquire(within(t, patience), "other")
+	is(t, err)
+	mentions(t, err, "out of range")
+}
+
+func TestQuorumClientsExcludeEachOther(t *testing.T) {
+	q := newThree(t)
+	q.proxies[2].Refuse()
+	clients := []*lualock.Client{q.open(t), q.open(t), q.open(t), q.open(t)}
+	q.servers[2].Do("SET", "counter", 0)
+	ok(t, inParallel(len(clients), func(i int) (err error) {
+		for n := 0; n < 10 && err == nil; n++ {
+			err = clients[i].Do(within(t, patience), "job", func(context.Context, *lualock.Lock) error {
+				if q.servers[2].Do("INCR", "counter") != int64(1) {
+					return errors.New("two hold the lock")
+				}
+				q.servers[2].Do("DECR", "counter")
+				return nil
+			})
+		}
+		return err
+	}))
+}
+
+func TestAQuorumRefusesWhatItCannotHonour(t *testing.T) {
+	for _, urls := range [][]string{
+		nil, {"redis://a", "redis://b", "rediss://u:p@A.:6379/2"}, {"redis://localhost", "redis://127.0.0.1"},
+		{"unix:///a/b", "unix:///a//b"}, {"redis://a", "b"},
+	} {
+		_, err := lualock.OpenQuorum(urls)
+		is(t, err, lualock.ErrInvalid)
+	}
+	urls := []string{"unix:///nonexistent/a", "unix:///nonexistent/b", "unix:///nonexistent/c"}
+	_, err := lualock.OpenQuorum(urls, lualock.WithDefaults(lualock.WithFence()))
+	is(t, err, errors.ErrUnsupported)
+	c := three{urls: urls}.open(t)
+	for _, opt := range []lualock.Option{lualock.WithFence(), lualock.WithShared(), lualock.WithSemaphore(2), lualock.WithMinReplicas(1), lualock.WithLegacyTakeover()} {
+		_, err := c.Acquire(ctx, "job", opt)
+		is(t, err, errors.ErrUnsupported)
+	}
+}
