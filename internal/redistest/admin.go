@@ -15,6 +15,7 @@ const adminUser = "redistest"
 // admin is the harness's one connection to a server. mu owns conn.
 type admin struct {
 	addr     string
+	user     string // empty on a Sentinel, which has no ACL before Redis 6.2
 	password string // random, so logging in proves that the server is ours
 
 	mu   sync.Mutex
@@ -36,7 +37,7 @@ func (a *admin) do(cmd string, args ...any) (any, error) {
 			return nil, err
 		}
 	}
-	conn, err := redis.Dial("tcp", a.addr, redis.DialUsername(adminUser), redis.DialPassword(a.password),
+	conn, err := redis.Dial("tcp", a.addr, redis.DialUsername(a.user), redis.DialPassword(a.password),
 		redis.DialReadTimeout(patience), redis.DialWriteTimeout(patience))
 	if err != nil {
 		return nil, err
@@ -55,9 +56,9 @@ func (a *admin) hangUp() {
 }
 
 // allowChannels grants pub/sub, except on Redis 6.0, which neither knows the
-// rule nor needs it.
+// rule nor needs it, and to a Sentinel's nameless user.
 func (a *admin) allowChannels(user, version string) error {
-	if strings.HasPrefix(version, "6.0.") {
+	if user == "" || strings.HasPrefix(version, "6.0.") {
 		return nil
 	}
 	_, err := a.do("ACL", "SETUSER", user, "allchannels")

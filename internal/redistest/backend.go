@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 )
 
@@ -26,6 +27,10 @@ type spec struct {
 	tlsPort int    // on 127.0.0.1, or 0
 	unix    bool
 	args    []string
+
+	// A member of a topology starts from configFile, which it may rewrite, and
+	// must reach the others at the addresses that tests use.
+	member bool
 }
 
 // A process is one life of a server.
@@ -38,12 +43,21 @@ type process interface {
 	exited() (output string, ok bool)
 }
 
-const socketFile = "redis.sock"
+const (
+	socketFile = "redis.sock"
+	configFile = "redis.conf"
+)
 
 // commandLine completes the arguments with s.dir and the ports as the process
 // itself sees them.
 func (s spec) commandLine(dir, bind, port, tlsPort string) []string {
 	args := []string{"--bind", bind, "--port", port, "--protected-mode", "no", "--save", ""}
+	if s.member {
+		args = append([]string{dir + "/" + configFile}, args...)
+	}
+	if slices.Contains(s.args, "--cluster-enabled") && s.member {
+		args = append(args, "--cluster-config-file", dir+"/nodes.conf")
+	}
 	if s.tlsPort != 0 {
 		args = append(args, "--tls-port", tlsPort, "--tls-auth-clients", "yes",
 			"--tls-ca-cert-file", dir+"/"+caFile, "--tls-cert-file", dir+"/"+certFile, "--tls-key-file", dir+"/"+keyFile)

@@ -60,8 +60,8 @@ func newDocker(image string) (backend, error) {
 func (b *dockerBackend) String() string { return "in Docker, image " + b.image }
 
 func (b *dockerBackend) start(s spec, j *janitor) (process, error) {
-	if s.unix && runtime.GOOS != "linux" {
-		return nil, fmt.Errorf("%w: a unix socket cannot leave Docker's virtual machine; set LUALOCK_TEST_BACKEND=local", errUnavailable)
+	if (s.unix || s.member) && runtime.GOOS != "linux" {
+		return nil, fmt.Errorf("%w: a unix socket or a topology's network cannot leave Docker's virtual machine; set LUALOCK_TEST_BACKEND=local", errUnavailable)
 	}
 	colon := strings.LastIndex(b.image, ":")
 	options := &dockertest.RunOptions{
@@ -73,14 +73,20 @@ func (b *dockerBackend) start(s spec, j *janitor) (process, error) {
 		PortBindings: map[docker.Port][]docker.PortBinding{},
 	}
 	for inside, outside := range map[string]int{containerPort + "/tcp": s.port, containerTLSPort + "/tcp": s.tlsPort} {
-		if outside != 0 {
+		if outside != 0 && !s.member {
 			options.ExposedPorts = append(options.ExposedPorts, inside)
 			options.PortBindings[docker.Port(inside)] = []docker.PortBinding{{HostIP: loopback, HostPort: strconv.Itoa(outside)}}
 		}
 	}
+	if s.member {
+		options.Cmd = s.commandLine(containerDir, loopback, strconv.Itoa(s.port), strconv.Itoa(s.tlsPort))
+	}
 	resource, err := b.pool.RunWithOptions(options, func(host *docker.HostConfig) {
 		host.PublishAllPorts = false
-		if s.unix || s.tlsPort != 0 {
+		if s.member {
+			host.NetworkMode = "host"
+		}
+		if s.member || s.unix || s.tlsPort != 0 {
 			host.Binds = []string{s.dir + ":" + containerDir + ":z"}
 		}
 	})

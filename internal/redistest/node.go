@@ -31,13 +31,21 @@ type node struct {
 }
 
 func newNode(o Options) (*node, error) {
+	return createNode(func(n *node) error { return n.setUp(o) })
+}
+
+// createNode gives setUp a node with a directory, and another if its port was taken.
+func createNode(setUp func(*node) error) (*node, error) {
 	r, err := currentRun()
 	if err != nil {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
 		n := &node{run: r}
-		if err = n.setUp(o); err == nil {
+		if err = n.makeDir(); err == nil {
+			err = setUp(n)
+		}
+		if err == nil {
 			return n, nil
 		}
 		if err = errors.Join(err, n.remove()); !portTaken(err) || attempt == 5 {
@@ -46,14 +54,15 @@ func newNode(o Options) (*node, error) {
 	}
 }
 
-func (n *node) setUp(o Options) (err error) {
+func (n *node) makeDir() (err error) {
 	if n.spec.dir, err = os.MkdirTemp(n.run.janitor.dir, ""); err != nil {
 		return err
 	}
 	// The server in a container may run as another user.
-	if err = os.Chmod(n.spec.dir, 0o777); err != nil {
-		return err
-	}
+	return os.Chmod(n.spec.dir, 0o777)
+}
+
+func (n *node) setUp(o Options) (err error) {
 	if n.spec.port, err = n.claimPort(); err != nil {
 		return err
 	}
@@ -65,10 +74,14 @@ func (n *node) setUp(o Options) (err error) {
 			return err
 		}
 	}
-	n.admin.addr, n.admin.password = address(n.spec.port), uuid.NewString()
+	n.admin.user, n.admin.password = adminUser, uuid.NewString()
 	n.spec.unix = o.Unix
 	n.spec.args = append([]string{"--user", adminUser, "on", ">" + n.admin.password, "~*", "+@all"}, o.Args...)
+	return n.firstBoot()
+}
 
+func (n *node) firstBoot() error {
+	n.admin.addr = address(n.spec.port)
 	info, err := n.boot()
 	if err != nil {
 		return err
@@ -100,7 +113,7 @@ func (n *node) boot() (string, error) {
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
 		info, err := redis.String(n.admin.do("INFO", "server"))
 		if err == nil {
-			return info, n.admin.allowChannels(adminUser, infoField(info, "redis_version"))
+			return info, n.admin.allowChannels(n.admin.user, infoField(info, "redis_version"))
 		}
 		if output, ok := p.exited(); ok {
 			return "", fmt.Errorf("redis-server exited: %s", output)
@@ -115,6 +128,13 @@ func infoField(info, name string) string {
 	_, rest, _ := strings.Cut(info, "\n"+name+":")
 	value, _, _ := strings.Cut(rest, "\r")
 	return value
+}
+
+// answers reports whether the server is neither down nor paused.
+func (n *node) answers() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.process != nil && !n.paused
 }
 
 func (n *node) setPaused(paused bool) error {

@@ -89,7 +89,8 @@ func (s *Server) Keys() []string {
 func (s *Server) Kill() { s.must("kill", s.node.kill()) }
 
 // Restart kills the server if it is up, and starts it on the same ports with
-// its first configuration and no data.
+// its first configuration and no data. A member of a topology keeps what it has
+// saved of its role.
 func (s *Server) Restart() {
 	s.Kill()
 	_, err := s.node.boot()

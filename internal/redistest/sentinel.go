@@ -1,0 +1,134 @@
+package redistest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// Service is the name under which the Sentinels know the master.
+const Service = "locks"
+
+// Sentinel is a master, two replicas and three Sentinels, which replace a
+// master that has been silent for two seconds.
+type Sentinel struct {
+	*topology
+	Servers   []*Server // the first one starts as the master
+	Sentinels []*Server
+}
+
+// StartSentinel returns a settled deployment, and removes it on cleanup.
+func StartSentinel(t testing.TB, o TopologyOptions) *Sentinel {
+	t.Helper()
+	r := StartReplicated(t, o)
+	s := &Sentinel{topology: r.topology, Servers: append([]*Server{r.Master}, r.Replicas...)}
+	config := fmt.Sprintf(`sentinel monitor %[1]s %[2]s %[3]d 2
+sentinel auth-user %[1]s %[4]s
+sentinel auth-pass %[1]s %[5]s
+sentinel down-after-milliseconds %[1]s 2000
+sentinel failover-timeout %[1]s 3000
+`, Service, loopback, r.Master.publicPort(), adminUser, s.password)
+	if o.SentinelPassword != "" {
+		config += fmt.Sprintf("requirepass %q\n", o.SentinelPassword)
+	}
+	s.Sentinels = s.startMembers(3, config, "--sentinel")
+	s.Settle()
+	return s
+}
+
+// URL names the three Sentinels and the service.
+func (s *Sentinel) URL() string { return s.url("+sentinel", s.Sentinels...) + "/" + Service }
+
+// Master returns the master according to the best informed Sentinel that
+// answers. That master may be down.
+func (s *Sentinel) Master() (master *Server) {
+	s.t.Helper()
+	Eventually(s.t, "a Sentinel names the master", func() bool {
+		_, master = s.bestInformed()
+		return master != nil
+	})
+	return master
+}
+
+func (s *Sentinel) bestInformed() (sentinel, master *Server) {
+	latest := -1
+	for _, candidate := range s.Sentinels {
+		about, _ := redis.StringMap(candidate.ask("SENTINEL", "MASTER", Service))
+		epoch, err := strconv.Atoi(about["config-epoch"])
+		// During a failover, only this command has the promoted replica already.
+		addr, _ := redis.Strings(candidate.ask("SENTINEL", "GET-MASTER-ADDR-BY-NAME", Service))
+		for _, server := range s.Servers {
+			if err == nil && epoch > latest && slices.Contains(addr, strconv.Itoa(server.publicPort())) {
+				sentinel, master, latest = candidate, server, epoch
+			}
+		}
+	}
+	return sentinel, master
+}
+
+// Failover has a Sentinel promote a replica, and returns once the new master is
+// announced. The old one takes writes for some seconds more, or until Settle.
+func (s *Sentinel) Failover() {
+	s.t.Helper()
+	old := s.Master()
+	var leader *Server
+	Eventually(s.t, "a new master is announced", func() bool {
+		if leader != nil {
+			about, _ := redis.StringMap(leader.ask("SENTINEL", "MASTER", Service))
+			if _, busy := about["failover-state"]; !busy {
+				leader = nil // it has finished, or given up
+			}
+		}
+		sentinel, master := s.bestInformed()
+		if master == old && leader == nil {
+			// It refuses while it knows of no good replica.
+			if _, err := sentinel.ask("SENTINEL", "FAILOVER", Service); err == nil {
+				leader = sentinel
+			}
+		}
+		return master != nil && master != old
+	})
+}
+
+// Settle waits until the Sentinels agree on one master, with both replicas in
+// sync. Every server must be up. It demotes a former master itself, which the
+// Sentinels would take ten seconds to do.
+func (s *Sentinel) Settle() {
+	s.t.Helper()
+	Eventually(s.t, "the Sentinels agree and the replicas are in sync", func() bool {
+		_, master := s.bestInformed()
+		if master == nil || slices.ContainsFunc(s.Sentinels, func(one *Server) bool { return !one.isContentWith(master) }) {
+			return false
+		}
+		replicas := slices.DeleteFunc(slices.Clone(s.Servers), func(r *Server) bool { return r == master })
+		for _, r := range replicas {
+			if master.isMaster() && !r.follows(master) {
+				r.Do("REPLICAOF", loopback, master.publicPort())
+				r.Do("CONFIG", "REWRITE")
+			}
+		}
+		return inSync(master, replicas...)
+	})
+}
+
+// isContentWith reports whether this Sentinel sees that master, two replicas
+// and two Sentinels, with no fault and no failover among them.
+func (s *Server) isContentWith(master *Server) bool {
+	about, _ := redis.StringMap(s.ask("SENTINEL", "MASTER", Service))
+	if about["flags"] != "master" || about["port"] != strconv.Itoa(master.publicPort()) {
+		return false
+	}
+	for list, flags := range map[string]string{"REPLICAS": "slave", "SENTINELS": "sentinel"} {
+		peers, _ := redis.Values(s.ask("SENTINEL", list, Service))
+		if len(peers) != 2 || slices.ContainsFunc(peers, func(peer any) bool {
+			about, _ := redis.StringMap(peer, nil)
+			return about["flags"] != flags || flags == "slave" && about["runid"] == ""
+		}) {
+			return false
+		}
+	}
+	return true
+}
