@@ -38,6 +38,7 @@ func (b localBackend) start(s spec, j *janitor) (process, error) {
 	}
 	p := &localProcess{done: make(chan struct{})}
 	p.cmd = exec.Command(b.path, s.commandLine(s.dir, loopback, strconv.Itoa(s.port), strconv.Itoa(s.tlsPort))...)
+	p.cmd.Dir = data
 	p.cmd.Args = append(p.cmd.Args, "--dir", data) // a rewritten configuration names the last one
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
 	// The janitor kills its own process group. A list of process ids would miss

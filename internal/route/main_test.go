@@ -1,0 +1,10 @@
+package route
+
+import (
+	"os"
+	"testing"
+
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }

@@ -1,0 +1,150 @@
+package lualock_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+// elsewhere returns a master that does not have the key.
+func elsewhere(cluster *redistest.Cluster, key string) *redistest.Server {
+	masters := cluster.Masters()
+	return masters[(slices.Index(masters, cluster.MasterOf(key))+1)%len(masters)]
+}
+
+// migrationStages each take a migration that has just begun some way further.
+var migrationStages = map[string]func(m *redistest.Migration, name string){
+	"begun":       func(*redistest.Migration, string) {},
+	"lock moved":  func(m *redistest.Migration, name string) { m.MoveKeys(name) },
+	"queue moved": func(m *redistest.Migration, name string) { m.MoveKeys(name + ":lualock:queue") },
+	"all moved":   func(m *redistest.Migration, _ string) { m.MoveKeys() },
+	"finished":    func(m *redistest.Migration, _ string) { m.Finish() },
+}
+
+type migratingHandOff struct {
+	holder, waiter lualock.Option
+	flushScripts   bool // a NOSCRIPT reply uses up the ASKING before it
+}
+
+// check takes, renews, hands on and releases locks in a slot that advance has moved some way.
+func (h migratingHandOff) check(t *testing.T, cluster *redistest.Cluster, advance func(*redistest.Migration, string)) {
+	c, name := open(t, cluster.URL()), "{"+t.Name()+"}"
+	l := acquire(t, c, name, h.holder)
+	waiter := enqueue(ctx, t, c, name, h.waiter)
+	m := cluster.BeginMigration(name, elsewhere(cluster, name))
+	defer m.Finish()
+	advance(m, name)
+	flush := func() {
+		if h.flushScripts {
+			m.From.Do("SCRIPT", "FLUSH")
+			m.To.Do("SCRIPT", "FLUSH")
+		}
+	}
+
+	flush()
+	ok(t, l.Extend(ctx, time.Minute))
+	_, err := c.TryAcquire(ctx, name)
+	is(t, err, lualock.ErrHeld)
+	neighbour, err := c.TryAcquire(ctx, name+" neighbour", h.holder)
+	ok(t, err)
+	ok(t, neighbour.Release())
+	equal(t, "grants to the waiter", len(waiter), 0)
+	flush()
+	ok(t, l.Release())
+	next := granted(t, waiter)
+	equal(t, "the holder", inspect(t, c, name).Holders[0].Token, next.Token())
+	flush()
+	ok(t, errors.Join(next.Extend(ctx, time.Minute), next.Release()))
+	equal(t, "holders", len(inspect(t, c, name).Holders), 0)
+}
+
+func TestClusterMigrations(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t, redistest.TopologyOptions{})
+	exclusive, shared, replicated := lualock.WithLabel("exclusive"), lualock.WithShared(), lualock.WithMinReplicas(1)
+	for stage, advance := range migrationStages {
+		for kind, h := range map[string]migratingHandOff{
+			"exclusive to shared":                 {exclusive, shared, false},
+			"shared to exclusive":                 {shared, exclusive, false},
+			"exclusive, with scripts flushed":     {exclusive, exclusive, true},
+			"with a replica, and scripts flushed": {replicated, replicated, true},
+		} {
+			t.Run(stage+", "+kind, func(t *testing.T) { h.check(t, cluster, advance) })
+		}
+	}
+
+	t.Run("a fence waits for the migration to end", func(t *testing.T) {
+		c := open(t, cluster.URL(), lualock.WithCommandTimeout(time.Second))
+		first := acquire(t, c, "fenced", lualock.WithFence())
+		m := cluster.BeginMigration("fenced", elsewhere(cluster, "fenced"))
+		ok(t, first.Release())
+		waiter := acquireLater(ctx, c, "fenced", lualock.WithFence())
+		_, err := c.TryAcquire(ctx, "fenced", lualock.WithFence())
+		m.Finish()
+		is(t, err, lualock.ErrUnavailable)
+		mentions(t, err, "TRYAGAIN")
+		equal(t, "the fence rose", fenceOf(t, granted(t, waiter)) > fenceOf(t, first), true)
+	})
+
+	t.Run("a reshard under load loses no lock and shows no redirect", func(t *testing.T) {
+		c := open(t, cluster.URL())
+		var held []*lualock.Lock
+		for _, tag := range onEveryMaster {
+			held = append(held, acquire(t, c, "{"+tag+"}held", lualock.WithTTL(3*time.Second)))
+		}
+		busy, stop := context.WithCancel(ctx)
+		defer stop()
+		outcome := make(chan error, 1)
+		go func() { outcome <- contend(busy, c, onEveryMaster) }()
+		for round := range 10 {
+			var moving []*redistest.Migration
+			for _, tag := range onEveryMaster {
+				moving = append(moving, cluster.BeginMigration(tag, elsewhere(cluster, tag)))
+			}
+			for i, m := range moving {
+				if round == i {
+					awaitRenewal(t, held[i])
+					m.MoveKeys()
+					awaitRenewal(t, held[i])
+				}
+				m.Finish()
+			}
+		}
+		stop()
+		ok(t, receive(t, outcome))
+		for _, l := range held {
+			heldBy(t, cluster.MasterOf(l.Name()), l)
+			ok(t, l.Release())
+		}
+	})
+	locksGo(t, cluster.Masters())
+}
+
+// contend has three workers take turns on each name until busy ends, and returns what went wrong.
+func contend(busy context.Context, c *lualock.Client, names []string) error {
+	inside := make([]sync.Mutex, len(names))
+	return inParallel(3*len(names), func(worker int) error {
+		i := worker % len(names)
+		for {
+			l, err := c.Acquire(ctx, names[i], lualock.WithMaxWait(patience))
+			if err != nil {
+				return err
+			}
+			if !inside[i].TryLock() {
+				return fmt.Errorf("two hold %q at once", names[i])
+			}
+			err = l.Extend(ctx, time.Minute)
+			inside[i].Unlock()
+			if err = errors.Join(err, l.Release()); err != nil || busy.Err() != nil {
+				return err
+			}
+		}
+	})
+}
