@@ -1,4 +1,4 @@
-.PHONY: test lint
+.PHONY: test lint soak
 
 # Each target installs what it lacks on Debian and Ubuntu, and says so.
 test:
@@ -6,3 +6,7 @@ test:
 
 lint:
 	@tools/lint.sh
+
+# make soak SEED=7 DURATION=2m
+soak:
+	@tools/soak.sh

@@ -1,0 +1,148 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+// harm is what a fault can do to writes that a server has confirmed.
+type harm int
+
+const (
+	losesNothing harm = iota
+	losesUnreplicated
+	losesAnything
+)
+
+// A fault's apply returns once it has undone what it did.
+type fault struct {
+	kind  string
+	harm  harm
+	apply func(*run, *rand.Rand)
+}
+
+// clientFaults may run beside a server's fault, off the test's goroutine.
+var clientFaults = []fault{
+	{kind: "cut connections", apply: cutConnections},
+	{kind: "refuse connections", apply: whileBroken((*redistest.Proxy).Refuse)},
+	{kind: "blackhole connections", apply: whileBroken((*redistest.Proxy).Blackhole)},
+	{kind: "delay connections", apply: delayConnections},
+	{kind: "drop replies", apply: dropReplies},
+	{kind: "deliver requests late", apply: deliverLate},
+	{kind: "pause a client", apply: pauseClient},
+	{kind: "kill a client", apply: killClient},
+}
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+// linger lasts for less or more than a short lease.
+func linger(random *rand.Rand) { time.Sleep(between(random, shortTTL/4, shortTTL*3/2)) }
+
+// someProxies are all those of one worker, and a third of the rest.
+func (r *run) someProxies(random *rand.Rand) (chosen []*redistest.Proxy) {
+	victim := pick(random, r.workers)
+	for _, w := range r.workers {
+		for _, s := range r.servers {
+			if random.IntN(3) == 0 || w == victim {
+				chosen = append(chosen, w.proxies[s])
+			}
+		}
+	}
+	return chosen
+}
+
+func cutConnections(r *run, random *rand.Rand) {
+	for range 10 {
+		for _, p := range r.someProxies(random) {
+			p.Cut()
+		}
+		time.Sleep(between(random, 0, 100*ms))
+	}
+}
+
+func whileBroken(breakIt func(*redistest.Proxy)) func(*run, *rand.Rand) {
+	return func(r *run, random *rand.Rand) {
+		for _, p := range r.someProxies(random) {
+			breakIt(p)
+			defer p.Heal()
+		}
+		linger(random)
+	}
+}
+
+func delayConnections(r *run, random *rand.Rand) {
+	for _, p := range r.someProxies(random) {
+		p.SetDelay(between(random, 5*ms, commandTimeout/4))
+		defer p.SetDelay(0)
+	}
+	linger(random)
+}
+
+func dropReplies(r *run, random *rand.Rand) {
+	r.meddle(random, func(n int64) redistest.Action {
+		if n%3 == 0 {
+			return redistest.MuteAfter
+		}
+		return redistest.CutAfter
+	})
+}
+
+// deliverLate lets a request arrive after the client has sent it again on a new connection.
+func deliverLate(r *run, random *rand.Rand) {
+	delay := between(random, commandTimeout/2, shortTTL)
+	r.meddle(random, func(int64) redistest.Action {
+		time.Sleep(delay)
+		return redistest.Forward
+	})
+	time.Sleep(delay)
+}
+
+// meddle has fate decide on every seventh lock command of one worker, and on one at least.
+func (r *run) meddle(random *rand.Rand, fate func(n int64) redistest.Action) {
+	const every = 7
+	var seen atomic.Int64
+	for _, p := range pick(random, r.workers).proxies {
+		p.OnCommand(func(cmd []string) redistest.Action {
+			if slices.Contains([]string{"SET", "EVAL", "EVALSHA"}, cmd[0]) {
+				if n := seen.Add(1); n%every == 0 {
+					return fate(n / every)
+				}
+			}
+			return redistest.Forward
+		})
+		defer p.OnCommand(nil)
+	}
+	linger(random)
+	if !await(func() bool { return seen.Load() >= every }) {
+		r.t.Error("a worker sent too few commands to meddle with")
+	}
+}
+
+// pauseClient tries to stop a worker between its read and its write, and keeps it past its lease.
+func pauseClient(r *run, random *rand.Rand) {
+	victim := pick(random, r.workers)
+	for timeout, reader := time.After(shortTTL/2), -1; reader != victim.orders.Worker; {
+		select {
+		case reader = <-r.store.readers:
+		case <-timeout:
+			reader = victim.orders.Worker
+		}
+	}
+	report(r.t, victim.signal(syscall.SIGSTOP))
+	time.Sleep(between(random, shortTTL*5/4, shortTTL*2))
+	report(r.t, victim.signal(syscall.SIGCONT))
+}
+
+func killClient(r *run, random *rand.Rand) {
+	victim := pick(random, r.workers)
+	report(r.t, victim.kill())
+	report(r.t, victim.start())
+	linger(random)
+}

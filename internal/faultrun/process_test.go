@@ -1,0 +1,114 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+// A process is a worker as the test sees it, through all its lives. One fault at a time owns it.
+type process struct {
+	orders  orders
+	journal journal
+	proxies map[*redistest.Server]*redistest.Proxy
+
+	cmd        *exec.Cmd // nil between lives
+	input      io.Closer
+	complaints bytes.Buffer // owned by cmd until it is waited for
+}
+
+func newProcess(t *testing.T, o orders, j journal, servers []*redistest.Server) *process {
+	p := &process{orders: o, journal: j, proxies: map[*redistest.Server]*redistest.Proxy{}}
+	p.orders.Proxies = map[string]string{}
+	for _, s := range servers {
+		p.proxies[s] = redistest.NewProxy(t, s.Addr)
+		p.orders.Proxies[s.Addr] = p.proxies[s].Addr
+	}
+	must(t, p.start())
+	t.Cleanup(func() { report(t, p.kill()) })
+	return p
+}
+
+func (p *process) start() error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	p.orders.Seed++ // each life makes other choices
+	text, err := json.Marshal(p.orders)
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(self)
+	cmd.Env = append(os.Environ(), ordersEnv+"="+string(text), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Stdout, cmd.Stderr = p.journal.file, &p.complaints
+	// If the test dies, the kernel hangs up on a stopped process in a group of its own.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if p.input, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.cmd = cmd
+	return nil
+}
+
+func (p *process) signal(s syscall.Signal) error {
+	if p.cmd == nil {
+		return errors.New("the worker is not running")
+	}
+	return p.cmd.Process.Signal(s)
+}
+
+// kill fails if the worker had died of something else, such as a data race.
+func (p *process) kill() error {
+	if p.cmd == nil {
+		return nil
+	}
+	_ = p.signal(syscall.SIGKILL) // wait tells of a process that had ended
+	err := p.wait()
+	var exit *exec.ExitError
+	if errors.As(err, &exit) && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL && p.complaints.Len() == 0 {
+		return nil
+	}
+	return errors.Join(errors.New("a worker ended before it was killed"), err)
+}
+
+// stop has the worker release its locks and close its client. One that hangs prints its stacks.
+func (p *process) stop() error {
+	if p.cmd == nil {
+		return nil
+	}
+	worker := p.cmd.Process
+	defer time.AfterFunc(patience, func() { _ = worker.Signal(syscall.SIGQUIT) }).Stop()
+	return errors.Join(p.input.Close(), p.wait())
+}
+
+func (p *process) wait() error {
+	err := p.cmd.Wait()
+	p.cmd = nil
+	if err != nil {
+		return fmt.Errorf("worker %d: %w\n%s", p.orders.Worker, err, &p.complaints)
+	}
+	return nil
+}
+
+// report is must for any goroutine.
+func report(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Error(err)
+	}
+}
