@@ -24,9 +24,9 @@ func (s *servers) router(ctx context.Context) (*route.Router, error) {
 	if err != nil {
 		return nil, usagef("%w", err)
 	}
-	router := route.New(route.Config{
-		Addr: target.Addr, Dial: endpoint.Dialer{Endpoint: target}.Dial, Timeout: batchTimeout, Warn: func(error) {},
-	})
+	config := endpoint.Dialer{Endpoint: target}.RouteConfig()
+	config.Timeout, config.Warn = batchTimeout, func(error) {}
+	router := route.New(config)
 	ping := &pipe.Call{Command: "PING", FailFast: true}
 	if err = keyspace.Exchange(ctx, router, ping); err == nil && ping.Err != nil {
 		err = fmt.Errorf("ping: %w", ping.Err)

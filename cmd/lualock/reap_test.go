@@ -66,9 +66,19 @@ func TestEachKeyIsInAPrivateBackupBeforeItIsDeleted(t *testing.T) {
 	srv, file := server(t), newBackup(t)
 	leak(srv, 1500, longAgo)
 	proxy := redistest.NewProxy(t, srv.Addr)
+	var saved sync.Map
+	isSaved := func(key string) bool {
+		_, found := saved.Load(key)
+		return found
+	}
 	proxy.OnCommand(func(cmd []string) redistest.Action {
-		if cmd[0] == "EVALSHA" {
-			if saved, _ := os.ReadFile(file); !strings.Contains(string(saved), `"`+cmd[3]+`"`) {
+		if cmd[0] == "EVALSHA" && !isSaved(cmd[3]) {
+			// Reading the file for every key would make the proxy slower than the command's timeout.
+			content, _ := os.ReadFile(file)
+			for _, quoted := range strings.Split(string(content), `"`) {
+				saved.Store(quoted, true)
+			}
+			if !isSaved(cmd[3]) {
 				t.Errorf("%s is not in the backup", cmd[3])
 			}
 		}
