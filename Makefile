@@ -1,4 +1,4 @@
-.PHONY: test lint soak
+.PHONY: test lint test-matrix soak
 
 # Each target installs what it lacks on Debian and Ubuntu, and says so.
 test:
@@ -6,6 +6,9 @@ test:
 
 lint:
 	@tools/lint.sh
+
+test-matrix:
+	@tools/test-matrix.sh
 
 # make soak SEED=7 DURATION=2m
 soak:

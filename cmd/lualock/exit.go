@@ -57,7 +57,7 @@ func execute(root *cobra.Command) int {
 	case errors.Is(err, context.Canceled) && !errors.As(err, &exit):
 		exit = &exitError{exitInterrupted, errors.New("interrupted")}
 	case errors.As(err, &exit):
-	case errors.Is(err, lualock.ErrInvalid):
+	case errors.Is(err, lualock.ErrInvalid), errors.Is(err, errors.ErrUnsupported):
 		exit.code = exitUsage
 	}
 	if exit.cause != nil {

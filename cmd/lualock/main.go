@@ -26,6 +26,11 @@ func newRoot() *cobra.Command {
 The server comes from --url, LUALOCK_URL or REDIS_URL, in that order, and is
 otherwise redis://localhost:6379. A duration is written 90s, 1m30s or 90.
 
+  redis://[[user]:password@]host[:port][/db]   rediss:// for TLS
+  redis://host1,host2                          a Cluster
+  redis+sentinel://host1,host2/service[/db]
+  unix:///path
+
 Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
 70 any other failure, 130 interrupted. Each command's help lists its own.`,
 		Example: `  lualock run --nonblock nightly-report -- ./report.sh
@@ -36,7 +41,7 @@ Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
 		SilenceErrors: true,
 	}
 	var s servers
-	root.PersistentFlags().StringArrayVar(&s.flagged, "url", nil, "the server's `URL`, as in redis://[[user]:password@]host[:port][/db]")
+	root.PersistentFlags().StringArrayVar(&s.flagged, "url", nil, "the `URL` of a server, a Cluster or Sentinels; several make a quorum")
 	root.AddCommand(
 		newRun(&s),
 		newStatus(&s),

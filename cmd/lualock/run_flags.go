@@ -24,7 +24,7 @@ type runFlags struct {
 
 	nonblock, shared, fence            bool
 	wait, ttl, minHold, maxHold, grace time.Duration
-	busyCode, semaphore                int
+	busyCode, semaphore, minReplicas   int
 	label                              string
 }
 
@@ -42,6 +42,7 @@ func newRunFlags(cmd *cobra.Command) *runFlags {
 	durationVar(cmd, &f.maxHold, "max-hold", "", "stop the command so that it is dead by this long after the grant")
 	durationVar(cmd, &f.grace, "grace", "", "the time from TERM to KILL (default a fifth of the TTL, at most 10s)")
 	flags.BoolVar(&f.fence, "fence", false, "give the command a rising number in LUALOCK_FENCE")
+	flags.IntVar(&f.minReplicas, "min-replicas", 0, "count the lock as held only while `N` replicas have it")
 	flags.StringVar(&f.label, "label", "", "shown to whoever finds the lock busy (default host:pid)")
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if cmd.Flags().NArg() > 1 { // the flag was probably meant for the command
@@ -82,7 +83,7 @@ func (f *runFlags) options() ([]lualock.Option, error) {
 		host, _ := os.Hostname() // the pid alone still helps
 		label = fmt.Sprintf("%s:%d", host, os.Getpid())
 	}
-	opts := []lualock.Option{lualock.WithTTL(f.ttl), lualock.WithMinHold(f.minHold), lualock.WithLabel(label)}
+	opts := []lualock.Option{lualock.WithTTL(f.ttl), lualock.WithMinHold(f.minHold), lualock.WithMinReplicas(f.minReplicas), lualock.WithLabel(label)}
 	if f.nonblock || f.given("wait") {
 		opts = append(opts, lualock.WithMaxWait(f.wait))
 	}

@@ -24,19 +24,22 @@ func (s *servers) url() (string, error) {
 	case 1:
 		return s.flagged[0], nil
 	default:
-		return "", usagef("--url may be given only once")
+		return "", usagef("this command takes one --url: for a quorum, run it on each server in turn")
 	}
 }
 
 // open does not touch the network. The client logs nothing unless opts say so,
 // since a command reports each failure itself, in one line.
 func (s *servers) open(opts ...lualock.ClientOption) (*lualock.Client, error) {
+	opts = append([]lualock.ClientOption{lualock.WithLogger(slog.New(slog.NewTextHandler(io.Discard, nil)))}, opts...)
+	if len(s.flagged) > 1 {
+		return lualock.OpenQuorum(s.flagged, opts...)
+	}
 	url, err := s.url()
 	if err != nil {
 		return nil, err
 	}
-	silent := lualock.WithLogger(slog.New(slog.NewTextHandler(io.Discard, nil)))
-	return lualock.Open(url, append([]lualock.ClientOption{silent}, opts...)...)
+	return lualock.Open(url, opts...)
 }
 
 // ask opens a client, makes first contact and runs one request.
