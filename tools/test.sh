@@ -69,6 +69,7 @@ if have apt-get && [ ! -e /usr/include/stdlib.h ]; then
 	say "the C headers are missing: installing libc6-dev"
 	apt_get install libc6-dev
 fi
+need redis-cli redis-tools
 choose_server
 
 # dockertest does not read the docker command's contexts.
