@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import redis
+
+from lualock import _protocol
+from support import SCRIPTS, ServerTest
+
+CONFORMANCE = json.loads((SCRIPTS / "conformance.json").read_bytes())
+PACKAGED = Path(_protocol.__file__).parent / "scripts"
+
+
+def raw(texts: list[str]) -> list[bytes]:
+    return [text.encode("latin-1") for text in texts]
+
+
+def published(script: str) -> tuple[bytes, bytes]:
+    """Stands in for the loader where the package has no use for a script."""
+    return (SCRIPTS / f"{script}.lua").read_bytes(), b"0" * 40
+
+
+class ConformanceTest(ServerTest):
+    def test_packaged_scripts_are_the_published_ones(self) -> None:
+        copies = sorted(PACKAGED.iterdir())
+        self.assertEqual([copy.stem for copy in copies], ["acquire", "extend", "release"])
+        for copy in copies:
+            self.assertEqual(copy.read_bytes(), (SCRIPTS / copy.name).read_bytes(), copy.name)
+
+    def test_companion_keys(self) -> None:
+        self.assertTrue(CONFORMANCE["companions"])
+        for case in CONFORMANCE["companions"]:
+            name, queue, fence = raw([case["name"], case["queue"], case["fence"]])
+            self.assertEqual(_protocol.companion(name, b"queue"), queue)
+            self.assertEqual(_protocol.companion(name, b"fence"), fence)
+
+    def test_cases(self) -> None:
+        self.assertTrue(CONFORMANCE["cases"])
+        server = self.client(decode_responses=True)._server
+        for case in CONFORMANCE["cases"]:
+            with self.subTest(case["name"]), server.connect() as client:
+                self.redis.flushall()
+                for step in case["steps"]:
+                    if "error" in step:
+                        with self.assertRaises(redis.ResponseError) as caught:
+                            self.play(client, step)
+                        self.assertIn(step["error"], str(caught.exception))
+                    else:
+                        self.expect(self.play(client, step), step["reply"])
+                self.expect_keys(case["keys"])
+
+    def play(self, client: redis.Redis, step: dict[str, Any]) -> Any:
+        if "command" in step:
+            client.connection.send_command(*raw(step["command"]))
+            return client.connection.read_response()
+        packaged = (PACKAGED / f"{step['script']}.lua").exists()
+        with mock.patch.object(_protocol, "load", _protocol.load if packaged else published):
+            return _protocol.run(client, step["script"], raw(step["keys"]), raw(step["args"]))
+
+    def expect_keys(self, wanted: list[dict[str, Any]]) -> None:
+        keys = raw([want["key"] for want in wanted])
+        self.assertCountEqual(self.redis.keys(), keys)
+        for key, want in zip(keys, wanted):
+            self.expect(self.redis.type(key), want["type"])
+            self.expect(self.redis.pttl(key), want["ttl"])
+            if "value" in want:
+                self.expect(self.redis.get(key), want["value"])
+
+    def expect(self, got: Any, want: Any) -> None:
+        if isinstance(want, dict):
+            low, high = want["between"]
+            self.assertTrue(low <= got <= high, f"{got} is not from {low} to {high}")
+        elif isinstance(want, list):
+            self.assertEqual(len(got), len(want), got)
+            for pair in zip(got, want):
+                self.expect(*pair)
+        else:
+            self.assertEqual(got, want.encode("latin-1") if isinstance(want, str) else want)

@@ -1,0 +1,199 @@
+"""The protocol's timing rules. The clock is real, but a test can move it forward."""
+
+import threading
+import time
+from collections.abc import Callable
+from unittest import mock
+
+import redis
+
+import lualock
+from lualock import _server
+from support import PATIENCE, Hook, ServerTest, background
+
+Send = Callable[[], None]
+
+
+def once(target: str, fault: Callable[[Send], None]) -> Hook:
+    """Gives the first call of the target script to fault."""
+    pending = [fault]
+
+    def hook(verb: str, send: Send) -> None:
+        if verb == target and pending:
+            pending.pop()(send)
+        else:
+            send()
+
+    return hook
+
+
+class TimingTest(ServerTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.skipped = 0.0
+        real = time.monotonic
+        clock = mock.patch("time.monotonic", lambda: real() + self.skipped)
+        clock.start()
+        self.addCleanup(clock.stop)
+
+    def slow(self, seconds: float) -> Callable[[Send], None]:
+        def fault(send: Send) -> None:
+            send()
+            self.skipped += seconds
+
+        return fault
+
+    def unheard(self, error: BaseException, *, exists: bool) -> Callable[[Send], None]:
+        """Lets the call take effect, and raises in place of its reply."""
+
+        def fault(send: Send) -> None:
+            send()
+            self.eventually(lambda: self.redis.exists("job") == exists)
+            raise error
+
+        return fault
+
+    def test_a_lease_counts_from_the_request_less_a_tenth(self) -> None:
+        lock = self.hooked(once("acquire", self.slow(500))).try_acquire("job", ttl=1000)
+        self.skipped = 870
+        self.assertTrue(lock.held)
+        self.skipped = 900
+        self.assertFalse(lock.held)
+
+    def test_an_extension_counts_from_the_request_less_a_tenth(self) -> None:
+        lock = self.hooked(once("extend", self.slow(500))).try_acquire("job", ttl=1000)
+        lock.extend(2000)
+        self.skipped = 1770
+        self.assertTrue(lock.held)
+        self.skipped = 1800
+        self.assertFalse(lock.held)
+
+    def test_a_late_grant_is_given_back(self) -> None:
+        with self.assertRaises(lualock.LostError):
+            self.hooked(once("acquire", self.slow(27))).try_acquire("job")
+        self.assertEqual(self.redis.keys(), [])
+
+    def test_a_late_extension_revives_nothing(self) -> None:
+        lock = self.hooked(once("extend", self.slow(27))).try_acquire("job")
+        self.assertRaises(lualock.LostError, lock.extend, 3600)
+        self.assertFalse(lock.held)
+        self.assertRaises(lualock.LostError, lock.release)
+        self.assertEqual(self.redis.keys(), [])
+
+    def test_a_lost_lock_runs_no_block(self) -> None:
+        lock = self.locks.try_acquire("job")
+        self.skipped = 27
+        with self.assertRaises(lualock.LostError), lock:
+            self.fail("the block ran")
+
+    def test_a_block_is_renewed_after_a_third_and_through_a_fault(self) -> None:
+        def cut(send: Send) -> None:
+            raise redis.ConnectionError()
+
+        lock = self.hooked(once("extend", cut)).try_acquire("job", ttl=300)
+        self.redis.expire("job", 100)
+        first = lock._deadline
+        self.skipped = 99.9
+        with lock:
+            self.eventually(lambda: self.redis.ttl("job") > 200 and lock._deadline > first)
+            self.skipped = 300
+            self.assertTrue(lock.held)
+
+    def test_a_renewal_that_finds_the_lock_gone_signals_loss(self) -> None:
+        lock = self.locks.try_acquire("job", ttl=300)
+        self.redis.delete("job")
+        self.skipped = 100
+        with self.assertRaisesRegex(lualock.LostError, "no longer has"), lock:
+            self.assertTrue(lock.wait_lost(PATIENCE))
+
+    def test_the_deadline_fires_while_a_renewal_hangs_on_a_silent_socket(self) -> None:
+        hanging, freed = threading.Event(), []
+
+        def swallow(send: Send) -> None:
+            freed.append(send)
+            hanging.set()
+
+        with mock.patch.object(_server, "SOCKET_TIMEOUT", 10 * PATIENCE):
+            lock = self.hooked(once("extend", swallow)).try_acquire("job", ttl=300)
+        self.skipped = 100
+        with self.assertRaisesRegex(lualock.LostError, "ran out"), lock:
+            self.assertTrue(hanging.wait(PATIENCE))
+            try:
+                self.skipped += lock._deadline - time.monotonic() - 0.1
+                self.assertTrue(background(lock.wait_lost).result(PATIENCE))
+                self.assertEqual(self.redis.get("job"), lock.token)
+            finally:
+                freed[0]()
+
+    def test_an_acquire_whose_reply_is_lost_is_repeated_with_its_token(self) -> None:
+        fault = self.unheard(redis.ConnectionError(), exists=True)
+        lock = self.hooked(once("acquire", fault)).try_acquire("job")
+        self.assertEqual(self.redis.get("job"), lock.token)
+
+    def test_an_abandoned_acquire_is_released(self) -> None:
+        fault = self.unheard(KeyboardInterrupt(), exists=True)
+        with self.assertRaises(KeyboardInterrupt):
+            self.hooked(once("acquire", fault)).try_acquire("job")
+        self.assertEqual(self.redis.keys(), [])
+
+    def test_a_release_whose_reply_is_lost_succeeds(self) -> None:
+        fault = self.unheard(redis.TimeoutError(), exists=False)
+        lock = self.hooked(once("release", fault), retry_on_timeout=True).try_acquire("job")
+        lock.release()
+        self.assertFalse(lock.wait_lost(0))
+
+    def test_a_release_that_never_left_excuses_no_loss(self) -> None:
+        refusals = []
+
+        class Refused(redis.Connection):
+            def connect(self) -> None:
+                if refusals:
+                    raise refusals.pop()
+                super().connect()
+
+        lock = self.client(connection_class=Refused).try_acquire("job")
+        self.redis.delete("job")
+        refusals.append(redis.ConnectionError())
+        self.assertRaises(lualock.LostError, lock.release)
+        self.assertEqual(refusals, [])
+
+    def test_nothing_follows_a_release(self) -> None:
+        sent, stalled, resume = [], threading.Event(), threading.Event()
+
+        def hook(verb: str, send: Send) -> None:
+            if verb == "extend":
+                stalled.set()
+                resume.wait(PATIENCE)
+            sent.append(verb)
+            send()
+
+        lock = self.hooked(hook).try_acquire("job")
+        self.redis.script_flush()
+        extending = background(lock.extend)
+        self.assertTrue(stalled.wait(PATIENCE))
+        releasing = background(lock.release)
+        self.eventually(lambda: not lock.held)
+        resume.set()
+        releasing.result(PATIENCE)
+        self.assertIsInstance(extending.exception(PATIENCE), lualock.LostError)
+        self.assertRaises(lualock.LostError, lock.extend)
+        self.assertEqual(sent[-4:], ["extend", "extend", "release", "release"])
+
+    def test_a_block_that_raises_keeps_its_error_and_releases(self) -> None:
+        with self.assertRaises(KeyError), self.locks.acquire("job"):
+            raise KeyError()
+        self.assertEqual(self.redis.keys(), [])
+        with self.assertLogs("lualock"), self.assertRaises(KeyError), self.locks.acquire("job"):
+            self.redis.delete("job")
+            raise KeyError()
+
+    def test_an_unreachable_release_is_logged_by_a_block_and_raised_by_a_call(self) -> None:
+        def hook(verb: str, send: Send) -> None:
+            if verb == "release":
+                self.skipped += _server.RESEND_FOR
+                raise redis.ConnectionError()
+            send()
+
+        with self.assertLogs("lualock"), self.hooked(hook).acquire("job") as lock:
+            pass
+        self.assertRaises(redis.ConnectionError, lock.release)
