@@ -136,6 +136,13 @@ class TimingTest(ServerTest):
             self.hooked(once("acquire", fault)).try_acquire("job")
         self.assertEqual(self.redis.keys(), [])
 
+    def test_no_call_can_read_the_late_reply_to_an_interrupted_one(self) -> None:
+        with self.assertRaises(KeyboardInterrupt), self.locks._server.connect() as client:
+            interrupted = client.client_id()
+            raise KeyboardInterrupt()
+        with self.locks._server.connect() as client:
+            self.assertNotEqual(client.client_id(), interrupted)
+
     def test_a_release_whose_reply_is_lost_succeeds(self) -> None:
         fault = self.unheard(redis.TimeoutError(), exists=False)
         lock = self.hooked(once("release", fault), retry_on_timeout=True).try_acquire("job")
