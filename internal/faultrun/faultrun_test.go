@@ -96,7 +96,6 @@ func (c configuration) run(t *testing.T, seed uint64, faultsEnd time.Time, total
 	}
 	r := startRun(t, d, o)
 	defer total.add(r.counts)
-	defer r.requireEnough()
 	defer r.judge() // also if the servers fail to settle
 
 	r.applyFaults(seed, faultsEnd)

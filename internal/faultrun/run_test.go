@@ -3,6 +3,7 @@
 package faultrun
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -18,8 +19,8 @@ const (
 	patience    = 40 * time.Second // bounds a wait for what must happen
 
 	// A run with fewer than these has shown too little to pass.
-	leastJudgedHolds = 50
-	leastUpdates     = 10
+	leastJudgedHolds = 100
+	leastUpdates     = 20
 )
 
 // A run is workers on one deployment. The test's goroutine owns the fields below workers.
@@ -50,13 +51,14 @@ func startRun(t *testing.T, d *deployment, o orders) *run {
 	return r
 }
 
-// applyFaults applies every fault once in a shuffled order, and goes on so until end.
+// applyFaults applies every fault once in a shuffled order, and goes on so until
+// end. On a machine too busy to have done enough by then, it goes on a while longer.
 func (r *run) applyFaults(seed uint64, end time.Time) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	deck := slices.Concat(r.faults, clientFaults)
 	for round := 0; ; round++ {
 		for _, i := range random.Perm(len(deck)) {
-			if r.t.Failed() || round > 0 && time.Now().After(end) {
+			if r.t.Failed() || round > 0 && time.Now().After(end) && (round > 3 || len(r.shortfall()) == 0) {
 				return
 			}
 			var beside []fault
@@ -176,8 +178,16 @@ func (r *run) judge() {
 			r.counts[excusedRow]++
 		}
 	}
+	if lacking := r.shortfall(); len(lacking) > 0 && !r.t.Failed() {
+		r.t.Errorf("the run did too little to show anything: %q", lacking)
+	}
+}
+
+// shortfall brings the counts up to date, and lists those that are too low.
+func (r *run) shortfall() (lacking []string) {
+	r.history.catchUp(r.t)
+	r.counts[holdsRow], r.counts[judgedRow], r.counts[lossesRow] = len(r.history.holds), 0, 0
 	for _, h := range r.history.holds {
-		r.counts[holdsRow]++
 		if !r.amnesties.cover(h, h.Until) {
 			r.counts[judgedRow]++
 		}
@@ -187,12 +197,7 @@ func (r *run) judge() {
 	}
 	r.counts[cancelledRow] = r.history.cancelled
 	r.counts[updatesRow], r.counts[refusedRow] = r.store.counts()
-}
 
-func (r *run) requireEnough() {
-	if r.t.Failed() {
-		return // it was cut short
-	}
 	least := counts{judgedRow: leastJudgedHolds, cancelledRow: 1}
 	if slices.ContainsFunc(r.workers[0].orders.jobs(), func(j job) bool { return j.fence }) {
 		least[updatesRow] = leastUpdates
@@ -202,9 +207,10 @@ func (r *run) requireEnough() {
 	}
 	for row, n := range least {
 		if r.counts[row] < n {
-			r.t.Errorf("the run did too little: %s: %d, want at least %d", row, r.counts[row], n)
+			lacking = append(lacking, fmt.Sprintf("%s: %d of %d", row, r.counts[row], n))
 		}
 	}
+	return lacking
 }
 
 // violation prints only the first few, as one cause can have thousands of effects.
