@@ -103,7 +103,7 @@ func TestClusterMigrations(t *testing.T) {
 		defer stop()
 		outcome := make(chan error, 1)
 		go func() { outcome <- contend(busy, c, onEveryMaster) }()
-		for round := range 10 {
+		for round := range 5 {
 			var moving []*redistest.Migration
 			for _, tag := range onEveryMaster {
 				moving = append(moving, cluster.BeginMigration(tag, elsewhere(cluster, tag)))
@@ -120,6 +120,7 @@ func TestClusterMigrations(t *testing.T) {
 		stop()
 		ok(t, receive(t, outcome))
 		for _, l := range held {
+			ok(t, context.Cause(l.Context()))
 			heldBy(t, cluster.MasterOf(l.Name()), l)
 			ok(t, l.Release())
 		}

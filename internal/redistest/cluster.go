@@ -79,9 +79,7 @@ func (c *Cluster) MasterOf(key string) *Server {
 	Eventually(c.t, "one master has the key's slot", func() bool {
 		owners = slices.DeleteFunc(c.Masters(), func(s *Server) bool {
 			slot, err := redis.Int(s.ask("CLUSTER", "KEYSLOT", key))
-			return err != nil || !slices.ContainsFunc(s.slotRanges(), func(r slotRange) bool {
-				return r.first <= slot && slot <= r.last && r.ids[0] == c.ids[s]
-			})
+			return err != nil || s.ownerOf(slot) != c.ids[s]
 		})
 		return len(owners) == 1
 	})
@@ -172,6 +170,16 @@ func (s *Server) slotRanges() (ranges []slotRange) {
 	return ranges
 }
 
+// ownerOf returns the id of the slot's master as this server sees it, or "".
+func (s *Server) ownerOf(slot int) string {
+	for _, r := range s.slotRanges() {
+		if r.first <= slot && slot <= r.last {
+			return r.ids[0]
+		}
+	}
+	return ""
+}
+
 // A Migration is one slot on its way from one master to another.
 type Migration struct {
 	From, To *Server
@@ -220,6 +228,11 @@ func (m *Migration) Finish() {
 	for _, master := range append([]*Server{m.To}, others...) {
 		master.Do("CLUSTER", "SETSLOT", m.slot, "NODE", c.ids[m.To])
 	}
+	// Were the old master's epoch to rise first, a replica that had missed this
+	// would hand the slot back to it, and the new master would drop the keys.
+	Eventually(c.t, "every node knows the slot's new master", func() bool {
+		return !slices.ContainsFunc(c.Servers, func(s *Server) bool { return s.ownerOf(int(m.slot)) == c.ids[m.From] })
+	})
 }
 
 func (s *Server) currentEpoch() int {

@@ -112,6 +112,10 @@ func (s *Sentinel) Settle() {
 		}
 		return inSync(master, replicas...)
 	})
+	for _, sentinel := range s.Sentinels {
+		// One that has been held up for two seconds does nothing for thirty. Redis 6 refuses this.
+		_, _ = sentinel.Try("SENTINEL", "DEBUG", "tilt-period", 2000)
+	}
 }
 
 // isContentWith reports whether this Sentinel sees that master, two replicas

@@ -75,7 +75,8 @@ func (r *Router) redirect(from string, c *pipe.Call, once bool) {
 		finish(c, fmt.Errorf("%w: the server is part of a Cluster, which needs a redis:// URL: %w", errors.ErrUnsupported, c.Err))
 		return
 	case time.Now().After(c.Deadline):
-		finish(c, unavailable(errors.New("the Cluster's nodes disagree on where the key is")))
+		// Redis 6.0 says TRYAGAIN only at the far end of an ASK, so that may be the real obstacle.
+		finish(c, unavailable(cmp.Or(c.LastFault(), errors.New("the Cluster's nodes disagree on where the key is"))))
 		return
 	case !once:
 		r.topology.moved(slot, addr)
