@@ -56,6 +56,15 @@ func TestPythonWorkerDoesEachJob(t *testing.T) {
 	}
 }
 
+func TestPythonLocksOverAUnixSocket(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, redistest.Options{Unix: true})
+	token := strings.TrimSpace(run(t, pythonWorker(t, "unix://"+server.Socket, "take", hex.EncodeToString([]byte("job")))))
+	if got := server.Do("GET", "job"); got != token {
+		t.Errorf("the key holds %v, want %q", got, token)
+	}
+}
+
 func TestPythonLocksThroughSentinel(t *testing.T) {
 	t.Parallel()
 	cmd := python(t, "python/src", "-c", `

@@ -34,12 +34,14 @@ class Server:
             decode_responses=False,
             health_check_interval=0,
             socket_timeout=SOCKET_TIMEOUT,
-            socket_connect_timeout=SOCKET_TIMEOUT,
             # A resend that we do not see would make a good release look like a loss.
             retry=Retry(NoBackoff(), 0),
             retry_on_error=[],
             retry_on_timeout=False,
         )
+        # redis-py 4 refuses this setting for a Unix socket.
+        if "path" not in settings:
+            settings["socket_connect_timeout"] = SOCKET_TIMEOUT
         # A Sentinel pool's connections find the master through a weak reference to it.
         self._theirs = theirs
         self._pool = redis.ConnectionPool(**settings)
