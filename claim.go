@@ -20,12 +20,12 @@ type claim struct {
 	terms  *terms
 	start  time.Time
 
-	obstacle   error           // what the last finished attempt met
-	mayHold    bool            // the server may have something under the token
-	partial    bool            // what the token may have is not enough: a minority, or too few replicas
-	stragglers *pipe.Call      // a quorum's call, which may still be on its way to a minority
-	unfinished *pipe.Call      // a call that the caller did not wait for
-	finished   <-chan struct{} // closed when that call has its outcome
+	obstacle   error      // what the last finished attempt met
+	mayHold    bool       // the server may have something under the token
+	partial    bool       // what the token may have is not enough: a minority, or too few replicas
+	stragglers *pipe.Call // a quorum's call, which may still be on its way to a minority
+	unfinished *pipe.Call // a call that the caller did not wait for
+	outcome    *outcome   // of that call
 }
 
 // grant is a lease that the server has confirmed.
@@ -58,9 +58,9 @@ func (cl *claim) exchange(ctx context.Context, call *pipe.Call) error {
 	if ctx.Err() != nil {
 		return interrupted(ctx, cl.obstacle)
 	}
-	done := cl.client.start(call)
-	if err := await(ctx, call, done, cl.client.closing, cl.obstacle); err != nil {
-		cl.unfinished, cl.finished = call, done
+	o := cl.client.start(call)
+	if err := await(ctx, call, o, cl.client.closing, cl.obstacle); err != nil {
+		cl.unfinished, cl.outcome = call, o
 		return err
 	}
 	cl.mayHold = cl.mayHold || !call.UnsureSince.IsZero()
@@ -102,12 +102,10 @@ func (cl *claim) startOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case <-cl.client.start(cl.release()): // if it failed, the grant expires
-	case <-ctx.Done():
-		return interrupted(ctx, cl.obstacle) // withdraw sends it again
-	case <-cl.client.closing:
-		return ErrClosed
+	// If the release fails, the grant expires. If it is interrupted, withdraw sends it again.
+	call := cl.release()
+	if err := await(ctx, call, cl.client.start(call), cl.client.closing, cl.obstacle); err != nil {
+		return err
 	}
 	cl.token, cl.mayHold, cl.partial, cl.stragglers = token, false, false, nil
 	return nil
@@ -132,13 +130,13 @@ func (cl *claim) withdraw(ctx context.Context) {
 		defer c.busy.Done()
 		// The release follows the outcome, so that it cannot overtake the request.
 		if call := cl.unfinished; call != nil {
-			<-cl.finished
+			cl.outcome.wait()
 			if !cl.mayHold && !cl.terms.quorum && call.Err != nil && call.UnsureSince.IsZero() {
 				return
 			}
 		}
 		call := cl.release()
-		<-c.start(call)
+		c.start(call).wait()
 		if err := ownerReply(call); err != nil && !errors.Is(err, ErrLost) {
 			c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))
 		}

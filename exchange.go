@@ -5,17 +5,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/lualock/lualock/internal/pipe"
 )
 
-// start sends the call. Its outcome may be read once the channel is closed,
-// which takes at most one command timeout.
-func (c *Client) start(call *pipe.Call) <-chan struct{} {
-	done := make(chan struct{})
-	call.Done = func() { close(done) }
+// outcome tells the one goroutine that waits for a call that it has ended.
+// Outcomes are reused, which saves four of a short hold's allocations.
+type outcome struct {
+	ready  chan struct{}
+	signal func()
+}
+
+var outcomes = sync.Pool{New: func() any {
+	ready := make(chan struct{}, 1)
+	return &outcome{ready, func() { ready <- struct{}{} }}
+}}
+
+// wait takes at most one command timeout. The call may be read afterwards.
+func (o *outcome) wait() {
+	<-o.ready
+	outcomes.Put(o)
+}
+
+func (c *Client) start(call *pipe.Call) *outcome {
+	o := outcomes.Get().(*outcome)
+	call.Done = o.signal
 	c.servers.Send(call)
-	return done
+	return o
 }
 
 // exchange sends the call and waits for its outcome, unless ctx ends or the
@@ -33,11 +50,12 @@ func (c *Client) exchange(ctx context.Context, call *pipe.Call) error {
 	return call.Err
 }
 
-// await returns nil once done is closed. It abandons the call if ctx ends or
-// closing is closed first. obstacle is what an earlier call met, if anything.
-func await(ctx context.Context, call *pipe.Call, done, closing <-chan struct{}, obstacle error) error {
+// await is o.wait, unless ctx ends or closing is closed first. It then abandons
+// the call, and o can still be waited for. obstacle is what an earlier call met, if anything.
+func await(ctx context.Context, call *pipe.Call, o *outcome, closing <-chan struct{}, obstacle error) error {
 	select {
-	case <-done:
+	case <-o.ready:
+		outcomes.Put(o)
 		return nil
 	case <-ctx.Done():
 		call.Abandon()

@@ -1,0 +1,46 @@
+package lualock_test
+
+// Counts that are steady from run to run. Times belong to the benchmarks.
+
+import (
+	"context"
+	"runtime"
+	"testing"
+
+	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/redistest"
+)
+
+func TestAnUncontendedCycleMakesAtMost14Allocations(t *testing.T) {
+	c := open(t, redistest.Get(t).URL()) // not parallel: it counts the whole process's
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	allocations := testing.AllocsPerRun(2000, func() {
+		l, err := c.Acquire(ctx, "job")
+		if err == nil {
+			err = l.Release()
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	})
+	t.Log(allocations, "allocations")
+	if allocations > 14 {
+		t.Fail()
+	}
+}
+
+func TestHeldLocksNeedNoGoroutines(t *testing.T) {
+	c := open(t, redistest.Get(t).URL()) // not parallel: it counts the whole process's
+	acquire(t, c, "first")
+	before := runtime.NumGoroutine()
+	for _, name := range numbered("job:", 1000) {
+		l, err := c.Acquire(ctx, name, lualock.WithLabel("keeper"))
+		ok(t, err)
+		ok(t, l.Context().Err())
+		defer l.Release()
+	}
+	if after := runtime.NumGoroutine(); after > before+2 { // a timer's function may be running
+		t.Fatalf("%d goroutines became %d", before, after)
+	}
+}
