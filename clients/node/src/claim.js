@@ -1,0 +1,138 @@
+'use strict';
+
+const { randomUUID } = require('node:crypto');
+const { UnavailableError, quote } = require('./errors');
+const { companion, replyCode, scripts } = require('./scripts');
+const { sleepUntil, until } = require('./time');
+
+const COMMAND_TIMEOUT = 3000;
+const RESEND_PAUSE = 50;
+const PLACE_TTL = 5000;
+const QUEUE_REFUSALS = ['NOPERM', 'CROSSSLOT', 'TRYAGAIN'];
+const PASSING_REFUSALS = ['BUSY', 'CLUSTERDOWN', 'LOADING', 'MASTERDOWN', 'TRYAGAIN'];
+
+/**
+ * @typedef {{granted: true, sentAt: number, fence: number | undefined}} Grant
+ * @typedef {{granted: false, holder: Buffer, remaining: number, queued: boolean}} Refusal
+ */
+
+/** @param {string} label */
+function newToken(label) {
+  // Past its version digit, a version 4 UUID has the random and variant bits that version 7 needs.
+  const time = Date.now().toString(16).padStart(12, '0');
+  const uuid = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+  return label ? `${uuid} ${label}` : uuid;
+}
+
+/** One token's dealings with Redis. It sends every request for that token, so none can follow its release. */
+class Claim {
+  #connection;
+  #queueUsable = true;
+  #released = false;
+
+  /**
+   * @param {import('./scripts').Connection} connection
+   * @param {import('./terms').Terms} terms
+   */
+  constructor(connection, terms) {
+    this.#connection = connection;
+    this.terms = terms;
+    this.token = newToken(terms.label);
+    this.subject = `lock ${quote(terms.name)}`;
+  }
+
+  /**
+   * Asks once. A waiter also takes or refreshes its place.
+   * @param {string} [channel] where a hand-off is to publish the token
+   * @returns {Promise<Grant | Refusal>}
+   */
+  async acquire(channel) {
+    const { name, ttl, fence, timeout } = this.terms;
+    const withQueue = this.#queueUsable;
+    const keys = [name, withQueue ? companion(name, 'queue') : name];
+    if (fence) keys.push(companion(name, 'fence'));
+    const args = [this.token, String(ttl)];
+    if (withQueue && timeout > 0) args.push('', String(PLACE_TTL), ...(channel ? [channel, this.token] : []));
+
+    const sentAt = performance.now();
+    try {
+      const reply = /** @type {[1, number?] | [0, Buffer, number, number]} */ (
+        await scripts.acquire.run(this.#connection, keys, args, () => !this.#released));
+      if (reply[0] === 1) return { granted: true, sentAt, fence: fence ? reply[1] : undefined };
+      const [, holder, left, queued] = reply;
+      return { granted: false, holder, remaining: left < 0 ? Infinity : left, queued: queued === 1 };
+    } catch (error) {
+      if (!withQueue || this.#released || !QUEUE_REFUSALS.includes(replyCode(error))) throw error;
+      this.#queueUsable = false;
+      return this.acquire();
+    }
+  }
+
+  /**
+   * Asks once, and tells whether the token still holds.
+   * @param {number} ttl
+   */
+  async extend(ttl) {
+    const args = [this.token, String(ttl)];
+    return await scripts.extend.run(this.#connection, [this.terms.name], args, () => !this.#released) === 1;
+  }
+
+  /** Frees the lock or leaves the queue. Returns false if it is certain that the token held nothing. */
+  async release() {
+    this.#released = true;
+    const { name } = this.terms;
+    let replyWentMissing = false;
+    /** @param {Buffer[]} keys */
+    const send = keys => scripts.release.run(this.#connection, keys, [this.token]).catch(error => {
+      replyWentMissing ||= !replyCode(error);
+      throw error;
+    });
+    const reply = await this.insist('release', () => send([name, companion(name, 'queue')]).catch(error => {
+      if (!QUEUE_REFUSALS.includes(replyCode(error))) throw error;
+      return send([name]);
+    }));
+    return reply === 1 || replyWentMissing;
+  }
+
+  /**
+   * Repeats a request through passing faults, for one command timeout or until the signal aborts.
+   * @template T
+   * @param {string} verb
+   * @param {() => Promise<T>} request
+   * @param {AbortSignal} [signal]
+   */
+  async insist(verb, request, signal) {
+    const giveUpAt = performance.now() + COMMAND_TIMEOUT;
+    let cause;
+    do {
+      try {
+        const reply = await until(request(), giveUpAt, signal);
+        if (reply !== undefined) return reply;
+      } catch (error) {
+        if (!this.mayPass(error)) throw error;
+        cause = error;
+        await sleepUntil(performance.now() + RESEND_PAUSE, signal);
+      }
+    } while (performance.now() < giveUpAt && !signal?.aborted);
+    throw this.unavailable(verb, cause);
+  }
+
+  /**
+   * Tells whether sending the request again could help.
+   * @param {unknown} error
+   */
+  mayPass(error) {
+    const code = replyCode(error);
+    return code ? PASSING_REFUSALS.includes(code) : this.#connection.isOpen;
+  }
+
+  /**
+   * @param {string} verb
+   * @param {unknown} cause
+   */
+  unavailable(verb, cause) {
+    return new UnavailableError(`cannot ${verb} ${this.subject}: Redis did not answer in time`, { cause });
+  }
+}
+
+module.exports = { COMMAND_TIMEOUT, RESEND_PAUSE, Claim };
