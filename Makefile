@@ -1,4 +1,4 @@
-.PHONY: test lint test-matrix soak
+.PHONY: test lint generate test-matrix soak
 
 # Each target installs what it lacks on Debian and Ubuntu, and says so.
 test:
@@ -6,6 +6,11 @@ test:
 
 lint:
 	@tools/lint.sh
+
+# Copies scripts/parts into the scripts, and the scripts into the other languages' packages.
+generate:
+	go generate .
+	for copy in clients/node/scripts/*.lua clients/python/src/lualock/scripts/*.lua; do cp "scripts/$${copy##*/}" "$$copy"; done
 
 test-matrix:
 	@tools/test-matrix.sh

@@ -40,4 +40,6 @@ each_module golangci-lint run --config "$PWD/.golangci.yml" ./... || status=1
 each_module go mod tidy -diff || status=1
 on_sources '*.lua' luacheck --quiet --no-color || status=1
 on_sources '*.sh' shellcheck -x .ci/run || status=1
+tools/python.sh lint || status=1
+tools/node.sh lint || status=1
 exit "$status"

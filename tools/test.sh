@@ -70,6 +70,8 @@ if have apt-get && [ ! -e /usr/include/stdlib.h ]; then
 	apt_get install libc6-dev
 fi
 need redis-cli redis-tools
+tools/python.sh install
+tools/node.sh install
 choose_server
 
 # dockertest does not read the docker command's contexts.
