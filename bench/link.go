@@ -1,0 +1,88 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+// slowLink relays to addr with a delay each way that does not limit throughput.
+// It returns its own address, and lasts as long as the process.
+func slowLink(addr string, oneWay time.Duration) (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			server, err := net.Dial("tcp", addr)
+			if err != nil {
+				_ = client.Close()
+				continue
+			}
+			go relay(client, server, oneWay)
+			go relay(server, client, oneWay)
+		}
+	}()
+	return listener.Addr().String(), nil
+}
+
+func relay(from, to net.Conn, delay time.Duration) {
+	type chunk struct {
+		data []byte
+		due  time.Time
+	}
+	underway := make(chan chunk, 1024)
+	defer close(underway)
+	go func() {
+		defer to.Close()
+		timer := newSleeper()
+		defer timer.close()
+		for c := range underway {
+			timer.sleep(time.Until(c.due))
+			_, _ = to.Write(c.data) // a broken connection ends the other direction's Read
+		}
+	}()
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		underway <- chunk{bytes.Clone(buffer[:n]), time.Now().Add(delay)}
+	}
+}
+
+// commandCounter counts what clients send. The server's own count would
+// include the commands that scripts run.
+type commandCounter struct{ atomic.Int64 }
+
+func (c *commandCounter) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return countedConn{conn.(*net.TCPConn), c}, nil
+}
+
+type countedConn struct {
+	*net.TCPConn
+	counter *commandCounter
+}
+
+func (c countedConn) Write(p []byte) (int, error) {
+	commands := bytes.Count(p, []byte("\r\n*"))
+	if bytes.HasPrefix(p, []byte("*")) {
+		commands++
+	}
+	c.counter.Add(int64(commands))
+	return c.TCPConn.Write(p)
+}
