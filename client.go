@@ -19,12 +19,13 @@ import (
 // Client takes locks on one Redis deployment. It is safe for concurrent use,
 // and must be closed.
 type Client struct {
-	servers  transport
-	inbox    *inbox.Inbox // of hand-off messages
-	defaults *terms
-	timeout  time.Duration
-	report   reporter
-	leases   *schedule.Scheduler[*Lock] // every lock that is held
+	servers   transport
+	inbox     *inbox.Inbox // of hand-off messages
+	defaults  *terms
+	timeout   time.Duration
+	report    reporter
+	leases    *schedule.Scheduler[*Lock] // every lock that is held
+	contended contention
 
 	// mu orders the closing of closing against the start of a claim or a hold.
 	mu      sync.RWMutex

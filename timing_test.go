@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -117,5 +118,22 @@ func TestReleaseTriesForOneCommandTimeout(t *testing.T) {
 		time.Sleep(time.Second)
 		is(t, l.Release(), lualock.ErrUnavailable)
 		equal(t, "the time", time.Since(s.start).Truncate(100*time.Millisecond), 4*time.Second)
+	})
+}
+
+func TestABurstOfAcquiresDoesNotDelayARenewal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// At this latency the connection takes two seconds over the burst.
+		s := &yesServer{latency: 500 * time.Millisecond, silentAt: time.Hour}
+		c := s.client(t)
+		l := acquire(t, c, "job", lualock.WithTTL(1800*time.Millisecond))
+		ok(t, inParallel(4000, func(i int) error {
+			_, err := c.Acquire(ctx, fmt.Sprint(i))
+			return err
+		}))
+		ok(t, l.Context().Err())
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		equal(t, "renewed on time", slices.Contains(s.sent, "extend@600ms"), true)
 	})
 }

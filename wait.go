@@ -48,7 +48,7 @@ func (p *place) confirm(call *pipe.Call) {
 
 // wait takes the lock if it is free, and otherwise queues for it.
 func (cl *claim) wait(ctx context.Context) (grant, error) {
-	if cl.terms.isPlain() {
+	if cl.terms.isPlain() && !cl.client.contended.likely(cl.name) {
 		call := setCall(cl.name, cl.token, cl.terms.firstLease())
 		err := cl.exchange(ctx, call)
 		switch {
@@ -78,6 +78,9 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 	p := &place{channel: inbox.Channel(), id: id}
 	for {
 		g, err := cl.ask(ctx, p)
+		if p.refreshes == 1 {
+			cl.client.contended.record(cl.name, p.confirmed)
+		}
 		if !cl.mayGoOn(err) {
 			return g, err
 		}

@@ -17,7 +17,7 @@ func awaitSubscribers(t *testing.T, s *redistest.Server, n int) {
 	redistest.Eventually(t, "the subscriptions", func() bool { return len(s.Do("PUBSUB", "CHANNELS").([]any)) == n })
 }
 
-func TestWaitersAreServedInArrivalOrderAtThreeCommandsEach(t *testing.T) {
+func TestWaitersAreServedInArrivalOrderAtTwoCommandsEach(t *testing.T) {
 	const clients, waiters, turns = 8, 32, 25
 	s := redistest.Get(t) // not parallel: a stalled waiter would add refreshes to the count
 	c, p := proxied(t, s)
@@ -66,7 +66,7 @@ func TestWaitersAreServedInArrivalOrderAtThreeCommandsEach(t *testing.T) {
 	commands, took := len(p.Commands())-before, time.Since(start)
 	t.Logf("%.2f commands an acquisition, in %v", float64(commands)/(waiters*turns), took)
 	// Time itself costs commands: refreshes, heartbeats, and the renewal of a hold over 25 ms.
-	if allowed := 3*waiters*turns + int(took.Seconds()*(waiters+clients+40)); commands > allowed {
+	if allowed := 2*waiters*turns + int(took.Seconds()*(waiters+clients+40)); commands > allowed {
 		t.Errorf("%d commands, want at most %d", commands, allowed)
 	}
 	noKeys(t, s)
