@@ -1,4 +1,4 @@
-.PHONY: test lint generate test-matrix soak
+.PHONY: test lint bench generate test-matrix soak
 
 # Each target installs what it lacks on Debian and Ubuntu, and says so.
 test:
@@ -6,6 +6,9 @@ test:
 
 lint:
 	@tools/lint.sh
+
+bench:
+	@tools/bench.sh
 
 # Copies scripts/parts into the scripts, and the scripts into the other languages' packages.
 generate:

@@ -46,3 +46,14 @@ each_module() {
 sources() {
 	find . \( -name '.?*' -o -name node_modules -o -name testdata \) -prune -o -type f -name "$1" -print | sort
 }
+
+# need_local_server takes the server from redis-tools, since the redis-server
+# package would also leave a Redis service running on the machine.
+need_local_server() {
+	have redis-server && return
+	need redis-check-rdb redis-tools
+	# Debian ships one binary, which acts on the name that it is called by.
+	mkdir -p .cache/bin
+	ln -sf "$(command -v redis-check-rdb)" .cache/bin/redis-server
+	PATH=$PWD/.cache/bin:$PATH
+}
