@@ -12,6 +12,7 @@ import (
 
 const (
 	refreshInterval = 200 * time.Millisecond // also how long one node is given before the next is asked too
+	faultLifetime   = 500 * time.Millisecond // after which a call waits for a new survey
 	maxHangUps      = 3                      // some proxies hang up on a command that they do not know
 )
 
@@ -28,6 +29,7 @@ type cluster struct {
 	complete     bool         // slots came from CLUSTER SLOTS, and not just from redirects
 	standalone   bool
 	fault        error // why the last refresh failed
+	faultAt      time.Time
 	hangUps      int
 	refreshing   bool
 	refreshUntil time.Time
@@ -39,7 +41,7 @@ func newCluster(r *Router) *cluster {
 
 func (c *cluster) locate(key string) (string, error) {
 	c.mu.RLock()
-	addr, standalone, fault := "", c.standalone, c.fault
+	addr, standalone, fault := "", c.standalone, c.recentFault()
 	if c.slots != nil {
 		addr = c.slots.owners[slotOf(key)]
 		if addr == "" {
@@ -67,7 +69,7 @@ func (c *cluster) locate(key string) (string, error) {
 
 func (c *cluster) masters() ([]string, error) {
 	c.mu.RLock()
-	slots, complete, standalone, fault := c.slots, c.complete, c.standalone, c.fault
+	slots, complete, standalone, fault := c.slots, c.complete, c.standalone, c.recentFault()
 	c.mu.RUnlock()
 	switch {
 	case complete:
@@ -82,6 +84,13 @@ func (c *cluster) masters() ([]string, error) {
 	return nil, errLocating
 }
 
+func (c *cluster) recentFault() error {
+	if c.fault == nil || time.Since(c.faultAt) > faultLifetime {
+		return nil
+	}
+	return c.fault
+}
+
 func (c *cluster) moved(slot int, addr string) {
 	c.mu.Lock()
 	if c.slots == nil {
@@ -92,8 +101,15 @@ func (c *cluster) moved(slot int, addr string) {
 	c.refresh(refreshInterval)
 }
 
-// A failover takes a while, and a call that is stuck on the dead node reports nothing meanwhile.
-func (c *cluster) suspect() { c.refresh(c.router.cfg.Timeout) }
+func (c *cluster) suspect() {
+	c.mu.Lock()
+	if c.slots != nil && !c.complete {
+		clear(c.slots.owners) // with only redirects to go by, have the seed redirect afresh
+	}
+	c.mu.Unlock()
+	// A failover takes a while, and a call that is stuck on the dead node reports nothing meanwhile.
+	c.refresh(c.router.cfg.Timeout)
+}
 
 // refresh reads the slots in the background, and again and again for the given time.
 func (c *cluster) refresh(keepOn time.Duration) {
@@ -111,7 +127,8 @@ func (c *cluster) refresh(keepOn time.Duration) {
 	survey := c.newSurvey() // its first question goes out before the call that prompted it
 	c.router.start(func() {
 		for {
-			c.adopt(survey.await())
+			slots, err := survey.await()
+			c.adopt(slots, err, c.hungUp(err))
 			if !sleep(c.router.ctx, refreshInterval) || !c.keepRefreshing() {
 				return
 			}
@@ -127,10 +144,26 @@ func (c *cluster) keepRefreshing() bool {
 	return c.refreshing
 }
 
-func (c *cluster) adopt(slots *slotMap, err error) {
+// hungUp reports whether a lone seed dropped the question though it is up.
+func (c *cluster) hungUp(err error) bool {
+	if err == nil || len(c.seeds) > 1 || pipe.Code(err) != "" || errors.Is(err, errNoSlots) ||
+		errors.Is(err, pipe.ErrTimeout) || errors.As(err, new(*pipe.DialError)) {
+		return false
+	}
+	done := make(chan struct{})
+	ping := &pipe.Call{Node: c.seeds[0], Command: "PING", FailFast: true, Done: func() { close(done) }}
+	c.router.Send(ping)
+	<-done
+	return ping.Err == nil || replyCode(ping.Err) == "NOPERM"
+}
+
+func (c *cluster) adopt(slots *slotMap, err error, hungUp bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.fault = err
+	c.fault, c.faultAt = err, time.Now()
+	if hungUp {
+		c.hangUps++
+	}
 	if c.slots == nil && len(c.seeds) == 1 && c.looksStandalone(slots, err) {
 		c.standalone = true
 		return
@@ -155,14 +188,10 @@ func (c *cluster) adopt(slots *slotMap, err error) {
 
 // looksStandalone may be wrong, in which case a MOVED will say so.
 func (c *cluster) looksStandalone(slots *slotMap, err error) bool {
-	switch code := replyCode(err); {
-	case err == nil:
+	if err == nil {
 		// There is nothing to learn of a lone node, and the address that it gives may bypass a proxy.
 		return len(slots.masters)+len(slots.replicas) == 1
-	case code == "ERR", code == "NOPERM":
-		return true
-	case code == "" && !errors.As(err, new(*pipe.DialError)) && !errors.Is(err, errNoSlots):
-		c.hangUps++
 	}
-	return c.hangUps >= maxHangUps
+	code := replyCode(err)
+	return code == "ERR" || code == "NOPERM" || c.hangUps >= maxHangUps
 }

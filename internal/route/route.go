@@ -118,7 +118,11 @@ func (r *Router) pipeFor(l lane) *pipe.Pipe {
 	defer r.mu.Unlock()
 	if r.pipes[l] == nil && r.ctx.Err() == nil {
 		r.pipes[l] = pipe.New(pipe.Config{
-			Dial:     func(ctx context.Context) (redis.Conn, error) { return dialWithin(ctx, r.cfg.Dial, l.addr) },
+			Dial: func(ctx context.Context) (redis.Conn, error) {
+				// A host that has vanished refuses nothing, and may have been replaced long ago.
+				defer time.AfterFunc(r.cfg.Timeout/3, r.topology.suspect).Stop()
+				return dialWithin(ctx, r.cfg.Dial, l.addr)
+			},
 			Timeout:  r.cfg.Timeout,
 			Replicas: l.replicas,
 			Return:   func(c *pipe.Call) { r.settle(l.addr, c) },

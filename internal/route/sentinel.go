@@ -19,8 +19,8 @@ const (
 	sentinelHeartbeat = 2 * time.Second
 	// secondOpinion is how long the first Sentinel to answer waits for others, in case it is out of date.
 	secondOpinion = 250 * time.Millisecond
-	// viewLifetime is how long a view that no Sentinel repeats outranks one of
-	// a lower epoch. Sentinels that are set up afresh start again from 0.
+	// viewLifetime is how long a view that no Sentinel repeats outranks a
+	// majority's of a lower epoch. Sentinels that are set up afresh start again from 0.
 	viewLifetime = 30 * time.Second
 )
 
@@ -34,13 +34,14 @@ type sentinels struct {
 	master    string
 	epoch     uint64
 	confirmed time.Time
-	trustAt   time.Time        // when master may be used, if few have answered
-	outcomes  map[string]error // of the latest question to each Sentinel
+	trustAt   time.Time         // when master may be used, if few have answered
+	views     map[string]string // the master that each Sentinel last named
+	outcomes  map[string]error  // of the latest question to each Sentinel
 }
 
 func (s *sentinels) locate(string) (string, error) {
 	s.watch.Do(func() {
-		s.outcomes = map[string]error{}
+		s.views, s.outcomes = map[string]string{}, map[string]error{}
 		for _, addr := range s.router.cfg.Addrs {
 			s.router.start(func() { s.follow(addr) })
 		}
@@ -157,11 +158,12 @@ func (s *sentinels) heard(addr, master string, epoch uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, former := time.Now(), s.master
+	s.views[addr] = master
 	switch {
 	case former == "":
 		s.trustAt = now.Add(secondOpinion)
 		s.master, s.epoch, s.confirmed = master, epoch, now
-	case epoch > s.epoch, now.Sub(s.confirmed) > viewLifetime:
+	case epoch > s.epoch, now.Sub(s.confirmed) > viewLifetime && s.majorityNames(master):
 		s.master, s.epoch, s.confirmed = master, epoch, now
 	case master == former && epoch == s.epoch:
 		s.confirmed = now
@@ -170,6 +172,16 @@ func (s *sentinels) heard(addr, master string, epoch uint64) {
 	if former != "" && former != s.master {
 		s.router.retire(former)
 	}
+}
+
+func (s *sentinels) majorityNames(master string) bool {
+	n := 0
+	for _, view := range s.views {
+		if view == master {
+			n++
+		}
+	}
+	return 2*n > len(s.router.cfg.Addrs)
 }
 
 func (s *sentinels) failed(addr string, err error) error {
