@@ -38,7 +38,7 @@ func TestHeldLocksNeedNoGoroutines(t *testing.T) {
 		l, err := c.Acquire(ctx, name, lualock.WithLabel("keeper"))
 		ok(t, err)
 		ok(t, l.Context().Err())
-		defer l.Release()
+		defer func() { ok(t, l.Release()) }()
 	}
 	if after := runtime.NumGoroutine(); after > before+2 { // a timer's function may be running
 		t.Fatalf("%d goroutines became %d", before, after)

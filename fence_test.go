@@ -97,7 +97,7 @@ func TestResumeGetsAFenceOnlyIfItAsks(t *testing.T) {
 	first := acquire(t, c, "job", lualock.WithFence())
 	plain, err := c.Resume(ctx, "job", first.Token())
 	ok(t, err)
-	defer plain.Release()
+	defer func() { is(t, plain.Release(), lualock.ErrLost) }()
 	_, fenced := plain.Fence()
 	equal(t, "fenced", fenced, false)
 	last, err := c.Resume(ctx, "job", plain.Token(), lualock.WithFence())

@@ -79,10 +79,10 @@ func TestNodePackageWorksOutsideTheCheckout(t *testing.T) {
 		return content
 	}
 	app, cache := t.TempDir(), t.TempDir()
-	npm := func(args ...string) string {
+	npm := func(args ...string) {
 		cmd := exec.Command("npm", append(args, "--offline", "--no-update-notifier", "--cache", cache)...)
 		cmd.Dir = app
-		return run(t, cmd)
+		run(t, cmd)
 	}
 	npm("pack", source)
 	tarballs, err := filepath.Glob(filepath.Join(app, "*.tgz"))

@@ -12,7 +12,6 @@ status=0
 for server in "bullseye redis-server" "bookworm redis-server" "trixie redis-server" "trixie valkey-server"; do
 	# shellcheck disable=SC2086 # a suite and a package
 	image=$(tools/debian-image.sh $server)
-	say "$(docker run --rm --network none --entrypoint redis-server "$image" --version)"
 	LUALOCK_TEST_IMAGE=$image LUALOCK_TEST_BACKEND=docker LUALOCK_TEST_REQUIRE=1 \
 		go test -count=1 -p 1 -parallel 8 -skip "$several_servers" . ./scripts ./cmd/... ./internal/keyspace || status=1
 done

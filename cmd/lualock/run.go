@@ -82,7 +82,8 @@ func (j *job) plan() error {
 		return err
 	}
 	grace, margin, err := j.flags.stopTimes()
-	j.opts, j.grace = append(opts, lualock.WithSafetyMargin(margin)), grace
+	opts = append(opts, lualock.WithSafetyMargin(margin))
+	j.opts, j.grace = opts, grace
 	return err
 }
 
