@@ -26,6 +26,7 @@ type Client struct {
 	report    reporter
 	leases    *schedule.Scheduler[*Lock] // every lock that is held
 	contended contention
+	outcomes  sync.Pool
 
 	// mu orders the closing of closing against the start of a claim or a hold.
 	mu      sync.RWMutex

@@ -15,21 +15,23 @@ import (
 type outcome struct {
 	ready  chan struct{}
 	signal func()
+	// pool is the client's. A global one would carry channels in and out of
+	// the bubbles of testing/synctest.
+	pool *sync.Pool
 }
-
-var outcomes = sync.Pool{New: func() any {
-	ready := make(chan struct{}, 1)
-	return &outcome{ready, func() { ready <- struct{}{} }}
-}}
 
 // wait takes at most one command timeout. The call may be read afterwards.
 func (o *outcome) wait() {
 	<-o.ready
-	outcomes.Put(o)
+	o.pool.Put(o)
 }
 
 func (c *Client) start(call *pipe.Call) *outcome {
-	o := outcomes.Get().(*outcome)
+	o, reused := c.outcomes.Get().(*outcome)
+	if !reused {
+		ready := make(chan struct{}, 1)
+		o = &outcome{ready, func() { ready <- struct{}{} }, &c.outcomes}
+	}
 	call.Done = o.signal
 	c.servers.Send(call)
 	return o
@@ -55,7 +57,7 @@ func (c *Client) exchange(ctx context.Context, call *pipe.Call) error {
 func await(ctx context.Context, call *pipe.Call, o *outcome, closing <-chan struct{}, obstacle error) error {
 	select {
 	case <-o.ready:
-		outcomes.Put(o)
+		o.pool.Put(o)
 		return nil
 	case <-ctx.Done():
 		call.Abandon()
