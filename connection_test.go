@@ -171,3 +171,25 @@ func TestAFullServersGreetingHidesNoLoss(t *testing.T) {
 	once(p, "release", redistest.Reply("-ERR max number of clients reached\r\n"))
 	is(t, l.Release(), lualock.ErrLost)
 }
+
+func TestALoneCallerThatReadsForItselfCanStillGiveUp(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Hour))
+	for range 10 {
+		arrived, proceed := holdBack(t, p, "SET")
+		// After a call that was alone, the reader leaves the connection to the next.
+		ok(t, c.Ping(ctx))
+		ok(t, c.Ping(ctx))
+		request, cancel := context.WithCancel(ctx)
+		pending := acquireLater(request, c, "job")
+		receive(t, arrived)
+		cancel()
+		is(t, receive(t, pending).err, context.Canceled)
+		releases := count(p, "release")
+		proceed()
+		redistest.Eventually(t, "the missed grant is released", func() bool { return count(p, "release") > releases })
+	}
+	ok(t, c.Close())
+	equal(t, "connections", p.Accepted(), 1)
+	noKeys(t, s)
+}

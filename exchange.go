@@ -32,7 +32,7 @@ func (c *Client) start(call *pipe.Call) *outcome {
 		ready := make(chan struct{}, 1)
 		o = &outcome{ready, func() { ready <- struct{}{} }, &c.outcomes}
 	}
-	call.Done = o.signal
+	call.Done, call.Direct = o.signal, true
 	c.servers.Send(call)
 	return o
 }

@@ -147,6 +147,7 @@ func (l *Lock) release(minHold time.Duration) error {
 	// A lock that we gave up on may still be ours on the server.
 	call := releaseCall(l.name, l.token, keepUntil)
 	l.client.start(call).wait()
+	defer call.Recycle()
 	if !held {
 		return ending
 	}

@@ -62,16 +62,6 @@ func withoutQueue(args []any) []any {
 	return append([]any{args[0], args[1], args[1]}, args[3:]...) // the fence key keeps its position
 }
 
-// newCall keeps up to five arguments in the call's own allocation.
-func newCall(name string, script *pipe.Script, args ...any) *pipe.Call {
-	both := &struct {
-		call pipe.Call
-		room [5]any
-	}{}
-	both.call.Key, both.call.Script, both.call.Args = name, script, append(both.room[:0], args...)
-	return &both.call
-}
-
 func limitArg(t *terms) any {
 	if !t.shared {
 		return ""
@@ -86,7 +76,7 @@ func unexpected(reply any) error {
 // setCall takes a free lock at less cost to the server than a script. A refusal
 // proves nothing: the holder may be this token, if the call was sent twice.
 func setCall(name string, token Token, ttl time.Duration) *pipe.Call {
-	call := newCall(name, nil, name, string(token), "NX", "PX", millis(ttl))
+	call := pipe.NewCall(name, nil, name, string(token), "NX", "PX", millis(ttl))
 	call.Command = "SET"
 	return call
 }
@@ -147,12 +137,12 @@ func extendCall(name string, token Token, ttl time.Duration, holdEnd time.Time) 
 	if !holdEnd.IsZero() {
 		lease = millisUntil{holdEnd, time.Millisecond, ttl}
 	}
-	return newCall(name, extendScript, 1, name, string(token), lease)
+	return pipe.NewCall(name, extendScript, 1, name, string(token), lease)
 }
 
 // releaseCall leaves the lock taken until keepUntil, unless that is zero.
 func releaseCall(name string, token Token, keepUntil time.Time) *pipe.Call {
-	call := newCall(name, releaseScript, 2, name, keys.Queue(name), string(token))
+	call := pipe.NewCall(name, releaseScript, 2, name, keys.Queue(name), string(token))
 	if !keepUntil.IsZero() {
 		call.Args = append(call.Args, millisUntil{keepUntil, 0, maxTTL})
 	}
@@ -201,7 +191,7 @@ func parseResumed(reply any) (fence int64, err error) {
 
 // reapCall replies 1 if it has deleted the key.
 func reapCall(name string, value Token, passed time.Time) *pipe.Call {
-	return newCall(name, reapScript, 1, name, string(value), passed.UnixMilli())
+	return pipe.NewCall(name, reapScript, 1, name, string(value), passed.UnixMilli())
 }
 
 func inspectCall(name string) *pipe.Call {

@@ -57,6 +57,7 @@ func (cl *claim) wait(ctx context.Context) (grant, error) {
 		case err != nil:
 		case call.Reply != nil:
 			if g, err := cl.accept(call, 0); err == nil {
+				call.Recycle()
 				return g, nil
 			}
 		case call.UnsureSince.IsZero():

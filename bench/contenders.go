@@ -29,11 +29,12 @@ type locker func(ctx context.Context, name string) (hold, error)
 
 // setup is what a workload asks of a client.
 type setup struct {
-	addr       string
-	goroutines int // a pool gets a connection for each
-	ttl        time.Duration
-	renew      bool // a library that does not renew gets a goroutine that does
-	dial       func(ctx context.Context, network, addr string) (net.Conn, error)
+	addr           string
+	goroutines     int // a pool gets a connection for each
+	ttl            time.Duration
+	renew          bool // a library that does not renew gets a goroutine that does
+	countsCommands bool // else dial is the plain one, which lualock is left to choose itself
+	dial           func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
 const (
@@ -54,8 +55,11 @@ var contenders = map[string]func(setup) (locker, error){
 }
 
 func newLualock(s setup) (locker, error) {
-	client, err := lualock.Open("redis://"+s.addr,
-		lualock.WithDefaults(lualock.WithTTL(s.ttl)), lualock.WithDialOptions(redis.DialContextFunc(s.dial)))
+	opts := []lualock.ClientOption{lualock.WithDefaults(lualock.WithTTL(s.ttl))}
+	if s.countsCommands {
+		opts = append(opts, lualock.WithDialOptions(redis.DialContextFunc(s.dial)))
+	}
+	client, err := lualock.Open("redis://"+s.addr, opts...)
 	return func(ctx context.Context, name string) (hold, error) {
 		l, err := client.Acquire(ctx, name)
 		if err == nil && s.renew {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/lualock/lualock/internal/pipe"
 	"github.com/lualock/lualock/internal/route"
 )
 
@@ -34,7 +35,11 @@ func (d Dialer) Dial(ctx context.Context, addr string) (redis.Conn, error) {
 		}
 		options = append(options, login.options()...)
 	}
-	conn, err := redis.DialContext(ctx, d.Network, addr, options...)
+	dial := pipe.DialDirect
+	if len(d.Options) > 0 {
+		dial = redis.DialContext // they are opaque, and may bear on the socket
+	}
+	conn, err := dial(ctx, d.Network, addr, options...)
 	return conn, withoutPassword(err)
 }
 

@@ -3,6 +3,7 @@ package pipe
 import (
 	"crypto/sha1"
 	"encoding/hex"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -32,6 +33,7 @@ type Call struct {
 
 	Replicas int          // if positive, WAIT for this many follows the call
 	Urgent   bool         // does not queue behind ordinary calls
+	Direct   bool         // its sender only waits for it, and so may do the I/O itself
 	FailFast bool         // a failed dial, or any second fault, is final
 	Veto     *atomic.Bool // once true, the call is abandoned
 	Deadline time.Time
@@ -52,10 +54,31 @@ type Call struct {
 	// Asking puts ASKING before the next attempt.
 	Asking bool
 
-	original   *Call // of a copy
+	original   *Call  // of a copy
+	room       [5]any // for Args
+	copied     bool
 	withSource bool
 	abandoned  atomic.Bool
 	lastFault  atomic.Pointer[error]
+}
+
+var calls = sync.Pool{New: func() any { return new(Call) }}
+
+// NewCall returns a call that may be a recycled one, and needs no allocation for up to five arguments.
+func NewCall(key string, script *Script, args ...any) *Call {
+	c := calls.Get().(*Call)
+	c.Key, c.Script, c.Args = key, script, append(c.room[:0], args...)
+	return c
+}
+
+// Recycle says that the caller has finished with a call that is done. Calls
+// would otherwise be half the garbage of a short hold.
+func (c *Call) Recycle() {
+	// A writer can still be reading the arguments of an attempt that was not answered, or of a copy.
+	if c.UnsureSince.IsZero() && !c.copied {
+		*c = Call{}
+		calls.Put(c)
+	}
 }
 
 // Abandon stops further attempts. One that is on its way still gets its answer.
@@ -68,6 +91,7 @@ func (c *Call) Abandoned() bool {
 
 // Copy returns the same request for another server. It is abandoned together with c.
 func (c *Call) Copy() *Call {
+	c.copied = true
 	return &Call{
 		Key: c.Key, Command: c.Command, Script: c.Script, Args: c.Args, Fallback: c.Fallback,
 		Urgent: c.Urgent, FailFast: c.FailFast, original: c,

@@ -12,9 +12,15 @@ import (
 // link is one connection's life. Pipe.mu guards all but conn, which redigo
 // lets one writer and one reader share.
 type link struct {
-	conn     redis.Conn
-	inFlight fifo.Queue[flight]
-	perLane  [lanes]int
+	conn           redis.Conn
+	inFlight       fifo.Queue[flight]
+	perLane        [lanes]int
+	socket         *peekingConn  // nil unless lone callers may read; never changes
+	resume         chan struct{} // wakes a reader that has stepped aside
+	reading        bool          // whoever set it owns unacknowledged, and conn's receiving side
+	unacknowledged []*Call       // answered, with their WAIT still to come
+	writing        bool          // whoever set it owns writer, and conn's sending side
+	writer         batchWriter
 
 	replied    bool      // since the watchdog last looked
 	quietSince time.Time // when the present wait for a reply began, roughly
@@ -25,11 +31,15 @@ type flight struct {
 	call   *Call // nil if nobody waits for it any more
 	lane   int
 	isWait bool
+	alone  bool // nothing else was in flight or in its batch
 }
 
 // serve writes batches to conn until it is dropped.
 func (p *Pipe) serve(conn redis.Conn) {
-	l := &link{conn: conn}
+	l := &link{conn: conn, reading: true, resume: make(chan struct{}, 1)}
+	if direct, ok := conn.(directConn); ok && p.cfg.Replicas == 0 {
+		l.socket = direct.socket
+	}
 	p.mu.Lock()
 	closed := p.closed
 	if !closed {
@@ -48,12 +58,7 @@ func (p *Pipe) serve(conn redis.Conn) {
 	}()
 	defer func() { <-readerDone }()
 
-	var w batchWriter
-	for p.takeBatch(l, &w) {
-		if err := w.flush(conn); err != nil {
-			p.drop(l, err)
-			return
-		}
+	for p.write(l) {
 		<-p.wake
 		// Callers that are ready to run get to join this batch, which saves
 		// most of the system calls on both sides.
@@ -61,29 +66,42 @@ func (p *Pipe) serve(conn redis.Conn) {
 	}
 }
 
-// takeBatch moves queued calls into flight. It reports false if l was dropped.
-func (p *Pipe) takeBatch(l *link, w *batchWriter) bool {
-	var abandoned []*Call
-	now := time.Now()
+// write sends the queued calls as one batch. It reports false if l was dropped.
+func (p *Pipe) write(l *link) bool {
 	p.mu.Lock()
-	if p.link != l {
-		p.mu.Unlock()
-		return false
-	}
-	idle := l.inFlight.Len() == 0
-	if idle {
-		l.quietSince = now
-	}
+	defer p.mu.Unlock()
 	// With a stalled replica, batches in a row would each add the wait of all before it.
-	if idle || p.cfg.Replicas == 0 {
-		abandoned = p.fillBatch(l, w, now)
+	if p.link == l && !l.writing && (l.inFlight.Len() == 0 || p.cfg.Replicas == 0) {
+		p.writeLocked(l)
 	}
-	p.mu.Unlock()
-	p.fail(ErrAbandoned, abandoned...)
-	return true
+	return p.link == l
 }
 
-func (p *Pipe) fillBatch(l *link, w *batchWriter, now time.Time) (abandoned []*Call) {
+// writeLocked is called with p.mu held, and lets go of it meanwhile.
+func (p *Pipe) writeLocked(l *link) {
+	now := time.Now()
+	if l.inFlight.Len() == 0 {
+		l.quietSince = now
+	}
+	abandoned := p.fillBatch(l, now)
+	if l.inFlight.Len() == 1 {
+		l.inFlight.At(0).alone = true
+	}
+	if l.inFlight.Len() > 0 {
+		l.resumeReader()
+	}
+	l.writing = true
+	p.mu.Unlock()
+	p.fail(ErrAbandoned, abandoned...)
+	if err := l.writer.flush(l.conn); err != nil {
+		p.drop(l, err)
+	}
+	p.mu.Lock()
+	l.writing = false
+}
+
+func (p *Pipe) fillBatch(l *link, now time.Time) (abandoned []*Call) {
+	w := &l.writer
 	add := func(cmd command, f flight) {
 		w.batch = append(w.batch, cmd)
 		l.inFlight.Push(f)
@@ -146,6 +164,7 @@ func (p *Pipe) drop(l *link, cause error) {
 		return
 	}
 	p.link = nil
+	l.resumeReader() // so that it ends
 	p.failures++
 	outageBegan := p.failures == 2 && !p.closed
 	var calls []*Call

@@ -4,7 +4,7 @@
 // A writer goroutine dials, and sends whatever has queued up as one batch. A
 // reader goroutine matches replies to calls in order. A watchdog timer, which
 // runs only while there are calls, expires them and drops a silent connection.
-// No caller ever touches the socket, so one that gives up disturbs no other.
+// No caller is ever stuck in a read, so one that gives up disturbs no other.
 package pipe
 
 import (
@@ -78,7 +78,7 @@ func New(cfg Config) *Pipe {
 	return p
 }
 
-// Send queues one attempt at the call. It never blocks.
+// Send queues one attempt at the call. It blocks only for a Direct call, and only briefly.
 func (p *Pipe) Send(c *Call) {
 	p.mu.Lock()
 	if p.closed {
@@ -91,8 +91,15 @@ func (p *Pipe) Send(c *Call) {
 		p.watching = true
 		p.watchdog.Reset(p.watchInterval())
 	}
+	if c.Direct {
+		c.Direct = false // whoever sends it again has other work
+		p.exchangeDirectly(p.link)
+	}
+	more := p.queuedCalls() > 0
 	p.mu.Unlock()
-	p.wakeWriter()
+	if more {
+		p.wakeWriter()
+	}
 }
 
 // Close returns every call with ErrClosed and waits for the goroutines to end.

@@ -1,6 +1,7 @@
 package pipe
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -16,55 +17,60 @@ func receive(conn redis.Conn) (any, error) {
 	return conn.Receive()
 }
 
-// read delivers replies until the connection is of no more use, and then drops it.
+// read is the reader: it delivers replies until the connection is dropped.
 func (p *Pipe) read(l *link) {
-	var unacknowledged []*Call // answered, with their WAIT still to come
-	var err error
-	defer func() {
-		p.drop(l, err)
-		for _, c := range unacknowledged {
-			c.MarkUnsure()
-		}
-		p.fail(errors.New("the connection ended before the replicas had answered"), unacknowledged...)
-	}()
 	for {
-		var reply any
-		reply, err = receive(l.conn)
-		code := Code(err)
-		if err != nil && code == "" {
-			return
+		f, alive := p.readReply(l)
+		if !alive {
+			break
 		}
-		f, expected := p.land(l, err == nil)
-		switch c := f.call; {
-		case !expected:
-			if err == nil { // else the server has said unasked why it hangs up
-				err = errors.New("the server sent a reply to no command")
-			}
-			return
-		case f.isWait:
-			acks, ackErr := redis.Int(reply, err)
-			for _, c := range unacknowledged {
-				c.Acks, c.AckErr = acks, ackErr
-				p.cfg.Return(c)
-			}
-			unacknowledged = nil
-			p.wakeWriter()
-		case c == nil:
-		case code == "NOSCRIPT" && c.Script != nil && !c.withSource:
-			c.withSource = true
-			p.Send(c)
-		case err == nil && p.cfg.Replicas > 0:
-			c.Reply, c.Err = reply, nil
-			unacknowledged = append(unacknowledged, c)
-		default:
-			c.Reply, c.Err = reply, err
-			p.cfg.Return(c)
-		}
-		// A new connection may reach the new master, or log in afresh.
-		if code == "READONLY" || code == "NOAUTH" {
-			return
+		if f.alone && l.socket != nil {
+			p.stepAside(l)
 		}
 	}
+	for _, c := range l.unacknowledged {
+		c.MarkUnsure()
+	}
+	p.fail(errors.New("the connection ended before the replicas had answered"), l.unacknowledged...)
+}
+
+// readReply delivers one reply, and drops the connection if it is of no more use.
+func (p *Pipe) readReply(l *link) (f flight, alive bool) {
+	reply, err := receive(l.conn)
+	code, expected := Code(err), false
+	if err == nil || code != "" {
+		f, expected = p.land(l, err == nil)
+	}
+	switch c := f.call; {
+	case !expected:
+		// A server may also say unasked why it hangs up.
+		p.drop(l, cmp.Or(err, errors.New("the server sent a reply to no command")))
+		return f, false
+	case f.isWait:
+		acks, ackErr := redis.Int(reply, err)
+		for _, c := range l.unacknowledged {
+			c.Acks, c.AckErr = acks, ackErr
+			p.cfg.Return(c)
+		}
+		l.unacknowledged = nil
+		p.wakeWriter()
+	case c == nil:
+	case code == "NOSCRIPT" && c.Script != nil && !c.withSource:
+		c.withSource = true
+		p.Send(c)
+	case err == nil && p.cfg.Replicas > 0:
+		c.Reply, c.Err = reply, nil
+		l.unacknowledged = append(l.unacknowledged, c)
+	default:
+		c.Reply, c.Err = reply, err
+		p.cfg.Return(c)
+	}
+	// A new connection may reach the new master, or log in afresh.
+	if code == "READONLY" || code == "NOAUTH" {
+		p.drop(l, err)
+		return f, false
+	}
+	return f, true
 }
 
 // land takes the oldest reply that is owed out of flight.

@@ -36,6 +36,8 @@ func (p *Pipe) watch() {
 	p.watching = !p.closed && (p.queuedCalls() > 0 || l != nil && l.inFlight.Len() > 0)
 	if p.watching {
 		p.watchdog.Reset(p.watchInterval())
+	} else if l != nil {
+		l.resumeReader()
 	}
 	p.mu.Unlock()
 
