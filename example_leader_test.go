@@ -9,15 +9,13 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// campaign calls lead whenever this replica is the leader, until ctx ends or
-// lead returns of its own accord. lead must return when its context ends.
+// campaign calls lead whenever this replica is the leader, and stands again
+// after a loss. It returns when ctx ends, or when lead returns of its own
+// accord. lead must return when its context ends.
 func campaign(ctx context.Context, client *lualock.Client, lead func(context.Context, *lualock.Lock) error) error {
 	for {
 		err := client.Do(ctx, "leader", lead, lualock.WithTTL(10*time.Second))
-		if ctx.Err() != nil {
-			return nil
-		}
-		if !errors.Is(err, lualock.ErrLost) {
+		if ctx.Err() != nil || !errors.Is(err, lualock.ErrLost) {
 			return err
 		}
 	}
