@@ -13,3 +13,12 @@ test-matrix:
 # make soak SEED=7 DURATION=2m
 soak:
 	@tools/soak.sh
+
+.PHONY: dist install-check
+
+# make dist VERSION=v1.2.3
+dist:
+	@tools/dist.sh
+
+install-check:
+	@tools/install-check.sh

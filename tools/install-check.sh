@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# Installs the library and the command as a stranger would, from a git URL and
+# from an archive, and takes a lock with each on a real server.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=tools/common.sh
+. tools/common.sh
+
+module=github.com/lualock/lualock
+version=v0.0.1
+
+need_go
+need git git
+need redis-cli redis-tools
+
+# A socket's path must be short, which rules out macOS's TMPDIR.
+work=$(mktemp -d /tmp/lualock-install.XXXXXX)
+server=
+clean_up() {
+	if [ -n "$server" ] && kill "$server" 2>/dev/null; then wait "$server" || true; fi
+	rm -rf "$work"
+}
+trap clean_up EXIT
+
+ask() { redis-cli -s "$work/redis.sock" "$@"; }
+
+start_server() {
+	# Debian's redis-tools has the server under another name.
+	ln -s "$(command -v redis-server || command -v redis-check-rdb)" "$work/redis-server"
+	"$work/redis-server" --port 0 --unixsocket "$work/redis.sock" --dir "$work" --save '' >"$work/redis.log" &
+	server=$!
+	local deadline=$((SECONDS + 20))
+	until ask ping >/dev/null 2>&1; do
+		[ "$SECONDS" -lt "$deadline" ] || die "the server did not start: $(cat "$work/redis.log")"
+		sleep 0.1
+	done
+	export LUALOCK_URL=unix://$work/redis.sock
+}
+
+# publish tags the working tree in a repository of its own, uncommitted edits included.
+publish() {
+	local git=(git --git-dir "$work/origin" --work-tree . -c user.name=check -c user.email=check@example.invalid)
+	git init -q --bare "$work/origin"
+	"${git[@]}" add -A
+	"${git[@]}" update-ref HEAD "$("${git[@]}" commit-tree --no-gpg-sign -m release "$("${git[@]}" write-tree)")"
+	"${git[@]}" update-ref "refs/tags/$version" HEAD
+}
+
+# become_stranger leaves for an empty directory and an empty module cache. The
+# dependencies come from the user's cache, where go.sum has vouched for them.
+become_stranger() {
+	go mod download
+	GOPROXY=file://$(go env GOMODCACHE)/cache/download
+	export GOPROXY GOSUMDB=off GOMODCACHE=$work/modules GOBIN=$work/bin GOFLAGS='-modcacherw -trimpath' GOWORK=off
+	export GOPRIVATE=$module
+	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$work/origin.insteadOf GIT_CONFIG_VALUE_0=https://$module
+	mkdir "$work/app"
+	cd "$work/app"
+}
+
+# takes_lock COMMAND... wants the command to hold "job" while its last arguments run, and only then.
+takes_lock() {
+	local during
+	during=$("$@" redis-cli -s "$work/redis.sock" pttl job)
+	[ "$during" -gt 0 ] || die "$1 held no lock: the TTL was $during"
+	[ "$(ask exists job)" = 0 ] || die "$1 left its lock behind"
+}
+
+check_command() {
+	[ "$("$1" --version)" = "lualock version $version" ] || die "$1 is not $version: $("$1" --version)"
+	takes_lock "$1" run job --
+}
+
+# With dist's settings throughout, each package is compiled once for a system.
+export CGO_ENABLED=0
+start_server
+publish
+
+host=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
+DIST=$work/dist VERSION=$version tools/dist.sh "$host"
+name=lualock_${version}_${host/\//_}
+tar -C "$work" -xzf "$work/dist/$name.tar.gz"
+cmp LICENSE "$work/$name/LICENSE"
+check_command "$work/$name/lualock"
+
+checkout=$PWD
+(
+	become_stranger
+	say "go get"
+	cp "$checkout/tools/testdata/stranger.go" main.go
+	go mod init example.com/app
+	go get "$module@latest"
+	go build -o app .
+	takes_lock ./app
+
+	say "go install"
+	go install "$module/cmd/lualock@latest"
+	check_command "$GOBIN/lualock"
+)
+
+for system in linux darwin windows; do
+	say "building for $system"
+	GOOS=$system go build -trimpath . ./cmd/lualock
+done
+say "the library, the installed command and the archive each took a lock"
