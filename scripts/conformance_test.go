@@ -58,8 +58,8 @@ func readText(t *testing.T, path string) string {
 	return string(text)
 }
 
-func readConformance(t *testing.T) (file conformanceFile) {
-	if err := json.Unmarshal([]byte(readText(t, "conformance.json")), &file); err != nil || len(file.Cases) == 0 {
+func readConformance(t *testing.T, dir string) (file conformanceFile) {
+	if err := json.Unmarshal([]byte(readText(t, dir+"conformance.json")), &file); err != nil || len(file.Cases) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
 	return file
@@ -83,7 +83,7 @@ func conforms(got, want any) bool {
 	}
 }
 
-func (step conformanceStep) run(t *testing.T, s *redistest.Server) (any, error) {
+func (step conformanceStep) run(t *testing.T, s *redistest.Server, scripts version) (any, error) {
 	var args []any
 	for _, word := range slices.Concat(step.Command, step.Keys, step.Args) {
 		args = append(args, string(word))
@@ -91,17 +91,23 @@ func (step conformanceStep) run(t *testing.T, s *redistest.Server) (any, error) 
 	if step.Script == "" {
 		return s.Try(string(step.Command[0]), args[1:]...)
 	}
-	return s.Try("EVAL", append([]any{readText(t, step.Script+".lua"), len(step.Keys)}, args...)...)
+	return s.Try("EVAL", append([]any{readText(t, scripts()+step.Script+".lua"), len(step.Keys)}, args...)...)
 }
 
 func TestConformanceCases(t *testing.T) {
 	t.Parallel()
+	runCases(t, readConformance(t, current), current)
+}
+
+// runCases takes each step's script from the next of the directories.
+func runCases(t *testing.T, file conformanceFile, dirs ...string) {
 	s := redistest.Get(t)
-	for _, c := range readConformance(t).Cases {
+	for _, c := range file.Cases {
 		t.Run(c.Name, func(t *testing.T) {
 			s.Do("FLUSHALL")
+			scripts := inTurn(dirs...)
 			for i, step := range c.Steps {
-				reply, err := step.run(t, s)
+				reply, err := step.run(t, s, scripts)
 				if step.Error == "" && (err != nil || !conforms(reply, step.Reply)) ||
 					step.Error != "" && (err == nil || !strings.Contains(err.Error(), step.Error)) {
 					t.Fatalf("step %d, %+v, got %#v, %v", i+1, step, reply, err)
@@ -122,7 +128,11 @@ func TestConformanceCases(t *testing.T) {
 }
 
 func TestConformanceOfCompanionKeys(t *testing.T) {
-	for _, want := range readConformance(t).Companions {
+	checkCompanions(t, readConformance(t, current))
+}
+
+func checkCompanions(t *testing.T, file conformanceFile) {
+	for _, want := range file.Companions {
 		if name := string(want.Name); keys.Queue(name) != string(want.Queue) || keys.Fence(name) != string(want.Fence) {
 			t.Errorf("%q has the companions %q and %q", name, keys.Queue(name), keys.Fence(name))
 		}

@@ -49,10 +49,11 @@ type rig struct {
 	conn       redis.Conn
 	subscriber redis.PubSubConn
 	sources    map[string]*redis.Script
+	version    version
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{TB: t, server: redistest.Get(t), sources: map[string]*redis.Script{}}
+	r := &rig{TB: t, server: redistest.Get(t), sources: map[string]*redis.Script{}, version: onlyCurrent}
 	r.conn = r.dial()
 	r.subscriber = redis.PubSubConn{Conn: r.dial()}
 	r.check(r.subscriber.PSubscribe("*"))
@@ -91,12 +92,13 @@ func (r *rig) deny(command string) {
 }
 
 func (r *rig) script(verb string) *redis.Script {
-	if r.sources[verb] == nil {
-		source, err := os.ReadFile(verb + ".lua")
+	path := r.version() + verb + ".lua"
+	if r.sources[path] == nil {
+		source, err := os.ReadFile(path)
 		r.check(err)
-		r.sources[verb] = redis.NewScript(-1, string(source))
+		r.sources[path] = redis.NewScript(-1, string(source))
 	}
-	return r.sources[verb]
+	return r.sources[path]
 }
 
 // try runs a script, and gives an integer reply as an array of one.

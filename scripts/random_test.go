@@ -9,18 +9,21 @@ import (
 	"testing"
 )
 
-func TestScriptsAgreeWithTheModel(t *testing.T) {
+func TestScriptsAgreeWithTheModel(t *testing.T) { walkBesideTheModel(t, 18, onlyCurrent) }
+
+func walkBesideTheModel(t *testing.T, seeds int, scripts version) {
 	// One mix a seed, so that runs of like requests fill semaphores and wake groups.
 	mixes := [][]string{
 		{exclusive}, {exclusive, "0"}, {"2"}, {exclusive, "0", "0", "0"},
 		{"3", "3", "3", "2"}, {exclusive, exclusive, "0", "1", "2", "3"},
 	}
-	for seed := range 18 {
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := &walk{
 				rig: newRig(t), model: model{holders: map[string]int64{}},
 				random: rand.New(rand.NewPCG(uint64(seed), 0)), limits: mixes[seed%len(mixes)],
 			}
+			w.version = scripts
 			defer func() {
 				if t.Failed() {
 					t.Logf("last steps:\n%s", strings.Join(w.log[max(0, len(w.log)-25):], "\n"))
