@@ -1,0 +1,33 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/lualock/lualock/internal/endpoint"
+)
+
+// FuzzShownURL holds shownURL to what the URL's parser takes for a password.
+func FuzzShownURL(f *testing.F) {
+	const secret = "hunter2"
+	f.Add("redis://u:p@", "@h/1")
+	f.Add(" REDIS://", ":@a,b")
+	f.Add("unix://", "@/run/redis.sock")
+	f.Add("redis+sentinel://:p@h/main?db=1&sentinel_password=", "?@&sentinel_username=s")
+	f.Add("redis+sentinel://h/main?sentinel_%70assword=", "")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		raw := before + secret + after
+		e, err := endpoint.Parse(raw)
+		if err != nil || strings.Count(raw, secret) != 1 {
+			t.Skip() // only a URL that has reached a server is shown
+		}
+		shown := (&servers{flagged: []string{raw}}).shownURL()
+		passwords := e.Login.Password + " " + e.SentinelLogin.Password
+		if strings.Contains(passwords, secret) && strings.Contains(shown, secret) {
+			t.Fatalf("%q is shown as %q", raw, shown)
+		}
+		if again, err := endpoint.Parse(shown); err != nil || !again.Overlaps(e) || again.DB != e.DB {
+			t.Fatalf("%q is shown as %q, which is another server: %v", raw, shown, err)
+		}
+	})
+}
