@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"unicode"
@@ -10,15 +11,24 @@ import (
 
 var (
 	urlLogin     = regexp.MustCompile(`^([^/]*//(?:[^:/?#]*:)?)[^/?#]*@`)
-	urlSecret    = regexp.MustCompile(`(?i)([?&][^=&]*pass[^=&]*=)[^&]*`)
 	needsNoQuote = regexp.MustCompile(`^[\w@+:,./-]+$`)
 )
 
 // shownURL is the server's URL with the word PASSWORD in place of any password.
 func (s *servers) shownURL() string {
-	url, _ := s.url()
-	url = urlLogin.ReplaceAllString(strings.TrimSpace(url), "${1}PASSWORD@")
-	return urlSecret.ReplaceAllString(url, "${1}PASSWORD")
+	raw, _ := s.url()
+	shown, query, hasQuery := strings.Cut(urlLogin.ReplaceAllString(strings.TrimSpace(raw), "${1}PASSWORD@"), "?")
+	if !hasQuery {
+		return shown
+	}
+	params := strings.Split(query, "&")
+	for i, param := range params {
+		key, _, _ := strings.Cut(param, "=")
+		if name, _ := url.QueryUnescape(key); strings.Contains(strings.ToLower(name), "pass") {
+			params[i] = key + "=PASSWORD"
+		}
+	}
+	return shown + "?" + strings.Join(params, "&")
 }
 
 // nextCommand is a line to paste into a shell. It repeats --url, even if the

@@ -32,7 +32,7 @@ type Endpoint struct {
 
 // A password with a stray / ? or # spills into the other parts of a URL, so
 // these errors quote none of them.
-const escapeHint = " (in a password, write / ? # and % as %2F %3F %23 and %25)"
+const escapeHint = " (in a password, write / ? # & and % as %2F %3F %23 %26 and %25)"
 
 var (
 	errScheme    = errors.New("the URL must start with redis://, rediss://, redis+sentinel://, rediss+sentinel:// or unix://")
@@ -149,7 +149,7 @@ func (e *Endpoint) readQuery(rawQuery, db string) error {
 			e.SentinelLogin.User = query.Get(key)
 		case key == "sentinel_password" && e.Service != "":
 			e.SentinelLogin.Password = query.Get(key)
-		case strings.Contains(rawQuery, "@"):
+		case strings.Contains(rawQuery, "@"), query.Has("sentinel_password"): // the key may be part of a password
 			return errors.New("the URL has an unknown parameter" + escapeHint)
 		default:
 			return fmt.Errorf("the URL has the unknown parameter %q", key)
