@@ -172,6 +172,23 @@ func TestAFullServersGreetingHidesNoLoss(t *testing.T) {
 	is(t, l.Release(), lualock.ErrLost)
 }
 
+func TestHalfAReplyDoesNotTrapALoneCaller(t *testing.T) {
+	for _, half := range []string{"+O", "*2\r\n:1\r\n", "*1\r\n$5\r\nab\r\n"} {
+		t.Run(half, func(t *testing.T) {
+			c, p := proxied(t, server(t), lualock.WithCommandTimeout(time.Hour))
+			once(p, "inspect", redistest.Reply(half))
+			ok(t, c.Ping(ctx))
+			ok(t, c.Ping(ctx))
+			failed := make(chan error, 1)
+			go func() {
+				_, err := c.Inspect(within(t, 100*time.Millisecond), "job")
+				failed <- err
+			}()
+			is(t, receive(t, failed), lualock.ErrUnavailable, context.DeadlineExceeded)
+		})
+	}
+}
+
 func TestALoneCallerThatReadsForItselfCanStillGiveUp(t *testing.T) {
 	s := server(t)
 	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Hour))

@@ -36,8 +36,8 @@ func (d Dialer) Dial(ctx context.Context, addr string) (redis.Conn, error) {
 		options = append(options, login.options()...)
 	}
 	dial := pipe.DialDirect
-	if len(d.Options) > 0 {
-		dial = redis.DialContext // they are opaque, and may bear on the socket
+	if d.TLS || len(d.Options) > 0 {
+		dial = redis.DialContext // options are opaque, and may bear on the socket
 	}
 	conn, err := dial(ctx, d.Network, addr, options...)
 	return conn, withoutPassword(err)

@@ -74,8 +74,9 @@ func NewCall(key string, script *Script, args ...any) *Call {
 // Recycle says that the caller has finished with a call that is done. Calls
 // would otherwise be half the garbage of a short hold.
 func (c *Call) Recycle() {
-	// A writer can still be reading the arguments of an attempt that was not answered, or of a copy.
-	if c.UnsureSince.IsZero() && !c.copied {
+	// A writer can still be reading the arguments of an attempt that was not
+	// answered, or of a copy. An error may have come unasked.
+	if c.Err == nil && c.UnsureSince.IsZero() && !c.copied {
 		*c = Call{}
 		calls.Put(c)
 	}

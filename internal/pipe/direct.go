@@ -2,6 +2,7 @@ package pipe
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"net"
 	"time"
@@ -13,12 +14,12 @@ import (
 // another thread, which on a fast link costs a quarter of the round trip.
 //
 // redigo cannot interrupt a read without ending the connection, so the caller
-// reads only once the reply has begun to arrive. If that takes longer than
+// reads only once the whole reply has arrived. If it has not within
 // directPatience, the reader takes over and the caller is free to give up.
 const directPatience = 5 * time.Millisecond
 
 // DialDirect is redis.DialContext for a connection that lone callers can use
-// themselves. options must not bear on how the socket is opened.
+// themselves. options must not bear on how the socket is opened, or ask for TLS.
 func DialDirect(ctx context.Context, network, addr string, options ...redis.DialOption) (redis.Conn, error) {
 	var socket *peekingConn
 	conn, err := redis.DialContext(ctx, network, addr, append(options,
@@ -45,11 +46,23 @@ type peekingConn struct {
 
 func (c *peekingConn) Read(p []byte) (int, error) { return c.buffer.Read(p) }
 
-// replyBegins leaves any fault for the next read to meet.
-func (c *peekingConn) replyBegins() bool {
+// awaitWholeReply leaves any fault for the next read to meet. It knows the end
+// only of a line or of a short array of lines, and reports false for the rest.
+func (c *peekingConn) awaitWholeReply() bool {
 	_ = c.SetReadDeadline(time.Now().Add(directPatience))
-	_, err := c.buffer.Peek(1)
-	return err == nil
+	if _, err := c.buffer.Peek(1); err != nil {
+		return false
+	}
+	reply, _ := c.buffer.Peek(c.buffer.Buffered())
+	lines := bytes.Count(reply, []byte("\n"))
+	switch {
+	case bytes.IndexByte(reply, '$') >= 0, bytes.LastIndexByte(reply, '*') > 0:
+		return false
+	case reply[0] == '*':
+		return lines > 1 && reply[2] == '\r' && lines > int(reply[1]-'0')
+	default:
+		return lines > 0
+	}
 }
 
 // exchangeDirectly sends the one queued call and reads its reply, if the
@@ -65,13 +78,13 @@ func (p *Pipe) exchangeDirectly(l *link) {
 	}
 	if l.inFlight.Len() > 0 { // else it was abandoned, or l was dropped
 		p.mu.Unlock()
-		if l.socket.replyBegins() {
+		if l.socket.awaitWholeReply() {
 			p.readReply(l)
 		}
 		p.mu.Lock()
 	}
 	l.reading = false
-	if l.inFlight.Len() > 0 || p.link != l {
+	if l.inFlight.Len() > 0 || p.link != l || !p.watching {
 		l.resumeReader()
 	}
 }
