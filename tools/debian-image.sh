@@ -6,7 +6,7 @@
 #
 # SUITE is bullseye, bookworm (the default) or trixie. PACKAGE is redis-server
 # (the default) or, in trixie, valkey-server. DEBIAN_MIRROR names the mirror;
-# without it, the one in the machine's apt sources is used, or else Debian's own.
+# without it, the one in the machine's apt sources is used.
 set -euo pipefail
 # shellcheck source=tools/common.sh
 . "$(dirname "$0")/common.sh"
@@ -28,8 +28,8 @@ if [ ! -e "$keyring" ]; then
 fi
 
 # shellcheck disable=SC2016 # apt fills in $(REPO_URI)
-mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
-mirror=${mirror:-http://deb.debian.org/debian}
+mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | sed -n '\|/debian/*$|p' | sed -n 1p)}
+[ -n "$mirror" ] || die "apt knows no Debian mirror here: name one in DEBIAN_MIRROR"
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
