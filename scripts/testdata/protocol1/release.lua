@@ -7,6 +7,13 @@
 -- ARGV[2]  optional: keep an exclusive lock taken, by nobody, for at most this many ms
 -- Reply    1: released; 0: not the owner
 
+-- Most releases end an exclusive hold that nobody waits for, and need nothing below.
+-- MGET, unlike GET, takes a key of another type for a missing one.
+if #ARGV == 1 and ARGV[1] ~= '' and (KEYS[1] or '') ~= '' and redis.call('MGET', KEYS[1])[1] == ARGV[1]
+    and (not KEYS[2] or KEYS[2] ~= '' and redis.call('EXISTS', KEYS[2]) == 0) then
+  return redis.call('DEL', KEYS[1])
+end
+
 -- begin parts/arguments.lua
 local function refuse(why) return redis.error_reply('ERR lualock: ' .. why) end
 local function is_count(arg) return arg and #arg <= 10 and arg:find('^[1-9]%d*$') end
