@@ -38,7 +38,7 @@ func drawChart(results []result) []byte {
 		if ratio == 1 {
 			colour = "#666"
 		}
-		svg = fmt.Appendf(svg, `<path d="M%.0f %dV%d" stroke="%s"/><text x="%[1].0f" y="%[5]d" text-anchor="middle" fill="#666">%g×</text>`+"\n",
+		svg = fmt.Appendf(svg, `<path d="M%.0f %dV%d" stroke="%s"/><text x="%.0[1]f" y="%[5]d" text-anchor="middle" fill="#666">%g×</text>`+"\n",
 			x(ratio), top-16, y-10, colour, y+8, ratio)
 	}
 	return append(append(svg, rows...), "</svg>\n"...)

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 )
 
@@ -29,5 +30,11 @@ func TestLeadsCompareEachRoundWithThePeerOfTheBestMedian(t *testing.T) {
 		if got := r.leads(metric); [3]float64(got) != want {
 			t.Errorf("the leads in %s are %v, want %v", metric, got, want)
 		}
+	}
+}
+
+func TestTheChartHasItsAxis(t *testing.T) {
+	if svg := string(drawChart(nil)); strings.Contains(svg, "%!") || !strings.Contains(svg, `<text x="380" y="72" text-anchor="middle" fill="#666">1×</text>`) {
+		t.Fatal(svg)
 	}
 }
