@@ -73,4 +73,5 @@ LUALOCK_TEST_REPORT=$(mktemp)
 trap 'cat "$LUALOCK_TEST_REPORT"; rm -f "$LUALOCK_TEST_REPORT"' EXIT
 
 export LUALOCK_TEST_BACKEND LUALOCK_TEST_IMAGE LUALOCK_TEST_REPORT LUALOCK_TEST_REQUIRE=1 CGO_ENABLED=1
-each_module go test -race -count=1 -parallel 8 -timeout 5m "$@" ./...
+# One package at a time: the fault run takes every core, and would starve the leases of other tests.
+each_module go test -race -count=1 -p 1 -parallel 8 -timeout 8m "$@" ./...
