@@ -126,7 +126,7 @@ func TestScansFetchNoLargeValueAndAuditOnlyReads(t *testing.T) {
 	for _, cmd := range proxy.Commands() {
 		sent[cmd[0]] = true
 	}
-	wantSame(t, "commands", slices.Sorted(maps.Keys(sent)), strings.Fields("GETRANGE INFO PING PTTL SCAN STRLEN TIME"))
+	wantSame(t, "commands", slices.Sorted(maps.Keys(sent)), strings.Fields("CLUSTER GETRANGE INFO PING PTTL SCAN STRLEN TIME"))
 	file := newBackup(t)
 	cli(t, proxy.URL(), "list", "lock:*").expect(t, 0, "lock:large")
 	cli(t, proxy.URL(), "reap", "--expire", "1h", "--apply", "--backup", file, "lock:*").expect(t, 0, "Given a TTL: 1", "too large")

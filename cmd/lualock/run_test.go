@@ -220,7 +220,7 @@ func TestRunDoesNotCallAnOutageBusy(t *testing.T) {
 	hold(t, srv.URL(), "job")
 	proxy := redistest.NewProxy(t, srv.Addr)
 	proxy.OnCommand(func(cmd []string) redistest.Action {
-		if cmd[0] == "PING" {
+		if cmd[0] == "PING" || cmd[0] == "CLUSTER" { // first contact
 			return redistest.Forward
 		}
 		return redistest.CutBefore
