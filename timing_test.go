@@ -32,7 +32,7 @@ type yesServer struct {
 func (s *yesServer) client(t *testing.T) *lualock.Client {
 	s.start = time.Now()
 	c, err := lualock.New(&redis.Pool{Dial: func() (redis.Conn, error) {
-		return &yesConn{server: s, replies: make(chan any, 16), closed: make(chan struct{})}, nil
+		return &yesConn{server: s, replies: make(chan timedReply, 4096), closed: make(chan struct{})}, nil
 	}}, quiet)
 	ok(t, err)
 	t.Cleanup(func() { _ = c.Close() })
@@ -42,8 +42,13 @@ func (s *yesServer) client(t *testing.T) *lualock.Client {
 type yesConn struct {
 	redis.Conn
 	server  *yesServer
-	replies chan any
+	replies chan timedReply // in order, which timers that fall due together would not keep
 	closed  chan struct{}
+}
+
+type timedReply struct {
+	value any
+	due   time.Time
 }
 
 func (c *yesConn) Send(name string, args ...any) error {
@@ -56,7 +61,7 @@ func (c *yesConn) Send(name string, args ...any) error {
 	verb := verb([]string{name, fmt.Sprint(args[0])})
 	s.sent = append(s.sent, fmt.Sprint(verb, "@", time.Since(s.start)))
 	reply := map[string]any{"SET": "OK", "acquire": []any{int64(1)}, "extend": int64(1), "release": int64(1)}[verb]
-	time.AfterFunc(s.latency, func() { c.replies <- reply })
+	c.replies <- timedReply{reply, time.Now().Add(s.latency)}
 	return nil
 }
 
@@ -70,10 +75,14 @@ func (c *yesConn) Close() error {
 func (c *yesConn) Receive() (any, error) {
 	select {
 	case reply := <-c.replies:
-		return reply, nil
+		select {
+		case <-time.After(time.Until(reply.due)):
+			return reply.value, nil
+		case <-c.closed:
+		}
 	case <-c.closed:
-		return nil, io.EOF
 	}
+	return nil, io.EOF
 }
 
 func TestAHoldEndsAMarginBeforeItsLastConfirmedLease(t *testing.T) {
