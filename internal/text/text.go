@@ -4,9 +4,11 @@ package text
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -29,10 +31,22 @@ func (b Bytes) String() string {
 
 // MarshalJSON implements json.Marshaler.
 func (b Bytes) MarshalJSON() ([]byte, error) {
-	if utf8.ValidString(string(b)) {
-		return json.Marshal(string(b))
+	if !utf8.ValidString(string(b)) {
+		return json.Marshal(encoded{[]byte(b)})
 	}
-	return json.Marshal(encoded{[]byte(b)})
+	quoted, err := json.Marshal(string(b))
+	// JSON is read in terminals too, and encoding/json escapes few control characters.
+	escaped := make([]byte, 0, len(quoted))
+	for _, r := range string(quoted) {
+		if unicode.IsPrint(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped, err
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
