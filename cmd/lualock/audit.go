@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,63 +65,28 @@ PATTERN is a Redis glob: quote it. Exits 0 when clean, and 1 with findings.`,
 	return cmd
 }
 
-func likelyCauses(r *audit.Report) []string {
-	causes := []string{}
-	has := func(kind audit.Kind) bool { return r.Findings[kind].Count > 0 }
-	if has(audit.Overdue) {
-		causes = append(causes, "A lock helper takes these keys with SETNX, stores the expiry time as the value and sets no TTL, "+
-			"so each unlock that misses leaves a key for ever. In Java, the usual reason is that SETNX writes the plain name "+
-			"while DEL sends it through the serializer. An application's own timestamps look the same.")
-	} else if has(audit.NotDue) {
-		causes = append(causes, "A lock helper stores the expiry time as the value and sets no TTL. "+
-			"None of these keys is overdue yet, but any whose unlock is missed will stay for ever.")
+func (r auditReport) describe(p *page) {
+	if !r.Complete {
+		p.linef("Stopped early: these counts cover only part of the keys.")
 	}
-	if r.JavaTwins > 0 {
-		causes = append(causes, "Some names exist both plain and Java-serialized, so two calls disagree on the key: "+
-			"what one writes, the other never reads or deletes. Give every call the same key serializer (in Spring, StringRedisSerializer).")
-	} else if has(audit.JavaName) {
-		causes = append(causes, "A Java client sends names through ObjectOutputStream, as Spring's RedisTemplate does by default. "+
-			"Such a lock does not exclude one taken under the plain name. Set its key serializer to StringRedisSerializer.")
+	p.linef("Keys that match %v: %d, of which %d with no TTL", r.Pattern, r.Matched, r.NoTTL)
+	if r.Clean {
+		p.linef("No findings.")
 	}
-	if has(audit.NoTime) {
-		causes = append(causes, "A string with no TTL and no time is either a lock whose EXPIRE never followed its SETNX, or ordinary data.")
+	titles := map[audit.Kind]string{
+		audit.Overdue:   fmt.Sprintf("No TTL, and the stored time has passed (up to %s ago)", roughSpan(r.MaxOverdueMS)),
+		audit.NotDue:    "No TTL, and the stored time is still to come",
+		audit.NoTime:    "No TTL, and no readable time",
+		audit.OtherType: "No TTL, and not a string",
+		audit.JavaName:  fmt.Sprintf("Java-serialized names (%d with a plain twin)", r.JavaTwins),
 	}
-	if has(audit.OtherType) {
-		causes = append(causes, "A key that is not a string is probably ordinary data, and reap never touches it. Narrow the pattern to leave it out.")
+	for _, kind := range audit.Kinds {
+		p.finding(titles[kind], r.Findings[kind])
 	}
-	return causes
-}
-
-// afterAudit suggests only commands that change nothing.
-func (s *servers) afterAudit(pattern keyspace.Pattern, r *audit.Report) []string {
-	next := []string{}
-	if glob, found := reapPattern(pattern, r.Findings[audit.Overdue]); found {
-		next = append(next, s.nextCommand("reap", glob))
+	p.paragraphs("Likely cause", r.Causes)
+	p.paragraphs("Warning", r.Warnings)
+	p.paragraphs("Note", r.Notes)
+	if len(r.NextCommands) > 0 {
+		p.linef("\nNext (changes nothing):\n  %s", strings.Join(r.NextCommands, "\n  "))
 	}
-	if glob, found := reapPattern(pattern, r.Findings[audit.NoTime]); found {
-		next = append(next, s.nextCommand("reap", glob, "--expire", "24h"))
-	}
-	if len(next) == 0 && !r.Clean() {
-		next = append(next, s.nextCommand("list", pattern.String()))
-	}
-	return next
-}
-
-// reapPattern is the audit's pattern or, if reap would refuse that, one made from an example.
-func reapPattern(pattern keyspace.Pattern, f *audit.Finding) (string, bool) {
-	for _, example := range f.Examples {
-		if pattern.Specific() {
-			return pattern.String(), true
-		}
-		name := string(*cmp.Or(example.DecodedName, &example.Key))
-		glob := keyspace.Escape(name)
-		if colon := strings.LastIndex(name, ":"); colon > 0 {
-			glob = keyspace.Escape(name[:colon]) + ":*"
-		}
-		glob = strings.ReplaceAll(glob, "\x00", "?") // no argument can hold a NUL
-		if keyspace.ParsePattern(glob).Specific() {
-			return glob, true
-		}
-	}
-	return "", false
 }

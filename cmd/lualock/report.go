@@ -93,29 +93,3 @@ func roughSpan(ms int64) string {
 	}
 	return (time.Duration(ms) * time.Millisecond).Round(time.Second).String()
 }
-
-func (r auditReport) describe(p *page) {
-	if !r.Complete {
-		p.linef("Stopped early: these counts cover only part of the keys.")
-	}
-	p.linef("Keys that match %v: %d, of which %d with no TTL", r.Pattern, r.Matched, r.NoTTL)
-	if r.Clean {
-		p.linef("No findings.")
-	}
-	titles := map[audit.Kind]string{
-		audit.Overdue:   fmt.Sprintf("No TTL, and the stored time has passed (up to %s ago)", roughSpan(r.MaxOverdueMS)),
-		audit.NotDue:    "No TTL, and the stored time is still to come",
-		audit.NoTime:    "No TTL, and no readable time",
-		audit.OtherType: "No TTL, and not a string",
-		audit.JavaName:  fmt.Sprintf("Java-serialized names (%d with a plain twin)", r.JavaTwins),
-	}
-	for _, kind := range audit.Kinds {
-		p.finding(titles[kind], r.Findings[kind])
-	}
-	p.paragraphs("Likely cause", r.Causes)
-	p.paragraphs("Warning", r.Warnings)
-	p.paragraphs("Note", r.Notes)
-	if len(r.NextCommands) > 0 {
-		p.linef("\nNext (changes nothing):\n  %s", strings.Join(r.NextCommands, "\n  "))
-	}
-}
