@@ -46,6 +46,7 @@ type process interface {
 const (
 	socketFile = "redis.sock"
 	configFile = "redis.conf"
+	logFile    = "redis.log" // a member's, through all its lives
 )
 
 // commandLine completes the arguments with s.dir and the ports as the process
@@ -53,7 +54,7 @@ const (
 func (s spec) commandLine(dir, bind, port, tlsPort string) []string {
 	args := []string{"--bind", bind, "--port", port, "--protected-mode", "no", "--save", ""}
 	if s.member {
-		args = append([]string{dir + "/" + configFile}, args...)
+		args = append([]string{dir + "/" + configFile, "--logfile", dir + "/" + logFile}, args...)
 	}
 	if slices.Contains(s.args, "--cluster-enabled") && s.member {
 		args = append(args, "--cluster-config-file", dir+"/nodes.conf")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -116,12 +117,20 @@ func (n *node) boot() (string, error) {
 			return info, n.admin.allowChannels(n.admin.user, infoField(info, "redis_version"))
 		}
 		if output, ok := p.exited(); ok {
-			return "", fmt.Errorf("redis-server exited: %s", output)
+			return "", fmt.Errorf("redis-server exited: %s%s", output, n.logTail())
 		}
 		if time.Now().After(deadline) {
 			return "", fmt.Errorf("redis-server did not answer within %v: %w", patience, err)
 		}
 	}
+}
+
+// logTail returns the end of a member's log, and nothing for another server.
+func (n *node) logTail() string {
+	const lines = 100
+	text, _ := os.ReadFile(filepath.Join(n.spec.dir, logFile))
+	all := strings.SplitAfter(string(text), "\n")
+	return strings.Join(all[max(0, len(all)-lines):], "")
 }
 
 func infoField(info, name string) string {

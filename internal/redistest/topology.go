@@ -71,7 +71,12 @@ func (top *topology) startMembers(n int, config string, args ...string) []*Serve
 	for _, n := range nodes {
 		if n != nil {
 			s := n.server(top.t)
-			top.t.Cleanup(s.Close)
+			top.t.Cleanup(func() {
+				if top.t.Failed() {
+					top.t.Logf("the log of %s ends:\n%s", s.Addr, n.logTail())
+				}
+				s.Close()
+			})
 			servers = append(servers, s)
 		}
 	}
