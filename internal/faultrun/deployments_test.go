@@ -168,32 +168,16 @@ func (d *deployment) failOverWithout(t *testing.T, master *redistest.Server, wri
 	master.Restart()
 }
 
-// awaitDesertion waits until no replica would copy the master, were it to come
-// back empty. Like Settle, it points a second replica at the new master itself,
-// since the run is about the client and not about how soon a Sentinel does that.
+// awaitDesertion waits until no replica would copy the master, were it to come back empty.
 func awaitDesertion(t *testing.T, master *redistest.Server, replicas []*redistest.Server) {
 	_, port, _ := strings.Cut(master.Addr, ":")
-	views := make([]string, len(replicas))
-	if !await(func() bool {
-		var loyal []*redistest.Server
-		var promoted *redistest.Server
-		for i, replica := range replicas {
-			// A Sentinel closes a server's connections as it reconfigures it.
-			info, err := replica.Try("INFO", "replication")
-			views[i] = fmt.Sprint(info, err)
-			if err != nil || strings.Contains(views[i], "master_port:"+port+"\r") {
-				loyal = append(loyal, replica)
-			} else if strings.Contains(views[i], "role:master") {
-				promoted = replica
-			}
-		}
-		if promoted != nil && len(loyal) > 0 {
-			host, port, _ := strings.Cut(promoted.Addr, ":")
-			_, _ = loyal[0].Try("REPLICAOF", host, port) // the next look shows whether it worked
-		}
-		return len(loyal) == 0
-	}) {
-		t.Fatalf("the replicas did not leave %s: %q", master.Addr, views)
+	follows := func(replica *redistest.Server) bool {
+		// A Sentinel closes a server's connections as it reconfigures it.
+		info, err := replica.Try("INFO", "replication")
+		return err != nil || strings.Contains(fmt.Sprint(info), "master_port:"+port+"\r")
+	}
+	if !await(func() bool { return !slices.ContainsFunc(replicas, follows) }) {
+		t.Fatalf("no replica took over from %s", master.Addr)
 	}
 }
 
