@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures lualock beside its peers, prints the tables and redraws the chart.
-# It takes about 12 minutes, and needs Linux. Arguments go to the program.
+# It takes about 9 minutes, and needs Linux. Arguments go to the program.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
