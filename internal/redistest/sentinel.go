@@ -93,11 +93,16 @@ func (s *Sentinel) Failover() {
 	})
 }
 
-// Settle waits until the Sentinels agree on one master, with both replicas in
-// sync. Every server must be up. It demotes a former master itself, which the
-// Sentinels would take ten seconds to do.
+// Settle waits until the Sentinels agree on one master, and have seen both
+// replicas follow it. Every server must be up. It demotes a former master
+// itself, which the Sentinels would take eight seconds or more to do.
 func (s *Sentinel) Settle() {
 	s.t.Helper()
+	for _, sentinel := range s.Sentinels {
+		// By default one polls the servers every ten seconds, and does nothing for
+		// thirty if it has been held up for two. Redis 6 refuses this, and is slower.
+		_, _ = sentinel.Try("SENTINEL", "DEBUG", "info-period", 1000, "tilt-period", 2000)
+	}
 	Eventually(s.t, "the Sentinels agree and the replicas are in sync", func() bool {
 		_, master := s.bestInformed()
 		if master == nil || slices.ContainsFunc(s.Sentinels, func(one *Server) bool { return !one.isContentWith(master) }) {
@@ -110,29 +115,37 @@ func (s *Sentinel) Settle() {
 				r.Do("CONFIG", "REWRITE")
 			}
 		}
-		return inSync(master, replicas...)
+		return inSync(master, replicas...) &&
+			!slices.ContainsFunc(s.Sentinels, func(one *Server) bool { return !one.hasSeenReplicasFollow(master) })
 	})
-	for _, sentinel := range s.Sentinels {
-		// One that has been held up for two seconds does nothing for thirty. Redis 6 refuses this.
-		_, _ = sentinel.Try("SENTINEL", "DEBUG", "tilt-period", 2000)
-	}
 }
 
 // isContentWith reports whether this Sentinel sees that master, two replicas
 // and two Sentinels, with no fault and no failover among them.
 func (s *Server) isContentWith(master *Server) bool {
 	about, _ := redis.StringMap(s.ask("SENTINEL", "MASTER", Service))
-	if about["flags"] != "master" || about["port"] != strconv.Itoa(master.publicPort()) {
-		return false
+	return about["flags"] == "master" && about["port"] == strconv.Itoa(master.publicPort()) &&
+		s.seesBoth("REPLICAS", "flags", "slave") && s.seesBoth("SENTINELS", "flags", "sentinel")
+}
+
+// A Sentinel leaves a server alone for a while after it sees its role or master
+// change. One that missed a demotion sees no change when the next failover
+// promotes that server again, and undoes the promotion at once.
+func (s *Server) hasSeenReplicasFollow(master *Server) bool {
+	return s.seesBoth("REPLICAS", "role-reported", "slave") && s.seesBoth("REPLICAS", "master-port", strconv.Itoa(master.publicPort()))
+}
+
+func (s *Server) seesBoth(list, field, value string) bool {
+	peers := s.peers(list)
+	return len(peers) == 2 && peers[0][field] == value && peers[1][field] == value
+}
+
+// peers returns what this Sentinel knows of its "REPLICAS" or "SENTINELS", and nothing if it is down.
+func (s *Server) peers(list string) (peers []map[string]string) {
+	replies, _ := redis.Values(s.ask("SENTINEL", list, Service))
+	for _, reply := range replies {
+		about, _ := redis.StringMap(reply, nil)
+		peers = append(peers, about)
 	}
-	for list, flags := range map[string]string{"REPLICAS": "slave", "SENTINELS": "sentinel"} {
-		peers, _ := redis.Values(s.ask("SENTINEL", list, Service))
-		if len(peers) != 2 || slices.ContainsFunc(peers, func(peer any) bool {
-			about, _ := redis.StringMap(peer, nil)
-			return about["flags"] != flags || flags == "slave" && about["runid"] == ""
-		}) {
-			return false
-		}
-	}
-	return true
+	return peers
 }

@@ -33,6 +33,19 @@ func TestSentinelsFailOverAndRestartedServersRejoin(t *testing.T) {
 	})
 }
 
+func TestSettledSentinelsHaveSeenTheFormerMasterAsAReplica(t *testing.T) {
+	t.Parallel()
+	s := StartSentinel(t, TopologyOptions{})
+	s.Failover()
+	s.Settle()
+	want := fmt.Sprint("slave of ", s.Master().publicPort())
+	for _, sentinel := range s.Sentinels {
+		for _, replica := range sentinel.peers("REPLICAS") {
+			equal(t, "a Sentinel's view of "+replica["name"], replica["role-reported"]+" of "+replica["master-port"], want)
+		}
+	}
+}
+
 func TestAClusterMigratesFailsOverAndTakesBackARestartedNode(t *testing.T) {
 	plainAndTLS(t, func(t *testing.T, o TopologyOptions) {
 		c := StartCluster(t, o)
