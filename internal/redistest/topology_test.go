@@ -40,7 +40,9 @@ func TestSettledSentinelsHaveSeenTheFormerMasterAsAReplica(t *testing.T) {
 	s.Settle()
 	want := fmt.Sprint("slave of ", s.Master().publicPort())
 	for _, sentinel := range s.Sentinels {
-		for _, replica := range sentinel.peers("REPLICAS") {
+		replicas := sentinel.peers("REPLICAS")
+		equal(t, "replicas that a Sentinel knows", len(replicas), 2)
+		for _, replica := range replicas {
 			equal(t, "a Sentinel's view of "+replica["name"], replica["role-reported"]+" of "+replica["master-port"], want)
 		}
 	}
