@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/acltest"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/acltest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 const aclPage = "docs/operations.md"

@@ -11,7 +11,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestCancelledCallsDisturbNoOthersOnTheOneConnection(t *testing.T) {
@@ -111,7 +111,7 @@ func TestAnExhaustedPoolStarvesNothing(t *testing.T) {
 func libraryGoroutines() (n int) {
 	stacks := make([]byte, 1<<24)
 	for _, stack := range strings.Split(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
-		stack = strings.ReplaceAll(stack, "lualock/internal/redistest", "")
+		stack = strings.ReplaceAll(stack, "lualock/internal/testing/redistest", "")
 		if strings.Contains(stack, "lualock/lualock.") || strings.Contains(stack, "lualock/internal/") {
 			n++
 		}

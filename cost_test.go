@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestAnUncontendedCycleMakesAtMost14Allocations(t *testing.T) {

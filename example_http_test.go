@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/inproc"
+	"github.com/lualock/lualock/internal/testing/inproc"
 )
 
 // perAccount runs work for one request of an account at a time, on all replicas.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/inproc"
+	"github.com/lualock/lualock/internal/testing/inproc"
 )
 
 // connect stands for lualock.Open with the URL of your server.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func fenceOf(t *testing.T, l *lualock.Lock) int64 {

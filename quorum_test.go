@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // three is a quorum of three servers, each behind a proxy.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestReadersShareAndCannotStarveAWriter(t *testing.T) {

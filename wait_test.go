@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func awaitSubscribers(t *testing.T, s *redistest.Server, n int) {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // No language could pass this name through as text.

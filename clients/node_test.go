@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // node returns a command that finds Debian's node-redis, as only Debian's own Node does unaided.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // Debian's modules are for Debian's interpreter, which need not be first on PATH.

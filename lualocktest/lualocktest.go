@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/inproc"
+	"github.com/lualock/lualock/internal/testing/inproc"
 )
 
 // Server is an in-process server. It is safe for concurrent use.

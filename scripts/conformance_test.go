@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/lualock/lualock/internal/keys"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // latin1 is a string of the conformance file, in which a character is a byte.

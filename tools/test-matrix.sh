@@ -13,6 +13,6 @@ for server in "bullseye redis-server" "bookworm redis-server" "trixie redis-serv
 	# shellcheck disable=SC2086 # a suite and a package
 	image=$(tools/debian-image.sh $server)
 	LUALOCK_TEST_IMAGE=$image LUALOCK_TEST_BACKEND=docker LUALOCK_TEST_REQUIRE=1 \
-		go test -count=1 -p 1 -parallel 8 -skip "$several_servers" . ./scripts ./cmd/... ./internal/keyspace || status=1
+		go test -count=1 -p 1 -parallel 8 -skip "$several_servers" . ./scripts ./cmd/... ./internal/cli/keyspace || status=1
 done
 exit "$status"

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/acltest"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/acltest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestTheDocumentedACLRulesAreEnoughForEachCommand(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/lualock/lualock/internal/audit"
-	"github.com/lualock/lualock/internal/keyspace"
+	"github.com/lualock/lualock/internal/cli/audit"
+	"github.com/lualock/lualock/internal/cli/keyspace"
 )
 
 func likelyCauses(r *audit.Report) []string {

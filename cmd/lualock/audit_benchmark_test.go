@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // BenchmarkAudit runs the whole command over 100,000 and 1,000,000 leaked locks by

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 const longAgo = "1500000000123"

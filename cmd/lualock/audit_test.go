@@ -11,7 +11,7 @@ import (
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/internal/keys"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestTheFoundingLeakIsExplainedClearedAndRestored(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/text"
+	"github.com/lualock/lualock/internal/cli/text"
 )
 
 // The codes from 64 to 75 are those of sysexits.h.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/keyspace"
+	"github.com/lualock/lualock/internal/cli/keyspace"
 )
 
 func newList(s *servers) *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/internal/keys"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestListShowsHoldersAndWaitersButNoCompanions(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lualock/lualock/internal/audit"
-	"github.com/lualock/lualock/internal/backup"
-	"github.com/lualock/lualock/internal/keyspace"
-	"github.com/lualock/lualock/internal/text"
+	"github.com/lualock/lualock/internal/cli/audit"
+	"github.com/lualock/lualock/internal/cli/backup"
+	"github.com/lualock/lualock/internal/cli/keyspace"
+	"github.com/lualock/lualock/internal/cli/text"
 )
 
 type reapFlags struct {

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestReapRefusesBadUsageBeforeItChangesAnything(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/lualock/lualock/internal/release"
+	"github.com/lualock/lualock/internal/testing/release"
 )
 
 func TestTheCommandsAndFlagsAreTheListedOnes(t *testing.T) {

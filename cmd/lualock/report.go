@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lualock/lualock/internal/audit"
-	"github.com/lualock/lualock/internal/keyspace"
-	"github.com/lualock/lualock/internal/text"
+	"github.com/lualock/lualock/internal/cli/audit"
+	"github.com/lualock/lualock/internal/cli/keyspace"
+	"github.com/lualock/lualock/internal/cli/text"
 )
 
 // printReport prints a report for a program or for a person.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lualock/lualock/internal/backup"
-	"github.com/lualock/lualock/internal/text"
+	"github.com/lualock/lualock/internal/cli/backup"
+	"github.com/lualock/lualock/internal/cli/text"
 )
 
 type restoreReport struct {

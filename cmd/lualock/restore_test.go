@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func reapAll(t *testing.T, srv *redistest.Server, ttl string) (file string) {

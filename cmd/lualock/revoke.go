@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/text"
+	"github.com/lualock/lualock/internal/cli/text"
 )
 
 func newRevoke(s *servers) *cobra.Command {

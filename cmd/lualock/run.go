@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/child"
+	"github.com/lualock/lualock/internal/cli/child"
 )
 
 func newRun(s *servers) *cobra.Command {

@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // wrapper is a lualock run in progress, with no terminal.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lualock/lualock/internal/cli/keyspace"
 	"github.com/lualock/lualock/internal/endpoint"
-	"github.com/lualock/lualock/internal/keyspace"
 	"github.com/lualock/lualock/internal/pipe"
 	"github.com/lualock/lualock/internal/route"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/text"
+	"github.com/lualock/lualock/internal/cli/text"
 )
 
 // lockReport is how status and list show a lock.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestScansCoverEveryMasterOfACluster(t *testing.T) {

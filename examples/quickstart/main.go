@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/inproc"
+	"github.com/lualock/lualock/internal/testing/inproc"
 )
 
 const workers, rounds = 8, 25

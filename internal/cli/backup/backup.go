@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/lualock/lualock/internal/text"
+	"github.com/lualock/lualock/internal/cli/text"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // orderlyFailover changes the master and loses nothing: the replica catches up first.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // User makes a user who has only the rules that page gives for the features,

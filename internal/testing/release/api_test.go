@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-const root = "../.."
+const root = "../../.."
 
 // The source is parsed and not imported, since lualockotel is another module.
 func TestTheExportedAPIIsTheListedOne(t *testing.T) {

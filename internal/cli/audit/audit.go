@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lualock/lualock/internal/keyspace"
+	"github.com/lualock/lualock/internal/cli/keyspace"
+	"github.com/lualock/lualock/internal/cli/text"
 	"github.com/lualock/lualock/internal/legacy"
 	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/text"
 )
 
 // Kind is a kind of finding. A key with no TTL is of exactly one of the first

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // A process is a worker as the test sees it, through all its lives. One fault at a time owns it.

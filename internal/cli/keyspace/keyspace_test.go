@@ -14,7 +14,7 @@ import (
 
 	"github.com/lualock/lualock/internal/legacy"
 	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestMain(m *testing.M) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/lualock/lualock/internal/keyspace"
+	"github.com/lualock/lualock/internal/cli/keyspace"
+	"github.com/lualock/lualock/internal/cli/text"
 	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/text"
 	"github.com/lualock/lualock/scripts"
 )
 

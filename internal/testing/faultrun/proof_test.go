@@ -22,7 +22,7 @@ import (
 
 func TestTheCheckerCatchesAReleaseWithoutTheTokenCheck(t *testing.T) {
 	t.Parallel()
-	source, err := os.ReadFile("../../scripts/release.lua")
+	source, err := os.ReadFile("../../../scripts/release.lua")
 	must(t, err)
 	swap := &scriptSwap{
 		Hash:   fmt.Sprintf("%x", sha1.Sum(source)),

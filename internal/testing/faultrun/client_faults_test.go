@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/lualock/lualock/internal/redistest"
+	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 // harm is what a fault can do to writes that a server has confirmed.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/lualock/lualock/internal/cli/text"
 	"github.com/lualock/lualock/internal/legacy"
 	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/text"
 )
 
 // MaxValueBytes is as much of a value as is ever fetched.
