@@ -234,3 +234,23 @@ func TestAMessageForAnAskThatWasRepeatedIsNotBelieved(t *testing.T) {
 	awaitWaiters(t, h.rival, "job", 1)
 	h.lateMessage(t, waiter, deliver)
 }
+
+// The server may have handed the lock over at any time since the refresh, long before the message arrives.
+func TestAHandOffsLeaseCountsFromTheRefresh(t *testing.T) {
+	h := newHandOff(t)
+	var lastAsked atomic.Pointer[time.Time]
+	h.p.OnCommand(func(cmd []string) redistest.Action {
+		switch now := time.Now(); verb(cmd) {
+		case "acquire":
+			lastAsked.Store(&now)
+		case "extend":
+			return redistest.Reply("-LOADING so that the first lease stays\r\n")
+		}
+		return redistest.Forward
+	})
+	waiter := enqueue(ctx, t, h.c, "job", lualock.WithTTL(5*time.Second))
+	ok(t, h.holder.Release())
+	if trusted := granted(t, waiter).ValidUntil().Sub(*lastAsked.Load()); trusted > 4500*time.Millisecond {
+		t.Fatalf("a lease of 5s, less its margin, is trusted for %v after the refresh", trusted)
+	}
+}

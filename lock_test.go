@@ -3,6 +3,8 @@ package lualock_test
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -196,4 +198,24 @@ func TestMaxWaitBoundsACallThatGetsNoAnswer(t *testing.T) {
 	is(t, err, lualock.ErrHeld, context.DeadlineExceeded) // which the first attempt saw
 	_, err = c.TryAcquire(ctx, "job", lualock.WithMaxWait(time.Millisecond))
 	is(t, err, lualock.ErrUnavailable, context.DeadlineExceeded)
+}
+
+// The client trusts a lease for its exact length, so the server must not get a shorter one.
+func TestAFractionOfAMillisecondIsRoundedUpForTheServer(t *testing.T) {
+	c, p := proxied(t, server(t))
+	ttl := time.Minute + time.Nanosecond
+	l := acquire(t, c, "set", lualock.WithTTL(ttl))
+	ok(t, l.Extend(ctx, ttl))
+	resumed, err := c.Resume(ctx, "set", l.Token(), lualock.WithTTL(ttl))
+	ok(t, err)
+	tried, err := c.TryAcquire(ctx, "script", lualock.WithTTL(ttl))
+	ok(t, err)
+	var rounded []string
+	for _, cmd := range p.Commands() {
+		if slices.Contains(cmd, "60001") {
+			rounded = append(rounded, verb(cmd))
+		}
+	}
+	equal(t, "the commands that ask for 60001 ms", strings.Join(rounded, " "), "SET extend resume acquire")
+	ok(t, errors.Join(tried.Release(), resumed.Release()))
 }

@@ -182,3 +182,64 @@ func TestAQuorumRefusesWhatItCannotHonour(t *testing.T) {
 		is(t, err, errors.ErrUnsupported)
 	}
 }
+
+// split leaves the lock on the last server alone: the first is down and the second has lost it.
+func (q three) split(t *testing.T, l *lualock.Lock) {
+	q.awaitAllHave(t, l)
+	q.proxies[0].Refuse()
+	q.servers[1].Do("DEL", l.Name())
+}
+
+func TestAQuorumsMinorityExtendsNothing(t *testing.T) {
+	q := newThree(t)
+	l := acquire(t, q.open(t, lualock.WithCommandTimeout(time.Second)), "job", lualock.WithTTL(time.Hour))
+	q.split(t, l)
+	before := l.ValidUntil()
+	is(t, l.Extend(ctx, 2*time.Hour), lualock.ErrUnavailable)
+	equal(t, "the deadline", l.ValidUntil(), before)
+}
+
+func TestAQuorumsMinorityResumesNothing(t *testing.T) {
+	q := newThree(t)
+	c := q.open(t)
+	l := acquire(t, c, "job", lualock.WithTTL(time.Hour))
+	q.split(t, l)
+	_, err := c.Resume(ctx, "job", l.Token())
+	is(t, err, lualock.ErrLost)
+	q.proxies[0].Heal()
+}
+
+// The server that was asked first lets the key expire first, and the majority goes with it.
+func TestAQuorumsLeaseCountsFromTheEarliestRequest(t *testing.T) {
+	for name, earlyAnswersLast := range map[string]bool{"answered first": false, "answered last": true} {
+		t.Run(name, func(t *testing.T) {
+			q := newThree(t)
+			q.proxies[0].Refuse()
+			for _, s := range q.servers {
+				s.Do("SCRIPT", "FLUSH")
+			}
+			// The late server does not know the script, so its request is sent a second time.
+			early, late := q.servers[1], q.servers[2]
+			early.Do("SCRIPT", "LOAD", scripts()["acquire"])
+			askedEarly, answerEarly := holdBack(t, q.proxies[1], "acquire")
+			askedLate, answerLate := holdBack(t, q.proxies[2], "acquire")
+			pending := acquireLater(ctx, q.open(t, lualock.WithCommandTimeout(patience)), "job",
+				lualock.WithTTL(100*time.Second), lualock.WithSafetyMargin(0))
+			receive(t, askedEarly)
+			receive(t, askedLate)
+			between := time.Now()
+
+			first, answerFirst, answerSecond := early, answerEarly, answerLate
+			if earlyAnswersLast {
+				first, answerFirst, answerSecond = late, answerLate, answerEarly
+			}
+			answerFirst()
+			redistest.Eventually(t, "the first grant", func() bool { return len(first.Keys()) > 0 })
+			answerSecond()
+			const lessDrift = 99*time.Second - 2*time.Millisecond
+			if trusted := granted(t, pending).ValidUntil().Sub(between); trusted > lessDrift {
+				t.Fatalf("trusted for %v from a time after the earliest request, want at most %v", trusted, lessDrift)
+			}
+		})
+	}
+}

@@ -156,3 +156,18 @@ func TestAGrantThatArrivesAfterItsLeaseIsNotBelieved(t *testing.T) {
 	is(t, err, lualock.ErrUnavailable)
 	mentions(t, err, "too long for a lease of 20ms")
 }
+
+func TestAnAcquireWhoseRepliesAreAllLostIsReleased(t *testing.T) {
+	s := server(t)
+	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Second))
+	p.OnCommand(func(cmd []string) redistest.Action {
+		if verb(cmd) == "acquire" {
+			return redistest.CutAfter
+		}
+		return redistest.Forward
+	})
+	_, err := c.TryAcquire(ctx, "job", lualock.WithTTL(time.Hour))
+	is(t, err, lualock.ErrUnavailable)
+	redistest.Eventually(t, "the clean-up", func() bool { return count(p, "release") > 0 })
+	keysGo(t, s)
+}

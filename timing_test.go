@@ -6,9 +6,12 @@ package lualock_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -23,20 +26,48 @@ import (
 type yesServer struct {
 	start    time.Time
 	latency  time.Duration
+	dialTime time.Duration
 	silentAt time.Duration
+	// instead has the replies to give in place of yes, by verb and in order.
+	// An error other than a redis.Error is a hang-up.
+	instead map[string][]any
 
 	mu   sync.Mutex
 	sent []string
+	conn *yesConn // the latest
 }
 
 func (s *yesServer) client(t *testing.T) *lualock.Client {
 	s.start = time.Now()
-	c, err := lualock.New(&redis.Pool{Dial: func() (redis.Conn, error) {
-		return &yesConn{server: s, replies: make(chan timedReply, 4096), closed: make(chan struct{})}, nil
+	c, err := lualock.New(&redis.Pool{DialContext: func(ctx context.Context) (redis.Conn, error) {
+		select {
+		case <-time.After(s.dialTime):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.conn = &yesConn{server: s, replies: make(chan timedReply, 4096), closed: make(chan struct{})}
+		return s.conn, nil
 	}}, quiet)
 	ok(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	return c
+}
+
+// hangUp ends the idle connection, and waits until the client has noticed.
+func (s *yesServer) hangUp() {
+	s.mu.Lock()
+	s.conn.replies <- timedReply{io.EOF, time.Now()}
+	s.mu.Unlock()
+	synctest.Wait()
+}
+
+// verbs lists what was sent, without the times.
+func (s *yesServer) verbs() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return regexp.MustCompile(`@\S+`).ReplaceAllString(strings.Join(s.sent, " "), "")
 }
 
 type yesConn struct {
@@ -61,6 +92,9 @@ func (c *yesConn) Send(name string, args ...any) error {
 	verb := verb([]string{name, fmt.Sprint(args[0])})
 	s.sent = append(s.sent, fmt.Sprint(verb, "@", time.Since(s.start)))
 	reply := map[string]any{"SET": "OK", "acquire": []any{int64(1)}, "extend": int64(1), "release": int64(1)}[verb]
+	if others := s.instead[verb]; len(others) > 0 {
+		reply, s.instead[verb] = others[0], others[1:]
+	}
 	c.replies <- timedReply{reply, time.Now().Add(s.latency)}
 	return nil
 }
@@ -77,6 +111,9 @@ func (c *yesConn) Receive() (any, error) {
 	case reply := <-c.replies:
 		select {
 		case <-time.After(time.Until(reply.due)):
+			if err, failed := reply.value.(error); failed {
+				return nil, err
+			}
 			return reply.value, nil
 		case <-c.closed:
 		}
@@ -144,5 +181,46 @@ func TestABurstOfAcquiresDoesNotDelayARenewal(t *testing.T) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		equal(t, "renewed on time", slices.Contains(s.sent, "extend@600ms"), true)
+	})
+}
+
+func TestALostReplyExcusesAReleaseOnlyIfItLeftBeforeTheDeadline(t *testing.T) {
+	// The hold is trusted for 27 s after its request, and the release leaves one dial after it is called.
+	for calledAt, want := range map[time.Duration]error{26400 * time.Millisecond: nil, 26600 * time.Millisecond: lualock.ErrLost} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &yesServer{dialTime: 500 * time.Millisecond, silentAt: time.Hour, instead: map[string][]any{"release": {io.EOF, int64(0)}}}
+			l := acquire(t, s.client(t), "job", lualock.WithoutRenewal())
+			s.hangUp()
+			time.Sleep(calledAt)
+			ok(t, l.Context().Err())
+			if err := l.Release(); !errors.Is(err, want) {
+				t.Fatalf("Release at %v returned %v, want %v", calledAt, err, want)
+			}
+			equal(t, "what was sent", s.verbs(), "SET release release")
+		})
+	}
+}
+
+func TestAnAcquireThatTimesOutOnTheWireIsReleased(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// After so slow a dial, the call runs out of time before the connection counts as silent.
+		s := &yesServer{dialTime: 2500 * time.Millisecond, latency: time.Minute, silentAt: time.Hour}
+		_, err := s.client(t).TryAcquire(ctx, "job")
+		is(t, err, lualock.ErrUnavailable)
+		synctest.Wait()
+		equal(t, "what was sent", s.verbs(), "acquire release")
+	})
+}
+
+func TestAGrantThatIsCutOffFromItsWAITIsReleased(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &yesServer{silentAt: time.Hour, instead: map[string][]any{
+			"acquire": {[]any{int64(1)}, redis.Error("WRONGPASS the password has changed")},
+			"WAIT":    {io.EOF, int64(1)},
+		}}
+		_, err := s.client(t).TryAcquire(ctx, "job", lualock.WithMinReplicas(1))
+		mentions(t, err, "WRONGPASS")
+		synctest.Wait()
+		equal(t, "what was sent", s.verbs(), "acquire WAIT acquire WAIT release")
 	})
 }
