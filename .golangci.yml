@@ -36,6 +36,9 @@ linters:
         - name: context-as-argument
           arguments:
             - allowTypesBefore: "*testing.T,*testing.B,testing.TB"
+        - name: dot-imports
+          arguments:
+            - allowedPackages: [github.com/lualock/lualock/internal/testing/harness]
   exclusions:
     presets:
       - std-error-handling # Close, Flush, Print and the like

@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/internal/testing/inproc"
 )
+
+// quiet keeps the warnings that the examples provoke out of their output.
+var quiet = lualock.WithLogger(slog.New(slog.NewTextHandler(io.Discard, nil)))
 
 // connect stands for lualock.Open with the URL of your server.
 func connect() (client *lualock.Client, disconnect func()) {

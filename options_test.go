@@ -10,6 +10,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 )
 
 // offline returns a client that fails the test if it dials.
@@ -17,9 +18,9 @@ func offline(t *testing.T) *lualock.Client {
 	c, err := lualock.New(&redis.Pool{Dial: func() (redis.Conn, error) {
 		t.Error("the client dialled")
 		return nil, errors.New("offline")
-	}}, quiet)
-	ok(t, err)
-	t.Cleanup(func() { ok(t, c.Close()) })
+	}}, Quiet)
+	OK(t, err)
+	t.Cleanup(func() { OK(t, c.Close()) })
 	return c
 }
 
@@ -46,22 +47,22 @@ func TestBadArgumentsAreRefusedBeforeAnyIO(t *testing.T) {
 		"With functions":        {{}},
 	} {
 		_, err := c.TryAcquire(ctx, "job", opts...)
-		is(t, err, lualock.ErrInvalid)
-		mentions(t, err, want)
+		Is(t, err, lualock.ErrInvalid)
+		Mentions(t, err, want)
 	}
 	for _, name := range []string{"", strings.Repeat("n", 4097)} {
 		_, err := c.Acquire(ctx, name)
-		is(t, err, lualock.ErrInvalid)
+		Is(t, err, lualock.ErrInvalid)
 		_, err = c.Inspect(ctx, name)
-		is(t, err, lualock.ErrInvalid)
-		is(t, c.Revoke(ctx, name, "token"), lualock.ErrInvalid)
+		Is(t, err, lualock.ErrInvalid)
+		Is(t, c.Revoke(ctx, name, "token"), lualock.ErrInvalid)
 	}
-	is(t, c.Revoke(ctx, "job", ""), lualock.ErrInvalid)
+	Is(t, c.Revoke(ctx, "job", ""), lualock.ErrInvalid)
 	_, err := c.Resume(ctx, "job", "token", lualock.WithMinHold(time.Second))
-	is(t, err, lualock.ErrInvalid)
-	for _, names := range [][]string{nil, {"a", ""}, numbered("job", 1001)} {
+	Is(t, err, lualock.ErrInvalid)
+	for _, names := range [][]string{nil, {"a", ""}, Numbered("job", 1001)} {
 		_, err = c.AcquireAll(ctx, names)
-		is(t, err, lualock.ErrInvalid)
+		Is(t, err, lualock.ErrInvalid)
 	}
 }
 
@@ -71,19 +72,19 @@ func TestConstructorsRefuseWhatTheyWouldIgnore(t *testing.T) {
 		lualock.WithCommandTimeout(0), lualock.WithLogger(nil), lualock.WithObserver(nil), lualock.WithCredentials(nil),
 	} {
 		_, err := lualock.Open("redis://localhost", opt)
-		is(t, err, lualock.ErrInvalid)
+		Is(t, err, lualock.ErrInvalid)
 	}
 	_, err := lualock.Open("redis://localhost?timeout=1")
-	is(t, err, lualock.ErrInvalid)
+	Is(t, err, lualock.ErrInvalid)
 
 	pool := &redis.Pool{Dial: func() (redis.Conn, error) { return nil, errors.New("offline") }}
 	credentials := func(context.Context) (string, string, error) { return "", "", nil }
 	for _, opt := range []lualock.ClientOption{lualock.WithDialOptions(redis.DialDatabase(1)), lualock.WithCredentials(credentials)} {
 		_, err = lualock.New(pool, opt)
-		is(t, err, lualock.ErrInvalid)
+		Is(t, err, lualock.ErrInvalid)
 	}
 	for _, pool := range []*redis.Pool{nil, {}} {
 		_, err = lualock.New(pool)
-		is(t, err, lualock.ErrInvalid)
+		Is(t, err, lualock.ErrInvalid)
 	}
 }

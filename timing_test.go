@@ -20,6 +20,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 )
 
 // yesServer grants everything after a delay, until it goes silent.
@@ -49,8 +50,8 @@ func (s *yesServer) client(t *testing.T) *lualock.Client {
 		defer s.mu.Unlock()
 		s.conn = &yesConn{server: s, replies: make(chan timedReply, 4096), closed: make(chan struct{})}
 		return s.conn, nil
-	}}, quiet)
-	ok(t, err)
+	}}, Quiet)
+	OK(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -89,7 +90,7 @@ func (c *yesConn) Send(name string, args ...any) error {
 	if time.Since(s.start) >= s.silentAt {
 		return nil
 	}
-	verb := verb([]string{name, fmt.Sprint(args[0])})
+	verb := Verb([]string{name, fmt.Sprint(args[0])})
 	s.sent = append(s.sent, fmt.Sprint(verb, "@", time.Since(s.start)))
 	reply := map[string]any{"SET": "OK", "acquire": []any{int64(1)}, "extend": int64(1), "release": int64(1)}[verb]
 	if others := s.instead[verb]; len(others) > 0 {
@@ -136,11 +137,11 @@ func TestAHoldEndsAMarginBeforeItsLastConfirmedLease(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				// The latency shows that a lease counts from the request, not the reply.
 				s := &yesServer{latency: 500 * time.Millisecond, silentAt: 25 * time.Second}
-				l := acquire(t, s.client(t), "job", tc.opts...)
+				l := Acquire(t, s.client(t), "job", tc.opts...)
 				<-l.Context().Done()
-				equal(t, "the end", time.Since(s.start), tc.endAt)
-				is(t, context.Cause(l.Context()), lualock.ErrLost)
-				equal(t, "what was sent", fmt.Sprint(s.sent), tc.sent)
+				Equal(t, "the end", time.Since(s.start), tc.endAt)
+				Is(t, context.Cause(l.Context()), lualock.ErrLost)
+				Equal(t, "what was sent", fmt.Sprint(s.sent), tc.sent)
 			})
 		})
 	}
@@ -149,21 +150,21 @@ func TestAHoldEndsAMarginBeforeItsLastConfirmedLease(t *testing.T) {
 func TestARenewalConfirmedAfterTheDeadlineRevivesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &yesServer{latency: 600 * time.Millisecond, silentAt: time.Hour}
-		l := acquire(t, s.client(t), "job", lualock.WithTTL(time.Second))
+		l := Acquire(t, s.client(t), "job", lualock.WithTTL(time.Second))
 		time.Sleep(time.Minute)
-		equal(t, "the end", l.ValidUntil().Sub(s.start), 900*time.Millisecond)
-		is(t, l.Release(), lualock.ErrLost)
-		equal(t, "what was sent", fmt.Sprint(s.sent), "[SET@0s extend@600ms release@1m0.6s]")
+		Equal(t, "the end", l.ValidUntil().Sub(s.start), 900*time.Millisecond)
+		Is(t, l.Release(), lualock.ErrLost)
+		Equal(t, "what was sent", fmt.Sprint(s.sent), "[SET@0s extend@600ms release@1m0.6s]")
 	})
 }
 
 func TestReleaseTriesForOneCommandTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &yesServer{silentAt: time.Second}
-		l := acquire(t, s.client(t), "job")
+		l := Acquire(t, s.client(t), "job")
 		time.Sleep(time.Second)
-		is(t, l.Release(), lualock.ErrUnavailable)
-		equal(t, "the time", time.Since(s.start).Truncate(100*time.Millisecond), 4*time.Second)
+		Is(t, l.Release(), lualock.ErrUnavailable)
+		Equal(t, "the time", time.Since(s.start).Truncate(100*time.Millisecond), 4*time.Second)
 	})
 }
 
@@ -172,15 +173,15 @@ func TestABurstOfAcquiresDoesNotDelayARenewal(t *testing.T) {
 		// At this latency the connection takes two seconds over the burst.
 		s := &yesServer{latency: 500 * time.Millisecond, silentAt: time.Hour}
 		c := s.client(t)
-		l := acquire(t, c, "job", lualock.WithTTL(1800*time.Millisecond))
-		ok(t, inParallel(4000, func(i int) error {
+		l := Acquire(t, c, "job", lualock.WithTTL(1800*time.Millisecond))
+		OK(t, InParallel(4000, func(i int) error {
 			_, err := c.Acquire(ctx, fmt.Sprint(i))
 			return err
 		}))
-		ok(t, l.Context().Err())
+		OK(t, l.Context().Err())
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		equal(t, "renewed on time", slices.Contains(s.sent, "extend@600ms"), true)
+		Equal(t, "renewed on time", slices.Contains(s.sent, "extend@600ms"), true)
 	})
 }
 
@@ -189,14 +190,14 @@ func TestALostReplyExcusesAReleaseOnlyIfItLeftBeforeTheDeadline(t *testing.T) {
 	for calledAt, want := range map[time.Duration]error{26400 * time.Millisecond: nil, 26600 * time.Millisecond: lualock.ErrLost} {
 		synctest.Test(t, func(t *testing.T) {
 			s := &yesServer{dialTime: 500 * time.Millisecond, silentAt: time.Hour, instead: map[string][]any{"release": {io.EOF, int64(0)}}}
-			l := acquire(t, s.client(t), "job", lualock.WithoutRenewal())
+			l := Acquire(t, s.client(t), "job", lualock.WithoutRenewal())
 			s.hangUp()
 			time.Sleep(calledAt)
-			ok(t, l.Context().Err())
+			OK(t, l.Context().Err())
 			if err := l.Release(); !errors.Is(err, want) {
 				t.Fatalf("Release at %v returned %v, want %v", calledAt, err, want)
 			}
-			equal(t, "what was sent", s.verbs(), "SET release release")
+			Equal(t, "what was sent", s.verbs(), "SET release release")
 		})
 	}
 }
@@ -206,9 +207,9 @@ func TestAnAcquireThatTimesOutOnTheWireIsReleased(t *testing.T) {
 		// After so slow a dial, the call runs out of time before the connection counts as silent.
 		s := &yesServer{dialTime: 2500 * time.Millisecond, latency: time.Minute, silentAt: time.Hour}
 		_, err := s.client(t).TryAcquire(ctx, "job")
-		is(t, err, lualock.ErrUnavailable)
+		Is(t, err, lualock.ErrUnavailable)
 		synctest.Wait()
-		equal(t, "what was sent", s.verbs(), "acquire release")
+		Equal(t, "what was sent", s.verbs(), "acquire release")
 	})
 }
 
@@ -219,8 +220,8 @@ func TestAGrantThatIsCutOffFromItsWAITIsReleased(t *testing.T) {
 			"WAIT":    {io.EOF, int64(1)},
 		}}
 		_, err := s.client(t).TryAcquire(ctx, "job", lualock.WithMinReplicas(1))
-		mentions(t, err, "WRONGPASS")
+		Mentions(t, err, "WRONGPASS")
 		synctest.Wait()
-		equal(t, "what was sent", s.verbs(), "acquire WAIT acquire WAIT release")
+		Equal(t, "what was sent", s.verbs(), "acquire WAIT acquire WAIT release")
 	})
 }

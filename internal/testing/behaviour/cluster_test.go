@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -40,11 +41,11 @@ func (d *dialLog) to(s *redistest.Server) int {
 }
 
 func TestSeveralHostsThatAreNoClusterAreRefused(t *testing.T) {
-	first, second := server(t), redistest.Get(t)
-	_, err := open(t, first.URL()+","+second.Addr).Acquire(within(t, patience), "job")
-	is(t, err, errors.ErrUnsupported)
-	mentions(t, err, "one Cluster")
-	equal(t, "a lock was tried", ran(first, "set") || ran(second, "set"), false)
+	first, second := Server(t), redistest.Get(t)
+	_, err := Open(t, first.URL()+","+second.Addr).Acquire(Within(t, Patience), "job")
+	Is(t, err, errors.ErrUnsupported)
+	Mentions(t, err, "one Cluster")
+	Equal(t, "a lock was tried", Ran(first, "set") || Ran(second, "set"), false)
 }
 
 func TestClusterRouting(t *testing.T) {
@@ -54,24 +55,24 @@ func TestClusterRouting(t *testing.T) {
 
 	t.Run("one connection a node carries every call", func(t *testing.T) {
 		var dials dialLog
-		c := open(t, seed.URL(), dials.option(), lualock.WithCommandTimeout(time.Hour))
-		names := numbered("job", 300)
-		ok(t, inParallel(len(names), func(i int) error {
+		c := Open(t, seed.URL(), dials.option(), lualock.WithCommandTimeout(time.Hour))
+		names := Numbered("job", 300)
+		OK(t, InParallel(len(names), func(i int) error {
 			return c.Do(ctx, names[i], func(ctx context.Context, l *lualock.Lock) error { return l.Extend(ctx, time.Minute) })
 		}))
 		for _, master := range cluster.Masters() {
-			equal(t, "connections to "+master.Addr, dials.to(master), 1)
+			Equal(t, "connections to "+master.Addr, dials.to(master), 1)
 		}
 	})
 
 	t.Run("a group spans the masters", func(t *testing.T) {
-		g, err := open(t, cluster.URL()).AcquireAll(ctx, onEveryMaster)
-		ok(t, err)
+		g, err := Open(t, cluster.URL()).AcquireAll(ctx, onEveryMaster)
+		OK(t, err)
 		for i, name := range onEveryMaster {
-			heldBy(t, cluster.Servers[i], g.Lock(name))
+			HeldBy(t, cluster.Servers[i], g.Lock(name))
 		}
-		ok(t, g.Release())
-		equal(t, "keys left", len(cluster.Keys()), 0)
+		OK(t, g.Release())
+		Equal(t, "keys left", len(cluster.Keys()), 0)
 	})
 
 	t.Run("any node will do as a seed, and a dead or silent one is passed over", func(t *testing.T) {
@@ -80,9 +81,9 @@ func TestClusterRouting(t *testing.T) {
 		silent.Blackhole()
 		replica := cluster.ReplicaOf(seed)
 		for _, url := range []string{replica.URL(), dead.URL() + "," + seed.Addr, silent.URL() + "," + replica.Addr} {
-			c := open(t, url, lualock.WithCommandTimeout(time.Hour))
+			c := Open(t, url, lualock.WithCommandTimeout(time.Hour))
 			for _, name := range onEveryMaster {
-				ok(t, acquire(t, c, name).Release())
+				OK(t, Acquire(t, c, name).Release())
 			}
 		}
 	})
@@ -91,57 +92,57 @@ func TestClusterRouting(t *testing.T) {
 		for _, s := range cluster.Servers {
 			user(s, "~* allchannels +@all -cluster")
 		}
-		c := open(t, "redis://app:hunter2@"+seed.Addr)
+		c := Open(t, "redis://app:hunter2@"+seed.Addr)
 		for _, name := range onEveryMaster {
 			wholeCycle(t, c, name)
 		}
 	})
 
 	t.Run("a name with a hash tag has a queue and a fence", func(t *testing.T) {
-		c := open(t, cluster.URL())
-		l := acquire(t, c, "{tenant}:job", lualock.WithFence())
-		waiter := enqueue(ctx, t, c, l.Name(), lualock.WithFence())
-		ok(t, l.Release())
-		equal(t, "the fence rose", fenceOf(t, granted(t, waiter)) > fenceOf(t, l), true)
+		c := Open(t, cluster.URL())
+		l := Acquire(t, c, "{tenant}:job", lualock.WithFence())
+		waiter := Enqueue(ctx, t, c, l.Name(), lualock.WithFence())
+		OK(t, l.Release())
+		Equal(t, "the fence rose", fenceOf(t, Granted(t, waiter)) > fenceOf(t, l), true)
 	})
 
 	t.Run("a name whose braces form no tag is polled for and has no fence", func(t *testing.T) {
-		c := open(t, cluster.URL())
+		c := Open(t, cluster.URL())
 		for _, name := range []string{"a{}b", "a{b", "}{"} {
 			wholeCycle(t, c, name)
-			_, err := c.Acquire(within(t, patience), name, lualock.WithFence())
-			is(t, err, errors.ErrUnsupported)
-			mentions(t, err, "hash tag")
-			equal(t, "holders", len(inspect(t, c, name).Holders), 0)
+			_, err := c.Acquire(Within(t, Patience), name, lualock.WithFence())
+			Is(t, err, errors.ErrUnsupported)
+			Mentions(t, err, "hash tag")
+			Equal(t, "holders", len(Inspect(t, c, name).Holders), 0)
 		}
 	})
 
 	t.Run("a pool cannot follow a redirect, and says so", func(t *testing.T) {
-		c, err := lualock.New(&redis.Pool{Dial: func() (redis.Conn, error) { return redis.Dial("tcp", seed.Addr) }}, quiet)
-		ok(t, err)
+		c, err := lualock.New(&redis.Pool{Dial: func() (redis.Conn, error) { return redis.Dial("tcp", seed.Addr) }}, Quiet)
+		OK(t, err)
 		defer c.Close()
-		ok(t, acquire(t, c, onEveryMaster[0]).Release())
-		_, err = c.Acquire(within(t, patience), onEveryMaster[1])
-		is(t, err, errors.ErrUnsupported)
-		mentions(t, err, "Cluster")
+		OK(t, Acquire(t, c, onEveryMaster[0]).Release())
+		_, err = c.Acquire(Within(t, Patience), onEveryMaster[1])
+		Is(t, err, errors.ErrUnsupported)
+		Mentions(t, err, "Cluster")
 	})
 
 	t.Run("a Cluster that is down is waited for", func(t *testing.T) {
-		c, name := open(t, cluster.URL(), lualock.WithCommandTimeout(time.Second)), onEveryMaster[0]
-		l := acquire(t, c, name)
+		c, name := Open(t, cluster.URL(), lualock.WithCommandTimeout(time.Second)), onEveryMaster[0]
+		l := Acquire(t, c, name)
 		seed.Do("CLUSTER", "DELSLOTS", 0)
 		redistest.Eventually(t, "the node refuses", func() bool {
 			_, err := seed.Try("GET", name)
 			return err != nil
 		})
-		waiter := acquireLater(ctx, c, name)
+		waiter := AcquireLater(ctx, c, name)
 		err := l.Extend(ctx, time.Minute)
 		seed.Do("CLUSTER", "ADDSLOTS", 0)
-		is(t, err, lualock.ErrUnavailable)
-		mentions(t, err, "CLUSTERDOWN")
+		Is(t, err, lualock.ErrUnavailable)
+		Mentions(t, err, "CLUSTERDOWN")
 		extendEventually(t, l)
-		ok(t, l.Release())
-		heldBy(t, seed, granted(t, waiter))
+		OK(t, l.Release())
+		HeldBy(t, seed, Granted(t, waiter))
 	})
 }
 
@@ -155,18 +156,18 @@ func TestClusterFailovers(t *testing.T) {
 			master := cluster.MasterOf(name)
 			heir := cluster.ReplicaOf(master)
 			// This client is never redirected before its only seed fails.
-			c := open(t, master.URL())
-			l := acquire(t, c, name, lualock.WithMinReplicas(1), lualock.WithTTL(time.Minute))
-			waiter := enqueue(ctx, t, c, name)
+			c := Open(t, master.URL())
+			l := Acquire(t, c, name, lualock.WithMinReplicas(1), lualock.WithTTL(time.Minute))
+			waiter := Enqueue(ctx, t, c, name)
 			defer fail(master)()
 
-			heldBy(t, heir, acquire(t, c, "{"+name+"}new"))
-			heldBy(t, heir, l)
+			HeldBy(t, heir, Acquire(t, c, "{"+name+"}new"))
+			HeldBy(t, heir, l)
 			redistest.Eventually(t, "the waiter listens on a master", func() bool { return inboxesOn(cluster.Masters()...) == 1 })
-			ok(t, l.Release())
-			next := granted(t, waiter)
-			heldBy(t, heir, next)
-			ok(t, errors.Join(next.Extend(ctx, time.Minute), next.Release()))
+			OK(t, l.Release())
+			next := Granted(t, waiter)
+			HeldBy(t, heir, next)
+			OK(t, errors.Join(next.Extend(ctx, time.Minute), next.Release()))
 		})
 	}
 	run("holders and waiters outlive a planned failover", onEveryMaster[0], func(master *redistest.Server) func() {

@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -70,10 +71,10 @@ func (d deployment) open(t *testing.T, opts ...lualock.ClientOption) *lualock.Cl
 	t.Helper()
 	opts = slices.Concat(d.options, opts)
 	if !d.isQuorum() {
-		return open(t, d.urls[0], opts...)
+		return Open(t, d.urls[0], opts...)
 	}
-	c, err := lualock.OpenQuorum(d.urls, append(opts, quiet)...)
-	ok(t, err)
+	c, err := lualock.OpenQuorum(d.urls, append(opts, Quiet)...)
+	OK(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -83,7 +84,7 @@ func (d deployment) refuses(t *testing.T, c *lualock.Client, opt lualock.Option)
 	t.Helper()
 	if d.isQuorum() {
 		_, err := c.TryAcquire(ctx, "job", opt)
-		is(t, err, errors.ErrUnsupported)
+		Is(t, err, errors.ErrUnsupported)
 	}
 	return d.isQuorum()
 }
@@ -129,12 +130,12 @@ func TestEveryTopologyBehavesAlike(t *testing.T) {
 			behave(t, d)
 
 			// Acquire would wait out a fault that it took for a passing one.
-			_, err := d.open(t, loginAs("app", "wrong")).Acquire(within(t, patience), "job")
-			is(t, err)
-			mentions(t, err, "WRONGPASS")
-			_, err = d.open(t, lualock.WithDialOptions(redis.DialTLSConfig(&tls.Config{}))).Acquire(within(t, patience), "job")
-			is(t, err)
-			mentions(t, err, "certificate")
+			_, err := d.open(t, loginAs("app", "wrong")).Acquire(Within(t, Patience), "job")
+			Is(t, err)
+			Mentions(t, err, "WRONGPASS")
+			_, err = d.open(t, lualock.WithDialOptions(redis.DialTLSConfig(&tls.Config{}))).Acquire(Within(t, Patience), "job")
+			Is(t, err)
+			Mentions(t, err, "certificate")
 		})
 	}
 }
@@ -160,7 +161,7 @@ func awaitRenewal(t *testing.T, l *lualock.Lock) {
 	t.Helper()
 	before := l.ValidUntil()
 	redistest.Eventually(t, fmt.Sprintf("%q is renewed", l.Name()), func() bool {
-		ok(t, context.Cause(l.Context()))
+		OK(t, context.Cause(l.Context()))
 		return l.ValidUntil().After(before)
 	})
 }
@@ -171,7 +172,7 @@ func extendEventually(t *testing.T, l *lualock.Lock) {
 	redistest.Eventually(t, "an extension succeeds", func() bool {
 		err := l.Extend(ctx, time.Minute)
 		if err != nil {
-			is(t, err, lualock.ErrUnavailable)
+			Is(t, err, lualock.ErrUnavailable)
 		}
 		return err == nil
 	})

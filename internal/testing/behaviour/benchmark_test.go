@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 	"github.com/google/uuid"
 
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -20,10 +21,10 @@ import (
 func BenchmarkPipelineAgainstPool(b *testing.B) {
 	const goroutines, cycles = 64, 200
 	s := redistest.Get(b)
-	c := open(b, s.URL())
+	c := Open(b, s.URL())
 	pool := &redis.Pool{MaxIdle: goroutines, Dial: func() (redis.Conn, error) { return redis.Dial("tcp", s.Addr) }}
 	defer pool.Close()
-	release := redis.NewScript(1, scripts()["release"])
+	release := redis.NewScript(1, Scripts()["release"])
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -45,7 +46,7 @@ func BenchmarkPipelineAgainstPool(b *testing.B) {
 	}
 	perSecond := func(cycle func(string) error) float64 {
 		start := time.Now()
-		ok(b, inParallel(goroutines, func(i int) (err error) {
+		OK(b, InParallel(goroutines, func(i int) (err error) {
 			name := fmt.Sprint("job:", i)
 			for n := 0; n < cycles && err == nil; n++ {
 				err = cycle(name)

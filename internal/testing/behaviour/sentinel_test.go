@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -20,7 +21,7 @@ func sentinelURL(addrs ...string) string {
 // locksOn reports whether the client's next lock lands on s.
 func locksOn(t *testing.T, c *lualock.Client, s *redistest.Server) bool {
 	t.Helper()
-	l := acquire(t, c, "probe", lualock.WithTTL(2*time.Second))
+	l := Acquire(t, c, "probe", lualock.WithTTL(2*time.Second))
 	defer func() { _ = l.Release() }() // it is lost if the client moves meanwhile
 	return s.Do("GET", "probe") == string(l.Token())
 }
@@ -31,7 +32,7 @@ func staleSentinel(t *testing.T, sentinel, master *redistest.Server) *redistest.
 		return redistest.Reply(fmt.Sprintf("*2\r\n$%d\r\n%s\r\n$%d\r\n%s\r\n", len(a), a, len(b), b))
 	}
 	host, port, err := net.SplitHostPort(master.Addr)
-	ok(t, err)
+	OK(t, err)
 	p := redistest.NewProxy(t, sentinel.Addr)
 	p.OnCommand(func(cmd []string) redistest.Action {
 		switch {
@@ -58,9 +59,9 @@ func TestSentinelFailovers(t *testing.T) {
 	}
 
 	run("the switch is followed while the old master still takes writes", func(t *testing.T) {
-		c, old := open(t, s.URL()), s.Master()
-		l := acquire(t, c, "held", lualock.WithTTL(time.Minute))
-		waiter := enqueue(ctx, t, c, "held")
+		c, old := Open(t, s.URL()), s.Master()
+		l := Acquire(t, c, "held", lualock.WithTTL(time.Minute))
+		waiter := Enqueue(ctx, t, c, "held")
 		redistest.Eventually(t, "the waiter listens", func() bool { return inboxesOn(old) == 1 })
 		awaitCopies(t, "held")
 
@@ -70,56 +71,56 @@ func TestSentinelFailovers(t *testing.T) {
 		redistest.Eventually(t, "the waiter listens again", func() bool { return inboxesOn(master) == 1 && inboxesOn(old) == 0 })
 		old.Do("SET", "still writable", "", "PX", 1)
 
-		ok(t, errors.Join(l.Extend(ctx, time.Minute), l.Release()))
-		heldBy(t, master, granted(t, waiter))
-		heldBy(t, old, l)
+		OK(t, errors.Join(l.Extend(ctx, time.Minute), l.Release()))
+		HeldBy(t, master, Granted(t, waiter))
+		HeldBy(t, old, l)
 	})
 
 	run("a stale Sentinel is outvoted by a higher epoch", func(t *testing.T) {
 		impostor := redistest.Get(t)
 		stale, fresh := staleSentinel(t, s.Sentinels[0], impostor), redistest.NewProxy(t, s.Sentinels[1].Addr)
 		fresh.Refuse()
-		c := open(t, sentinelURL(stale.Addr, fresh.Addr))
-		equal(t, "the only Sentinel is believed", locksOn(t, c, impostor), true)
+		c := Open(t, sentinelURL(stale.Addr, fresh.Addr))
+		Equal(t, "the only Sentinel is believed", locksOn(t, c, impostor), true)
 		fresh.Heal()
 		redistest.Eventually(t, "the client has moved", func() bool { return locksOn(t, c, s.Master()) })
 
 		// The stale one now has the last word: it is asked before each SUBSCRIBE.
 		fresh.Refuse()
 		stale.Cut()
-		before := count(stale, "SUBSCRIBE")
-		redistest.Eventually(t, "the stale Sentinel has answered again", func() bool { return count(stale, "SUBSCRIBE") > before })
-		equal(t, "the client stayed", locksOn(t, c, s.Master()), true)
+		before := Count(stale, "SUBSCRIBE")
+		redistest.Eventually(t, "the stale Sentinel has answered again", func() bool { return Count(stale, "SUBSCRIBE") > before })
+		Equal(t, "the client stayed", locksOn(t, c, s.Master()), true)
 	})
 
 	run("holders and waiters outlive the master and a Sentinel", func(t *testing.T) {
-		c, old := open(t, s.URL()), s.Master()
-		l := acquire(t, c, "held", lualock.WithMinReplicas(1), lualock.WithTTL(time.Minute))
-		waiter := enqueue(ctx, t, c, "held")
+		c, old := Open(t, s.URL()), s.Master()
+		l := Acquire(t, c, "held", lualock.WithMinReplicas(1), lualock.WithTTL(time.Minute))
+		waiter := Enqueue(ctx, t, c, "held")
 		awaitCopies(t, "held")
 		s.Sentinels[0].Kill()
 		defer s.Sentinels[0].Restart()
 		old.Kill()
 		defer old.Restart()
 
-		newcomer := acquire(t, open(t, s.URL()), "new")
-		heldBy(t, s.Master(), newcomer)
+		newcomer := Acquire(t, Open(t, s.URL()), "new")
+		HeldBy(t, s.Master(), newcomer)
 		redistest.Eventually(t, "the waiter listens again", func() bool { return inboxesOn(s.Master()) > 0 })
-		heldBy(t, s.Master(), l)
+		HeldBy(t, s.Master(), l)
 		// The other replica may take some time to follow the new master.
 		extendEventually(t, l)
-		ok(t, l.Release())
-		heldBy(t, s.Master(), granted(t, waiter))
+		OK(t, l.Release())
+		HeldBy(t, s.Master(), Granted(t, waiter))
 	})
 
 	run("a paused master is left behind", func(t *testing.T) {
-		c, old := open(t, s.URL()), s.Master()
-		l := acquire(t, c, "held", lualock.WithMinReplicas(2), lualock.WithTTL(time.Minute))
+		c, old := Open(t, s.URL()), s.Master()
+		l := Acquire(t, c, "held", lualock.WithMinReplicas(2), lualock.WithTTL(time.Minute))
 		old.Pause()
 		defer old.Resume()
-		newcomer := acquire(t, c, "new")
-		heldBy(t, s.Master(), newcomer)
-		ok(t, l.Release())
+		newcomer := Acquire(t, c, "new")
+		HeldBy(t, s.Master(), newcomer)
+		OK(t, l.Release())
 	})
 }
 
@@ -134,16 +135,16 @@ func TestSentinelsThatRefuseOrDoNotAnswer(t *testing.T) {
 		"no password":        {s.URL(), "sentinel_password"},
 	} {
 		t.Run(name+" fails at once", func(t *testing.T) {
-			_, err := open(t, c.url, lualock.WithCommandTimeout(time.Hour)).Acquire(within(t, patience), "job")
-			is(t, err)
-			mentions(t, err, c.want)
-			equal(t, "the error shows a password", strings.Contains(err.Error(), "guess") || strings.Contains(err.Error(), "watchword"), false)
+			_, err := Open(t, c.url, lualock.WithCommandTimeout(time.Hour)).Acquire(Within(t, Patience), "job")
+			Is(t, err)
+			Mentions(t, err, c.want)
+			Equal(t, "the error shows a password", strings.Contains(err.Error(), "guess") || strings.Contains(err.Error(), "watchword"), false)
 		})
 	}
 
 	t.Run("the database is selected on the master alone", func(t *testing.T) {
-		acquire(t, open(t, s.URL()+"/3"+login), "job")
-		equal(t, "database 3 has the key", strings.Contains(s.Master().Do("INFO", "keyspace").(string), "db3:keys=1"), true)
+		Acquire(t, Open(t, s.URL()+"/3"+login), "job")
+		Equal(t, "database 3 has the key", strings.Contains(s.Master().Do("INFO", "keyspace").(string), "db3:keys=1"), true)
 	})
 
 	t.Run("any one Sentinel is enough", func(t *testing.T) {
@@ -152,23 +153,23 @@ func TestSentinelsThatRefuseOrDoNotAnswer(t *testing.T) {
 			dead.Refuse()
 			silent.Blackhole()
 			addrs := slices.Insert([]string{silent.Addr, dead.Addr}, i, s.Sentinels[i].Addr)
-			c := open(t, sentinelURL(addrs...)+login, lualock.WithCommandTimeout(time.Hour))
-			equal(t, "the lock is on the master", locksOn(t, c, s.Master()), true)
+			c := Open(t, sentinelURL(addrs...)+login, lualock.WithCommandTimeout(time.Hour))
+			Equal(t, "the lock is on the master", locksOn(t, c, s.Master()), true)
 		}
 	})
 
 	t.Run("only a new client needs a Sentinel", func(t *testing.T) {
 		p := redistest.NewProxy(t, s.Sentinels[0].Addr)
-		c := open(t, sentinelURL(p.Addr)+login)
-		ok(t, c.Ping(ctx))
+		c := Open(t, sentinelURL(p.Addr)+login)
+		OK(t, c.Ping(ctx))
 		p.Refuse()
 		p.Cut()
 		wholeCycle(t, c, "job")
 
-		late := open(t, sentinelURL(p.Addr)+login)
-		is(t, late.Ping(ctx), lualock.ErrUnavailable)
-		waiter := acquireLater(ctx, late, "job")
+		late := Open(t, sentinelURL(p.Addr)+login)
+		Is(t, late.Ping(ctx), lualock.ErrUnavailable)
+		waiter := AcquireLater(ctx, late, "job")
 		p.Heal()
-		heldBy(t, s.Master(), granted(t, waiter))
+		HeldBy(t, s.Master(), Granted(t, waiter))
 	})
 }

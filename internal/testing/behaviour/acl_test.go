@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"slices"
@@ -7,27 +7,28 @@ import (
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/internal/testing/acltest"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-const aclPage = "docs/operations.md"
+const aclPage = "../../../docs/operations.md"
 
 // lifeWithoutWaiting takes a hold through every step but a wait.
 func lifeWithoutWaiting(t *testing.T, c *lualock.Client, opts ...lualock.Option) {
 	t.Helper()
 	l, err := c.TryAcquire(ctx, "lock:a", opts...)
-	ok(t, err)
+	OK(t, err)
 	_, err = c.TryAcquire(ctx, "lock:a")
-	is(t, err, lualock.ErrHeld)
-	ok(t, l.Extend(ctx, time.Minute))
-	equal(t, "the holder", inspect(t, c, "lock:a").Holders[0].Token, l.Token())
+	Is(t, err, lualock.ErrHeld)
+	OK(t, l.Extend(ctx, time.Minute))
+	Equal(t, "the holder", Inspect(t, c, "lock:a").Holders[0].Token, l.Token())
 	token, err := l.Detach(ctx, time.Minute)
-	ok(t, err)
+	OK(t, err)
 	l, err = c.Resume(ctx, "lock:a", token, opts...)
-	ok(t, err)
-	ok(t, l.Release())
-	ok(t, c.Revoke(ctx, "lock:a", acquire(t, c, "lock:a", opts...).Token()))
-	ok(t, acquire(t, c, "lock:b", lualock.WithMinHold(time.Minute)).Release())
+	OK(t, err)
+	OK(t, l.Release())
+	OK(t, c.Revoke(ctx, "lock:a", Acquire(t, c, "lock:a", opts...).Token()))
+	OK(t, Acquire(t, c, "lock:b", lualock.WithMinHold(time.Minute)).Release())
 }
 
 func TestTheDocumentedACLRulesAreEnoughForEachKindOfHold(t *testing.T) {
@@ -37,37 +38,37 @@ func TestTheDocumentedACLRulesAreEnoughForEachKindOfHold(t *testing.T) {
 		"shared holds": {lualock.WithSemaphore(2)},
 	} {
 		t.Run(feature, func(t *testing.T) {
-			lifeWithoutWaiting(t, open(t, acltest.User(t, server(t), aclPage, feature)), opts...)
+			lifeWithoutWaiting(t, Open(t, acltest.User(t, Server(t), aclPage, feature)), opts...)
 		})
 		t.Run(feature+" with a queue", func(t *testing.T) {
-			s := server(t)
-			c := open(t, acltest.User(t, s, aclPage, feature, "queue and hand-off"))
-			first := acquire(t, c, "lock:a")
-			second := enqueue(ctx, t, c, "lock:a", opts...)
-			third := enqueue(ctx, t, c, "lock:a")
+			s := Server(t)
+			c := Open(t, acltest.User(t, s, aclPage, feature, "queue and hand-off"))
+			first := Acquire(t, c, "lock:a")
+			second := Enqueue(ctx, t, c, "lock:a", opts...)
+			third := Enqueue(ctx, t, c, "lock:a")
 			redistest.Eventually(t, "the client listens", func() bool {
 				return len(s.Do("PUBSUB", "CHANNELS", "lualock:*").([]any)) > 0
 			})
-			ok(t, first.Release())
-			ok(t, granted(t, second).Release())
-			ok(t, granted(t, third).Release())
-			equal(t, "a grant was published", ran(s, "publish"), true)
+			OK(t, first.Release())
+			OK(t, Granted(t, second).Release())
+			OK(t, Granted(t, third).Release())
+			Equal(t, "a grant was published", Ran(s, "publish"), true)
 		})
 	}
 }
 
 func TestTheDocumentedACLRulesAreEnoughForPing(t *testing.T) {
-	ok(t, open(t, acltest.User(t, server(t), aclPage, "Ping")).Ping(ctx))
+	OK(t, Open(t, acltest.User(t, Server(t), aclPage, "Ping")).Ping(ctx))
 }
 
 func TestTheDocumentedACLRulesAreEnoughForAnotherDatabase(t *testing.T) {
-	lifeWithoutWaiting(t, open(t, acltest.User(t, server(t), aclPage, "a database other than 0")+"/3"))
+	lifeWithoutWaiting(t, Open(t, acltest.User(t, Server(t), aclPage, "a database other than 0")+"/3"))
 }
 
 func TestTheDocumentedACLRulesAreEnoughForReplicas(t *testing.T) {
 	t.Parallel()
 	master := redistest.StartReplicated(t, redistest.TopologyOptions{}).Master
-	lifeWithoutWaiting(t, open(t, acltest.User(t, master, aclPage, "replicas")), lualock.WithMinReplicas(1))
+	lifeWithoutWaiting(t, Open(t, acltest.User(t, master, aclPage, "replicas")), lualock.WithMinReplicas(1))
 }
 
 func TestTheDocumentedACLRulesAreEnoughForAClusterWhoseSlotMoves(t *testing.T) {
@@ -77,16 +78,16 @@ func TestTheDocumentedACLRulesAreEnoughForAClusterWhoseSlotMoves(t *testing.T) {
 	for _, s := range cluster.Servers {
 		url = acltest.User(t, s, aclPage, "Cluster")
 	}
-	c := open(t, url)
+	c := Open(t, url)
 	lifeWithoutWaiting(t, c)
 
-	l := acquire(t, c, "lock:a")
+	l := Acquire(t, c, "lock:a")
 	from := cluster.MasterOf("lock:a")
 	to := slices.DeleteFunc(cluster.Masters(), func(s *redistest.Server) bool { return s == from })[0]
 	move := cluster.BeginMigration("lock:a", to)
 	move.MoveKeys()
-	ok(t, l.Extend(ctx, time.Minute))
-	equal(t, "ASKING was sent", ran(to, "asking"), true)
+	OK(t, l.Extend(ctx, time.Minute))
+	Equal(t, "ASKING was sent", Ran(to, "asking"), true)
 	move.Finish()
-	ok(t, l.Release())
+	OK(t, l.Release())
 }

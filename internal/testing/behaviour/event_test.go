@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -39,27 +40,27 @@ func (j *journal) of(name string) string {
 }
 
 func TestEveryHoldEndsWithExactlyOneEvent(t *testing.T) {
-	s := server(t)
+	s := Server(t)
 	var first, second journal
-	c := open(t, s.URL(), first.option(), second.option(), lualock.WithCommandTimeout(time.Second))
+	c := Open(t, s.URL(), first.option(), second.option(), lualock.WithCommandTimeout(time.Second))
 
-	l := acquire(t, c, "released")
-	ok(t, l.Extend(ctx, time.Minute))
-	ok(t, inParallel(4, func(int) error { return l.Release() }))
+	l := Acquire(t, c, "released")
+	OK(t, l.Extend(ctx, time.Minute))
+	OK(t, InParallel(4, func(int) error { return l.Release() }))
 
-	l = acquire(t, c, "lost at extend")
+	l = Acquire(t, c, "lost at extend")
 	s.Do("DEL", l.Name())
-	is(t, l.Extend(ctx, time.Minute), lualock.ErrLost)
-	is(t, l.Release(), lualock.ErrLost)
+	Is(t, l.Extend(ctx, time.Minute), lualock.ErrLost)
+	Is(t, l.Release(), lualock.ErrLost)
 
-	l = acquire(t, c, "lost at release")
+	l = Acquire(t, c, "lost at release")
 	s.Do("DEL", l.Name())
-	is(t, l.Release(), lualock.ErrLost)
+	Is(t, l.Release(), lualock.ErrLost)
 
-	acquire(t, c, "left")
+	Acquire(t, c, "left")
 	_, err := c.TryAcquire(ctx, "left")
-	is(t, err, lualock.ErrHeld)
-	mentions(t, c.Close(), "1 lock")
+	Is(t, err, lualock.ErrHeld)
+	Mentions(t, c.Close(), "1 lock")
 
 	for name, want := range map[string]string{
 		"released":        "acquire renew release",
@@ -67,8 +68,8 @@ func TestEveryHoldEndsWithExactlyOneEvent(t *testing.T) {
 		"lost at release": "acquire lost!",
 		"left":            "acquire acquire! lost!",
 	} {
-		equal(t, name, first.of(name), want)
-		equal(t, name+", to the second observer,", second.of(name), want)
+		Equal(t, name, first.of(name), want)
+		Equal(t, name+", to the second observer,", second.of(name), want)
 	}
 }
 
@@ -84,39 +85,39 @@ func logTo(f func(line string)) lualock.ClientOption {
 }
 
 func TestAStuckObserverAndLoggerDelayNoRenewalOrDeadline(t *testing.T) {
-	s := server(t)
+	s := Server(t)
 	stuck := make(chan struct{})
 	defer close(stuck)
-	c, p := proxied(t, s, logTo(func(string) { <-stuck }), lualock.WithObserver(func(context.Context, lualock.Event) { <-stuck }))
-	kept := acquire(t, c, "kept", lualock.WithTTL(1500*time.Millisecond))
+	c, p := Proxied(t, s, logTo(func(string) { <-stuck }), lualock.WithObserver(func(context.Context, lualock.Event) { <-stuck }))
+	kept := Acquire(t, c, "kept", lualock.WithTTL(1500*time.Millisecond))
 	for i := range 2 {
-		fixed := acquire(t, c, fmt.Sprint(i), lualock.WithTTL(time.Second), lualock.WithoutRenewal())
-		is(t, causeOf(t, fixed.Context()), lualock.ErrLost)
+		fixed := Acquire(t, c, fmt.Sprint(i), lualock.WithTTL(time.Second), lualock.WithoutRenewal())
+		Is(t, CauseOf(t, fixed.Context()), lualock.ErrLost)
 	}
-	redistest.Eventually(t, "four renewals", func() bool { return count(p, "extend") >= 4 })
-	ok(t, kept.Release())
+	redistest.Eventually(t, "four renewals", func() bool { return Count(p, "extend") >= 4 })
+	OK(t, kept.Release())
 }
 
 func TestDoLogsAReleaseThatCannotReachRedis(t *testing.T) {
 	var events journal
 	var log strings.Builder
-	c, p := proxied(t, server(t), events.option(), logTo(func(line string) { log.WriteString(line) }), lualock.WithCommandTimeout(time.Second))
-	ok(t, c.Do(ctx, "job", func(context.Context, *lualock.Lock) error {
+	c, p := Proxied(t, Server(t), events.option(), logTo(func(line string) { log.WriteString(line) }), lualock.WithCommandTimeout(time.Second))
+	OK(t, c.Do(ctx, "job", func(context.Context, *lualock.Lock) error {
 		p.Refuse()
 		return nil
 	}))
-	ok(t, c.Close())
-	equal(t, "the events", events.of("job"), "acquire release!")
+	OK(t, c.Close())
+	Equal(t, "the events", events.of("job"), "acquire release!")
 	if !strings.Contains(log.String(), "was not released") {
 		t.Fatalf("the log is %q", &log)
 	}
 }
 
 func TestNothingIsLoggedWhileAllIsWell(t *testing.T) {
-	c := open(t, server(t).URL(), logTo(func(line string) { t.Error(line) }))
-	l := acquire(t, c, "job")
+	c := Open(t, Server(t).URL(), logTo(func(line string) { t.Error(line) }))
+	l := Acquire(t, c, "job")
 	_, err := c.Acquire(ctx, "job", lualock.WithMaxWait(time.Second))
-	is(t, err, lualock.ErrHeld, context.DeadlineExceeded)
-	ok(t, l.Release())
-	ok(t, c.Close())
+	Is(t, err, lualock.ErrHeld, context.DeadlineExceeded)
+	OK(t, l.Release())
+	OK(t, c.Close())
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package lualock_test
+package behaviour_test
 
 import (
 	"bufio"
@@ -12,19 +12,20 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func fenceOf(t *testing.T, l *lualock.Lock) int64 {
 	t.Helper()
 	fence, fenced := l.Fence()
-	equal(t, "fenced", fenced, true)
+	Equal(t, "fenced", fenced, true)
 	return fence
 }
 
 func init() {
-	roles["fenced"] = func(url string) error {
-		c, err := lualock.Open(url, quiet)
+	Roles["fenced"] = func(url string) error {
+		c, err := lualock.Open(url, Quiet)
 		if err != nil {
 			return err
 		}
@@ -41,28 +42,28 @@ func init() {
 }
 
 func TestAPausedHoldersFenceIsLowerThanItsSuccessors(t *testing.T) {
-	s := server(t)
-	a := spawn(t, "fenced", s.URL())
-	stale, err := strconv.ParseInt(receive(t, a.lines), 10, 64)
-	ok(t, err)
-	ok(t, a.Process.Signal(syscall.SIGSTOP))
-	b := acquire(t, open(t, s.URL()), "job", lualock.WithFence())
+	s := Server(t)
+	a := Spawn(t, "fenced", s.URL())
+	stale, err := strconv.ParseInt(Receive(t, a.Lines), 10, 64)
+	OK(t, err)
+	OK(t, a.Process.Signal(syscall.SIGSTOP))
+	b := Acquire(t, Open(t, s.URL()), "job", lualock.WithFence())
 	if fenceOf(t, b) <= stale {
 		t.Fatalf("B's fence is %d, and A's %d", fenceOf(t, b), stale)
 	}
-	_, err = fmt.Fprintln(a.input)
-	ok(t, err)
-	ok(t, a.Process.Signal(syscall.SIGCONT))
-	equal(t, "A's context on waking", receive(t, a.lines), "context canceled")
-	heldBy(t, s, b)
+	_, err = fmt.Fprintln(a.Input)
+	OK(t, err)
+	OK(t, a.Process.Signal(syscall.SIGCONT))
+	Equal(t, "A's context on waking", Receive(t, a.Lines), "context canceled")
+	HeldBy(t, s, b)
 }
 
 func TestFenceKeysGoByThemselvesAndFencesStillRise(t *testing.T) {
 	s := redistest.Get(t) // not parallel: it takes every core
-	c := open(t, s.URL(), lualock.WithDefaults(lualock.WithFence()), lualock.WithCommandTimeout(patience))
+	c := Open(t, s.URL(), lualock.WithDefaults(lualock.WithFence()), lualock.WithCommandTimeout(Patience))
 	const workers, each = 100, 1000
 	fences := make([]int64, workers)
-	ok(t, inParallel(workers, func(i int) error {
+	OK(t, InParallel(workers, func(i int) error {
 		for n := range each {
 			l, err := c.Acquire(ctx, fmt.Sprint(i, ":", n))
 			if err != nil {
@@ -76,7 +77,7 @@ func TestFenceKeysGoByThemselvesAndFencesStillRise(t *testing.T) {
 		return nil
 	}))
 	// Expiring each key now stands in for the minute that its TTL would take.
-	equal(t, "keys that are no fence or would outlive a minute", s.Do("EVAL", `
+	Equal(t, "keys that are no fence or would outlive a minute", s.Do("EVAL", `
 		local odd = 0
 		for _, key in ipairs(redis.call('KEYS', '*')) do
 			local left = redis.call('PTTL', key)
@@ -84,35 +85,35 @@ func TestFenceKeysGoByThemselvesAndFencesStillRise(t *testing.T) {
 			redis.call('PEXPIRE', key, 0)
 		end
 		return odd`, 0), any(int64(0)))
-	noKeys(t, s)
+	NoKeys(t, s)
 	for i, before := range fences {
-		if after := fenceOf(t, acquire(t, c, fmt.Sprint(i, ":", each-1))); after <= before {
+		if after := fenceOf(t, Acquire(t, c, fmt.Sprint(i, ":", each-1))); after <= before {
 			t.Fatalf("a fence went from %d to %d", before, after)
 		}
 	}
 }
 
 func TestResumeGetsAFenceOnlyIfItAsks(t *testing.T) {
-	c := open(t, server(t).URL())
-	first := acquire(t, c, "job", lualock.WithFence())
+	c := Open(t, Server(t).URL())
+	first := Acquire(t, c, "job", lualock.WithFence())
 	plain, err := c.Resume(ctx, "job", first.Token())
-	ok(t, err)
-	defer func() { is(t, plain.Release(), lualock.ErrLost) }()
+	OK(t, err)
+	defer func() { Is(t, plain.Release(), lualock.ErrLost) }()
 	_, fenced := plain.Fence()
-	equal(t, "fenced", fenced, false)
+	Equal(t, "fenced", fenced, false)
 	last, err := c.Resume(ctx, "job", plain.Token(), lualock.WithFence())
-	ok(t, err)
-	equal(t, "a higher fence", fenceOf(t, last) > fenceOf(t, first), true)
-	ok(t, last.Release())
+	OK(t, err)
+	Equal(t, "a higher fence", fenceOf(t, last) > fenceOf(t, first), true)
+	OK(t, last.Release())
 }
 
 func TestAFenceThatCannotBeHadFailsWithTheReason(t *testing.T) {
-	s := server(t)
-	_, err := open(t, user(s, "~job +@all")).Acquire(ctx, "job", lualock.WithFence())
-	is(t, err)
-	mentions(t, err, "NOPERM")
+	s := Server(t)
+	_, err := Open(t, user(s, "~job +@all")).Acquire(ctx, "job", lualock.WithFence())
+	Is(t, err)
+	Mentions(t, err, "NOPERM")
 	s.Do("SET", "job:lualock:fence{job}", 42)
-	_, err = open(t, s.URL()).Acquire(ctx, "job", lualock.WithFence())
-	mentions(t, err, "fence key holds something else")
-	equal(t, "the keys", len(s.Keys()), 1)
+	_, err = Open(t, s.URL()).Acquire(ctx, "job", lualock.WithFence())
+	Mentions(t, err, "fence key holds something else")
+	Equal(t, "the keys", len(s.Keys()), 1)
 }

@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"context"
@@ -11,17 +11,18 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestCancelledCallsDisturbNoOthersOnTheOneConnection(t *testing.T) {
-	s := server(t)
-	c, p := proxied(t, s, lualock.WithCommandTimeout(patience))
-	ok(t, inParallel(64, func(i int) error {
+	s := Server(t)
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(Patience))
+	OK(t, InParallel(64, func(i int) error {
 		for round := range 20 {
 			name := fmt.Sprint(i, ":", round)
 			if i%2 == 0 {
-				if l, err := c.TryAcquire(within(t, time.Duration(round)*50*time.Microsecond), name); err == nil {
+				if l, err := c.TryAcquire(Within(t, time.Duration(round)*50*time.Microsecond), name); err == nil {
 					_ = l.Release()
 				}
 				continue
@@ -40,78 +41,78 @@ func TestCancelledCallsDisturbNoOthersOnTheOneConnection(t *testing.T) {
 		}
 		return nil
 	}))
-	ok(t, c.Close())
-	equal(t, "connections", p.Accepted(), 1)
-	noKeys(t, s)
+	OK(t, c.Close())
+	Equal(t, "connections", p.Accepted(), 1)
+	NoKeys(t, s)
 }
 
 func TestAHoldSurvivesASilentConnection(t *testing.T) {
-	s := server(t)
-	c, p := proxied(t, s, lualock.WithCommandTimeout(1500*time.Millisecond))
-	l := acquire(t, c, "job", lualock.WithTTL(3*time.Second))
+	s := Server(t)
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(1500*time.Millisecond))
+	l := Acquire(t, c, "job", lualock.WithTTL(3*time.Second))
 	first := l.ValidUntil()
 	p.Silence()
 	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(first) })
-	ok(t, l.Release())
+	OK(t, l.Release())
 }
 
 func TestASlowServerIsHeard(t *testing.T) {
-	c, p := proxied(t, server(t), lualock.WithCommandTimeout(3*time.Second))
+	c, p := Proxied(t, Server(t), lualock.WithCommandTimeout(3*time.Second))
 	p.SetDelay(600 * time.Millisecond)
-	ok(t, acquire(t, c, "job").Release())
-	equal(t, "connections", p.Accepted(), 2)
+	OK(t, Acquire(t, c, "job").Release())
+	Equal(t, "connections", p.Accepted(), 2)
 }
 
 func TestAcquireRidesOutAnOutageWithBackoff(t *testing.T) {
-	s := server(t)
-	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Second))
+	s := Server(t)
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(time.Second))
 	p.Refuse()
-	pending := acquireLater(ctx, c, "job")
+	pending := AcquireLater(ctx, c, "job")
 	_, err := c.TryAcquire(ctx, "other")
-	is(t, err, lualock.ErrUnavailable)
+	Is(t, err, lualock.ErrUnavailable)
 	if dials := p.Accepted(); dials > 50 {
 		t.Fatalf("%d dials in one command timeout", dials)
 	}
 	p.Heal()
-	heldBy(t, s, granted(t, pending))
+	HeldBy(t, s, Granted(t, pending))
 }
 
 func TestPassingRefusalsAreRetried(t *testing.T) {
 	for reply, connections := range map[string]int{"LOADING": 1, "BUSY": 1, "MASTERDOWN": 1, "READONLY": 2} {
 		t.Run(reply, func(t *testing.T) {
-			c, p := proxied(t, server(t))
-			ok(t, c.Ping(ctx))
-			once(p, "acquire", redistest.Reply("-"+reply+" not now\r\n"))
+			c, p := Proxied(t, Server(t))
+			OK(t, c.Ping(ctx))
+			Once(p, "acquire", redistest.Reply("-"+reply+" not now\r\n"))
 			l, err := c.TryAcquire(ctx, "job")
-			ok(t, err)
-			ok(t, l.Release())
-			equal(t, "connections", p.Accepted(), connections)
+			OK(t, err)
+			OK(t, l.Release())
+			Equal(t, "connections", p.Accepted(), connections)
 		})
 	}
 }
 
 func TestAnExhaustedPoolStarvesNothing(t *testing.T) {
-	s := server(t)
+	s := Server(t)
 	pool := &redis.Pool{MaxActive: 1, Wait: true, Dial: func() (redis.Conn, error) {
 		return redis.Dial("tcp", s.Addr, redis.DialReadTimeout(time.Millisecond))
 	}}
 	defer pool.Close()
 	defer pool.Get().Close()
-	c, err := lualock.New(pool, quiet)
-	ok(t, err)
+	c, err := lualock.New(pool, Quiet)
+	OK(t, err)
 	defer c.Close()
 
-	l := acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
+	l := Acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
 	first := l.ValidUntil()
 	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(first) })
-	ok(t, l.Release())
-	equal(t, "the pool's connections", pool.ActiveCount(), 1)
+	OK(t, l.Release())
+	Equal(t, "the pool's connections", pool.ActiveCount(), 1)
 }
 
 func libraryGoroutines() (n int) {
 	stacks := make([]byte, 1<<24)
 	for _, stack := range strings.Split(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
-		stack = strings.ReplaceAll(stack, "lualock/internal/testing/redistest", "")
+		stack = strings.ReplaceAll(stack, "lualock/internal/testing/", "")
 		if strings.Contains(stack, "lualock/lualock.") || strings.Contains(stack, "lualock/internal/") {
 			n++
 		}
@@ -121,92 +122,92 @@ func libraryGoroutines() (n int) {
 
 func TestCloseFailsWaitersAndLeavesNoGoroutine(t *testing.T) {
 	s := redistest.Get(t) // not parallel: it counts goroutines
-	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Hour))
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(time.Hour))
 	s.Do("SET", "job", "rival", "PX", 600_000)
-	var waiters []<-chan result
+	var waiters []<-chan Acquired
 	for range 50 {
-		waiters = append(waiters, acquireLater(ctx, c, "job"))
+		waiters = append(waiters, AcquireLater(ctx, c, "job"))
 	}
-	redistest.Eventually(t, "they wait", func() bool { return count(p, "acquire") >= 50 })
-	ok(t, c.Close())
+	redistest.Eventually(t, "they wait", func() bool { return Count(p, "acquire") >= 50 })
+	OK(t, c.Close())
 	for _, waiter := range waiters {
-		is(t, receive(t, waiter).err, lualock.ErrClosed)
+		Is(t, Receive(t, waiter).Err, lualock.ErrClosed)
 	}
 	_, err := c.TryAcquire(ctx, "other")
-	is(t, err, lualock.ErrClosed)
-	is(t, c.Ping(ctx), lualock.ErrClosed)
-	equal(t, "the keyspace", fmt.Sprint(s.Keys()), "[job]")
+	Is(t, err, lualock.ErrClosed)
+	Is(t, c.Ping(ctx), lualock.ErrClosed)
+	Equal(t, "the keyspace", fmt.Sprint(s.Keys()), "[job]")
 	redistest.Eventually(t, "all has gone", func() bool { return libraryGoroutines() == 0 && p.Open() == 0 })
 }
 
 func TestCloseRenewsUntilHoldersHaveReleased(t *testing.T) {
-	s := server(t)
-	c := open(t, s.URL(), lualock.WithCommandTimeout(patience))
-	l := acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
+	s := Server(t)
+	c := Open(t, s.URL(), lualock.WithCommandTimeout(Patience))
+	l := Acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
 	closed := make(chan error, 1)
 	go func() { closed <- c.Close() }()
-	is(t, causeOf(t, l.Context()), lualock.ErrClosed)
+	Is(t, CauseOf(t, l.Context()), lualock.ErrClosed)
 	before := l.ValidUntil()
 	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(before) })
-	ok(t, l.Release())
-	ok(t, receive(t, closed))
-	noKeys(t, s)
+	OK(t, l.Release())
+	OK(t, Receive(t, closed))
+	NoKeys(t, s)
 }
 
 func TestCloseNeverDeletesALockThatIsInUse(t *testing.T) {
-	s := server(t)
-	c := open(t, s.URL(), lualock.WithCommandTimeout(time.Second))
-	a, b := acquire(t, c, "a"), acquire(t, c, "b")
-	mentions(t, c.Close(), "2 lock(s)")
-	mentions(t, c.Close(), "2 lock(s)")
-	is(t, a.Release(), lualock.ErrLost, lualock.ErrClosed)
-	heldBy(t, s, b)
+	s := Server(t)
+	c := Open(t, s.URL(), lualock.WithCommandTimeout(time.Second))
+	a, b := Acquire(t, c, "a"), Acquire(t, c, "b")
+	Mentions(t, c.Close(), "2 lock(s)")
+	Mentions(t, c.Close(), "2 lock(s)")
+	Is(t, a.Release(), lualock.ErrLost, lualock.ErrClosed)
+	HeldBy(t, s, b)
 }
 
 func TestAFullServersGreetingHidesNoLoss(t *testing.T) {
-	s := server(t)
-	c, p := proxied(t, s)
-	l := acquire(t, c, "job")
+	s := Server(t)
+	c, p := Proxied(t, s)
+	l := Acquire(t, c, "job")
 	s.Do("DEL", "job")
-	once(p, "release", redistest.Reply("-ERR max number of clients reached\r\n"))
-	is(t, l.Release(), lualock.ErrLost)
+	Once(p, "release", redistest.Reply("-ERR max number of clients reached\r\n"))
+	Is(t, l.Release(), lualock.ErrLost)
 }
 
 func TestHalfAReplyDoesNotTrapALoneCaller(t *testing.T) {
 	for _, half := range []string{"+O", "*2\r\n:1\r\n", "*1\r\n$5\r\nab\r\n"} {
 		t.Run(half, func(t *testing.T) {
-			c, p := proxied(t, server(t), lualock.WithCommandTimeout(time.Hour))
-			once(p, "inspect", redistest.Reply(half))
-			ok(t, c.Ping(ctx))
-			ok(t, c.Ping(ctx))
+			c, p := Proxied(t, Server(t), lualock.WithCommandTimeout(time.Hour))
+			Once(p, "inspect", redistest.Reply(half))
+			OK(t, c.Ping(ctx))
+			OK(t, c.Ping(ctx))
 			failed := make(chan error, 1)
 			go func() {
-				_, err := c.Inspect(within(t, 100*time.Millisecond), "job")
+				_, err := c.Inspect(Within(t, 100*time.Millisecond), "job")
 				failed <- err
 			}()
-			is(t, receive(t, failed), lualock.ErrUnavailable, context.DeadlineExceeded)
+			Is(t, Receive(t, failed), lualock.ErrUnavailable, context.DeadlineExceeded)
 		})
 	}
 }
 
 func TestALoneCallerThatReadsForItselfCanStillGiveUp(t *testing.T) {
-	s := server(t)
-	c, p := proxied(t, s, lualock.WithCommandTimeout(time.Hour))
+	s := Server(t)
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(time.Hour))
 	for range 10 {
-		arrived, proceed := holdBack(t, p, "SET")
+		arrived, proceed := HoldBack(t, p, "SET")
 		// After a call that was alone, the reader leaves the connection to the next.
-		ok(t, c.Ping(ctx))
-		ok(t, c.Ping(ctx))
+		OK(t, c.Ping(ctx))
+		OK(t, c.Ping(ctx))
 		request, cancel := context.WithCancel(ctx)
-		pending := acquireLater(request, c, "job")
-		receive(t, arrived)
+		pending := AcquireLater(request, c, "job")
+		Receive(t, arrived)
 		cancel()
-		is(t, receive(t, pending).err, context.Canceled)
-		releases := count(p, "release")
+		Is(t, Receive(t, pending).Err, context.Canceled)
+		releases := Count(p, "release")
 		proceed()
-		redistest.Eventually(t, "the missed grant is released", func() bool { return count(p, "release") > releases })
+		redistest.Eventually(t, "the missed grant is released", func() bool { return Count(p, "release") > releases })
 	}
-	ok(t, c.Close())
-	equal(t, "connections", p.Accepted(), 1)
-	noKeys(t, s)
+	OK(t, c.Close())
+	Equal(t, "connections", p.Accepted(), 1)
+	NoKeys(t, s)
 }

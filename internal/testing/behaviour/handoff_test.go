@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 // The races of a hand-off, each forced.
 
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -24,15 +25,15 @@ type handOff struct {
 }
 
 func newHandOff(t *testing.T) handOff {
-	h := handOff{s: server(t)}
-	h.c, h.p = proxied(t, h.s, lualock.WithCommandTimeout(patience))
-	h.rival = open(t, h.s.URL())
-	h.holder = acquire(t, h.rival, "warm-up")
-	waiter := enqueue(ctx, t, h.c, "warm-up")
+	h := handOff{s: Server(t)}
+	h.c, h.p = Proxied(t, h.s, lualock.WithCommandTimeout(Patience))
+	h.rival = Open(t, h.s.URL())
+	h.holder = Acquire(t, h.rival, "warm-up")
+	waiter := Enqueue(ctx, t, h.c, "warm-up")
 	awaitSubscribers(t, h.s, 1)
-	ok(t, h.holder.Release())
-	ok(t, granted(t, waiter).Release())
-	h.holder = acquire(t, h.rival, "job")
+	OK(t, h.holder.Release())
+	OK(t, Granted(t, waiter).Release())
+	h.holder = Acquire(t, h.rival, "job")
 	return h
 }
 
@@ -56,10 +57,10 @@ func (h handOff) holdMessages(t *testing.T) (published <-chan struct{}, deliver 
 
 func TestAHandOffBecomesAFullLease(t *testing.T) {
 	h := newHandOff(t)
-	waiter := enqueue(ctx, t, h.c, "job", lualock.WithTTL(time.Hour))
-	ok(t, h.holder.Release())
-	l := granted(t, waiter)
-	if trusted, left := l.ValidUntil(), pttl(h.s, "job"); time.Until(trusted) > left {
+	waiter := Enqueue(ctx, t, h.c, "job", lualock.WithTTL(time.Hour))
+	OK(t, h.holder.Release())
+	l := Granted(t, waiter)
+	if trusted, left := l.ValidUntil(), PTTL(h.s, "job"); time.Until(trusted) > left {
 		t.Fatalf("trusted for %v, with %v left", time.Until(trusted), left)
 	}
 	redistest.Eventually(t, "the full lease", func() bool { return time.Until(l.ValidUntil()) > 50*time.Minute })
@@ -71,10 +72,10 @@ func TestHoldsWithTermsOfTheirOwnConfirmAHandOff(t *testing.T) {
 		lualock.WithFence(), lualock.WithoutRenewal(), lualock.WithMaxHold(time.Hour),
 		lualock.WithSafetyMargin(10 * time.Second), lualock.WithMinHold(time.Millisecond),
 	} {
-		waiter := enqueue(ctx, t, h.c, "job", lualock.WithTTL(time.Hour), opt)
-		once(h.p, "extend", redistest.Reply("-NOPERM no renewal may stand in for the confirmation\r\n"))
-		ok(t, h.holder.Release())
-		h.holder = granted(t, waiter)
+		waiter := Enqueue(ctx, t, h.c, "job", lualock.WithTTL(time.Hour), opt)
+		Once(h.p, "extend", redistest.Reply("-NOPERM no renewal may stand in for the confirmation\r\n"))
+		OK(t, h.holder.Release())
+		h.holder = Granted(t, waiter)
 		if trusted := time.Until(h.holder.ValidUntil()); trusted < 50*time.Minute {
 			t.Fatalf("the first lease is trusted for %v", trusted)
 		}
@@ -84,52 +85,52 @@ func TestHoldsWithTermsOfTheirOwnConfirmAHandOff(t *testing.T) {
 func TestACancelThatRacesWithAHandOffPassesTheLockOn(t *testing.T) {
 	h := newHandOff(t)
 	request, cancel := context.WithCancel(ctx)
-	first := enqueue(request, t, h.c, "job", lualock.WithLabel("first"), lualock.WithMinHold(time.Hour))
-	second := enqueue(ctx, t, h.rival, "job", lualock.WithLabel("second"))
-	leaving, proceed := holdBack(t, h.p, "release")
+	first := Enqueue(request, t, h.c, "job", lualock.WithLabel("first"), lualock.WithMinHold(time.Hour))
+	second := Enqueue(ctx, t, h.rival, "job", lualock.WithLabel("second"))
+	leaving, proceed := HoldBack(t, h.p, "release")
 	cancel()
-	is(t, receive(t, first).err, context.Canceled)
-	receive(t, leaving)
-	ok(t, h.holder.Release())
-	equal(t, "the holder", inspect(t, h.rival, "job").Holders[0].Token.Label(), "first")
+	Is(t, Receive(t, first).Err, context.Canceled)
+	Receive(t, leaving)
+	OK(t, h.holder.Release())
+	Equal(t, "the holder", Inspect(t, h.rival, "job").Holders[0].Token.Label(), "first")
 	proceed()
-	ok(t, h.c.Close())
-	equal(t, "the holder", inspect(t, h.rival, "job").Holders[0].Token.Label(), "second")
-	ok(t, granted(t, second).Release())
-	noKeys(t, h.s)
+	OK(t, h.c.Close())
+	Equal(t, "the holder", Inspect(t, h.rival, "job").Holders[0].Token.Label(), "second")
+	OK(t, Granted(t, second).Release())
+	NoKeys(t, h.s)
 }
 
 func TestALostMessageOnlyDelaysTheWaiter(t *testing.T) {
 	h := newHandOff(t)
 	h.p.OnReply(func(chunk []byte) bool { return !isMessage(chunk) })
-	waiter := enqueue(ctx, t, h.c, "job")
-	ok(t, h.holder.Release())
-	heldBy(t, h.s, granted(t, waiter))
+	waiter := Enqueue(ctx, t, h.c, "job")
+	OK(t, h.holder.Release())
+	HeldBy(t, h.s, Granted(t, waiter))
 }
 
 func TestASilentSubscriptionIsReplaced(t *testing.T) {
 	h := newHandOff(t)
-	waiter := enqueue(ctx, t, h.c, "job")
-	once(h.p, "SUBSCRIBE", redistest.MuteAfter)
+	waiter := Enqueue(ctx, t, h.c, "job")
+	Once(h.p, "SUBSCRIBE", redistest.MuteAfter)
 	redistest.Eventually(t, "a new subscriber", func() bool { return h.p.Accepted() == 3 })
-	ok(t, h.holder.Release())
-	heldBy(t, h.s, granted(t, waiter))
+	OK(t, h.holder.Release())
+	HeldBy(t, h.s, Granted(t, waiter))
 }
 
 // lateMessage has the waiter's grant expire and a rival take the lock, and then
 // delivers the message. The waiter must go back to the server and wait on.
-func (h handOff) lateMessage(t *testing.T, waiter <-chan result, deliver func()) {
+func (h handOff) lateMessage(t *testing.T, waiter <-chan Acquired, deliver func()) {
 	t.Helper()
 	deliver()
-	asked := count(h.p, "acquire")
+	asked := Count(h.p, "acquire")
 	redistest.Eventually(t, "the waiter asks again", func() bool {
 		if len(waiter) > 0 {
 			t.Fatal("the waiter believed a late message")
 		}
-		return count(h.p, "acquire") >= asked+2
+		return Count(h.p, "acquire") >= asked+2
 	})
 	h.s.Do("DEL", "job")
-	heldBy(t, h.s, granted(t, waiter))
+	HeldBy(t, h.s, Granted(t, waiter))
 }
 
 func (h handOff) takeAfterExpiry(t *testing.T) {
@@ -139,11 +140,11 @@ func (h handOff) takeAfterExpiry(t *testing.T) {
 func TestAMessageThatArrivesAfterItsGrantExpiredIsNotBelieved(t *testing.T) {
 	h := newHandOff(t)
 	published, deliver := h.holdMessages(t)
-	waiter := enqueue(ctx, t, h.c, "job", lualock.WithTTL(400*time.Millisecond))
+	waiter := Enqueue(ctx, t, h.c, "job", lualock.WithTTL(400*time.Millisecond))
 	// Its next refresh waits, as would one that is slow on the wire.
-	_, proceed := holdBack(t, h.p, "acquire")
-	ok(t, h.holder.Release())
-	receive(t, published)
+	_, proceed := HoldBack(t, h.p, "acquire")
+	OK(t, h.holder.Release())
+	Receive(t, published)
 	h.takeAfterExpiry(t)
 	proceed()
 	h.lateMessage(t, waiter, deliver)
@@ -152,13 +153,13 @@ func TestAMessageThatArrivesAfterItsGrantExpiredIsNotBelieved(t *testing.T) {
 func TestAMessageForAnEarlierRefreshIsNotBelieved(t *testing.T) {
 	h := newHandOff(t)
 	published, deliver := h.holdMessages(t)
-	waiter := enqueue(ctx, t, h.c, "job")
-	_, proceed := holdBack(t, h.p, "acquire")
-	ok(t, h.holder.Release())
-	receive(t, published)
+	waiter := Enqueue(ctx, t, h.c, "job")
+	_, proceed := HoldBack(t, h.p, "acquire")
+	OK(t, h.holder.Release())
+	Receive(t, published)
 	h.s.Do("SET", "job", "rival", "PX", 600_000) // as if the grant had expired
 	proceed()
-	awaitWaiters(t, h.rival, "job", 1)
+	AwaitWaiters(t, h.rival, "job", 1)
 	h.lateMessage(t, waiter, deliver)
 }
 
@@ -168,7 +169,7 @@ func TestAMessageForARefreshThatWasSentTwiceIsNotBelieved(t *testing.T) {
 	resent, gate := make(chan struct{}), make(chan struct{})
 	var attempts atomic.Int32
 	h.p.OnCommand(func(cmd []string) redistest.Action {
-		if verb(cmd) == "acquire" {
+		if Verb(cmd) == "acquire" {
 			switch attempts.Add(1) {
 			case 1:
 				return redistest.CutAfter
@@ -179,13 +180,13 @@ func TestAMessageForARefreshThatWasSentTwiceIsNotBelieved(t *testing.T) {
 		}
 		return redistest.Forward
 	})
-	waiter := acquireLater(ctx, h.c, "job")
-	receive(t, resent)
-	ok(t, h.holder.Release())
-	receive(t, published)
+	waiter := AcquireLater(ctx, h.c, "job")
+	Receive(t, resent)
+	OK(t, h.holder.Release())
+	Receive(t, published)
 	h.s.Do("SET", "job", "rival", "PX", 600_000) // as if the grant had expired
 	close(gate)
-	awaitWaiters(t, h.rival, "job", 1)
+	AwaitWaiters(t, h.rival, "job", 1)
 	h.lateMessage(t, waiter, deliver)
 }
 
@@ -200,16 +201,16 @@ func TestAMessageThatOvertakesItsReplyIsNotMissed(t *testing.T) {
 		}
 		return true
 	})
-	waiter := acquireLater(ctx, h.c, "job")
-	awaitWaiters(t, h.rival, "job", 1)
-	arrived, _ := holdBack(t, h.p, "acquire") // so only the message can grant it
-	ok(t, h.holder.Release())
-	receive(t, published)
+	waiter := AcquireLater(ctx, h.c, "job")
+	AwaitWaiters(t, h.rival, "job", 1)
+	arrived, _ := HoldBack(t, h.p, "acquire") // so only the message can grant it
+	OK(t, h.holder.Release())
+	Receive(t, published)
 	close(gate)
 	select {
 	case r := <-waiter:
-		ok(t, r.err)
-		ok(t, r.lock.Release())
+		OK(t, r.Err)
+		OK(t, r.Lock.Release())
 	case <-arrived:
 		t.Fatal("the waiter missed its message, and asked again")
 	}
@@ -220,18 +221,18 @@ func TestAMessageForAnAskThatWasRepeatedIsNotBelieved(t *testing.T) {
 	// Clearing a legacy lock makes the waiter ask a second time at once.
 	h.s.Do("SET", "job", longAgo)
 	published, deliver := h.holdMessages(t)
-	arrived, proceed := holdBack(t, h.p, "reap")
-	waiter := acquireLater(ctx, h.c, "job", lualock.WithLegacyTakeover())
-	receive(t, arrived)
-	ok(t, h.rival.Revoke(ctx, "job", longAgo))
-	receive(t, published)
+	arrived, proceed := HoldBack(t, h.p, "reap")
+	waiter := AcquireLater(ctx, h.c, "job", lualock.WithLegacyTakeover())
+	Receive(t, arrived)
+	OK(t, h.rival.Revoke(ctx, "job", longAgo))
+	Receive(t, published)
 	h.s.Do("SET", "job", longAgo) // as if the grant had expired
-	arrived, second := holdBack(t, h.p, "acquire")
+	arrived, second := HoldBack(t, h.p, "acquire")
 	proceed()
-	receive(t, arrived)
+	Receive(t, arrived)
 	h.s.Do("SET", "job", "rival", "PX", 600_000)
 	second()
-	awaitWaiters(t, h.rival, "job", 1)
+	AwaitWaiters(t, h.rival, "job", 1)
 	h.lateMessage(t, waiter, deliver)
 }
 
@@ -240,7 +241,7 @@ func TestAHandOffsLeaseCountsFromTheRefresh(t *testing.T) {
 	h := newHandOff(t)
 	var lastAsked atomic.Pointer[time.Time]
 	h.p.OnCommand(func(cmd []string) redistest.Action {
-		switch now := time.Now(); verb(cmd) {
+		switch now := time.Now(); Verb(cmd) {
 		case "acquire":
 			lastAsked.Store(&now)
 		case "extend":
@@ -248,9 +249,9 @@ func TestAHandOffsLeaseCountsFromTheRefresh(t *testing.T) {
 		}
 		return redistest.Forward
 	})
-	waiter := enqueue(ctx, t, h.c, "job", lualock.WithTTL(5*time.Second))
-	ok(t, h.holder.Release())
-	if trusted := granted(t, waiter).ValidUntil().Sub(*lastAsked.Load()); trusted > 4500*time.Millisecond {
+	waiter := Enqueue(ctx, t, h.c, "job", lualock.WithTTL(5*time.Second))
+	OK(t, h.holder.Release())
+	if trusted := Granted(t, waiter).ValidUntil().Sub(*lastAsked.Load()); trusted > 4500*time.Millisecond {
 		t.Fatalf("a lease of 5s, less its margin, is trusted for %v after the refresh", trusted)
 	}
 }

@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 // Logins, transports and the restrictions of managed servers.
 
@@ -14,6 +14,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -32,18 +33,18 @@ func user(s *redistest.Server, rules string) string {
 // wholeCycle takes, extends, waits for, inspects and releases a lock.
 func wholeCycle(t *testing.T, c *lualock.Client, name string) {
 	t.Helper()
-	l := acquire(t, c, name)
-	ok(t, l.Extend(ctx, time.Minute))
+	l := Acquire(t, c, name)
+	OK(t, l.Extend(ctx, time.Minute))
 	_, err := c.TryAcquire(ctx, name)
-	is(t, err, lualock.ErrHeld)
-	waiter := acquireLater(ctx, c, name)
+	Is(t, err, lualock.ErrHeld)
+	waiter := AcquireLater(ctx, c, name)
 	_, err = c.Acquire(ctx, name, lualock.WithMaxWait(300*time.Millisecond))
-	mentions(t, err, "deadline exceeded")
+	Mentions(t, err, "deadline exceeded")
 	state, err := c.Inspect(ctx, name)
-	ok(t, err)
-	equal(t, "the holder", state.Holders[0].Token, l.Token())
-	ok(t, l.Release())
-	ok(t, granted(t, waiter).Release())
+	OK(t, err)
+	Equal(t, "the holder", state.Holders[0].Token, l.Token())
+	OK(t, l.Release())
+	OK(t, Granted(t, waiter).Release())
 }
 
 func TestTheDefaultsWorkUnderTightACLs(t *testing.T) {
@@ -54,93 +55,93 @@ func TestTheDefaultsWorkUnderTightACLs(t *testing.T) {
 		"~* +@all -@hash",
 	} {
 		t.Run(rules, func(t *testing.T) {
-			s := server(t)
-			c := open(t, user(s, rules))
+			s := Server(t)
+			c := Open(t, user(s, rules))
 			wholeCycle(t, c, "app:job")
-			ok(t, c.Close())
-			noKeys(t, s)
+			OK(t, c.Close())
+			NoKeys(t, s)
 		})
 	}
 }
 
 func TestScriptsMayBeFlushedDuringAHold(t *testing.T) {
-	s := server(t)
-	c := open(t, s.URL())
-	l := acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
-	ok(t, l.Extend(ctx, time.Second))
+	s := Server(t)
+	c := Open(t, s.URL())
+	l := Acquire(t, c, "job", lualock.WithTTL(1500*time.Millisecond))
+	OK(t, l.Extend(ctx, time.Second))
 	s.Do("SCRIPT", "FLUSH")
 	before := l.ValidUntil()
 	redistest.Eventually(t, "a renewal", func() bool { return l.ValidUntil().After(before) })
-	ok(t, l.Release())
-	noKeys(t, s)
+	OK(t, l.Release())
+	NoKeys(t, s)
 }
 
 func TestAFullServerStillExtendsAndReleases(t *testing.T) {
-	s := server(t)
-	c := open(t, s.URL())
-	l := acquire(t, c, "job")
+	s := Server(t)
+	c := Open(t, s.URL())
+	l := Acquire(t, c, "job")
 	s.Do("CONFIG", "SET", "maxmemory", 1)
 	_, err := c.Acquire(ctx, "other")
-	is(t, err)
-	mentions(t, err, "OOM")
-	ok(t, l.Extend(ctx, time.Minute))
-	ok(t, l.Release())
-	noKeys(t, s)
+	Is(t, err)
+	Mentions(t, err, "OOM")
+	OK(t, l.Extend(ctx, time.Minute))
+	OK(t, l.Release())
+	NoKeys(t, s)
 }
 
 func TestPermanentFaultsFailAtOnceAndShowNoPassword(t *testing.T) {
-	s := server(t)
+	s := Server(t)
 	url := user(s, "~app:* +@all")
 	for url, want := range map[string]string{
 		strings.Replace(url, "hunter2", "hunter3", 1): "WRONGPASS",
 		url + "/99": "out of range",
 		url:         "NOPERM",
 	} {
-		_, err := open(t, url).Acquire(within(t, patience), "job")
-		is(t, err)
-		mentions(t, err, want)
-		equal(t, "a password is shown", strings.Contains(err.Error(), "hunter"), false)
+		_, err := Open(t, url).Acquire(Within(t, Patience), "job")
+		Is(t, err)
+		Mentions(t, err, want)
+		Equal(t, "a password is shown", strings.Contains(err.Error(), "hunter"), false)
 	}
 }
 
 func TestTheURLChoosesTheUserAndDatabase(t *testing.T) {
-	s := server(t)
-	acquire(t, open(t, user(s, "~* +@all")+"/3"), "job")
-	noKeys(t, s)
-	mentions(t, errors.New(s.Do("INFO", "keyspace").(string)), "db3:keys=1")
+	s := Server(t)
+	Acquire(t, Open(t, user(s, "~* +@all")+"/3"), "job")
+	NoKeys(t, s)
+	Mentions(t, errors.New(s.Do("INFO", "keyspace").(string)), "db3:keys=1")
 
 	s.Do("ACL", "SETUSER", "open", "on", "nopass", "~app:*", "+@all")
-	_, err := open(t, "redis://open:@"+s.Addr).Acquire(ctx, "job")
-	mentions(t, err, "NOPERM")
+	_, err := Open(t, "redis://open:@"+s.Addr).Acquire(ctx, "job")
+	Mentions(t, err, "NOPERM")
 }
 
 func TestCredentialsAreAskedAtEachDial(t *testing.T) {
-	s := server(t)
+	s := Server(t)
 	user(s, "~* +@all")
 	var password atomic.Value
 	password.Store("hunter2")
-	c, p := proxied(t, s, lualock.WithCredentials(func(context.Context) (string, string, error) {
+	c, p := Proxied(t, s, lualock.WithCredentials(func(context.Context) (string, string, error) {
 		return "app", password.Load().(string), nil
 	}))
-	l := acquire(t, c, "job")
+	l := Acquire(t, c, "job")
 	s.Do("ACL", "SETUSER", "app", "resetpass", ">rotated")
 	password.Store("rotated")
 	p.Cut()
-	ok(t, l.Release())
-	equal(t, "logins", count(p, "AUTH"), 2)
+	OK(t, l.Release())
+	Equal(t, "logins", Count(p, "AUTH"), 2)
 }
 
 func TestTLSAndUnixSockets(t *testing.T) {
 	t.Parallel()
 	s := redistest.Start(t, redistest.Options{TLS: true, Unix: true, Args: []string{"--requirepass", "hunter2"}})
 	secure := "rediss://:hunter2@" + s.TLSAddr
-	wholeCycle(t, open(t, secure, lualock.WithDialOptions(redis.DialTLSConfig(s.TLSConfig()))), "tls")
-	wholeCycle(t, open(t, fmt.Sprintf("unix://:hunter2@%s?db=1", s.Socket)), "unix")
+	wholeCycle(t, Open(t, secure, lualock.WithDialOptions(redis.DialTLSConfig(s.TLSConfig()))), "tls")
+	wholeCycle(t, Open(t, fmt.Sprintf("unix://:hunter2@%s?db=1", s.Socket)), "unix")
 
-	_, err := open(t, secure).Acquire(within(t, patience), "job")
-	is(t, err)
-	mentions(t, err, "certificate")
-	_, err = open(t, "redis://"+s.Addr).Acquire(within(t, patience), "job")
-	is(t, err)
-	mentions(t, err, "NOAUTH")
+	_, err := Open(t, secure).Acquire(Within(t, Patience), "job")
+	Is(t, err)
+	Mentions(t, err, "certificate")
+	_, err = Open(t, "redis://"+s.Addr).Acquire(Within(t, Patience), "job")
+	Is(t, err)
+	Mentions(t, err, "NOAUTH")
 }

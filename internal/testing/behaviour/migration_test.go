@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -35,9 +36,9 @@ type migratingHandOff struct {
 
 // check takes, renews, hands on and releases locks in a slot that advance has moved some way.
 func (h migratingHandOff) check(t *testing.T, cluster *redistest.Cluster, advance func(*redistest.Migration, string)) {
-	c, name := open(t, cluster.URL()), "{"+t.Name()+"}"
-	l := acquire(t, c, name, h.holder)
-	waiter := enqueue(ctx, t, c, name, h.waiter)
+	c, name := Open(t, cluster.URL()), "{"+t.Name()+"}"
+	l := Acquire(t, c, name, h.holder)
+	waiter := Enqueue(ctx, t, c, name, h.waiter)
 	m := cluster.BeginMigration(name, elsewhere(cluster, name))
 	defer m.Finish()
 	advance(m, name)
@@ -49,20 +50,20 @@ func (h migratingHandOff) check(t *testing.T, cluster *redistest.Cluster, advanc
 	}
 
 	flush()
-	ok(t, l.Extend(ctx, time.Minute))
+	OK(t, l.Extend(ctx, time.Minute))
 	_, err := c.TryAcquire(ctx, name)
-	is(t, err, lualock.ErrHeld)
+	Is(t, err, lualock.ErrHeld)
 	neighbour, err := c.TryAcquire(ctx, name+" neighbour", h.holder)
-	ok(t, err)
-	ok(t, neighbour.Release())
-	equal(t, "grants to the waiter", len(waiter), 0)
+	OK(t, err)
+	OK(t, neighbour.Release())
+	Equal(t, "grants to the waiter", len(waiter), 0)
 	flush()
-	ok(t, l.Release())
-	next := granted(t, waiter)
-	equal(t, "the holder", inspect(t, c, name).Holders[0].Token, next.Token())
+	OK(t, l.Release())
+	next := Granted(t, waiter)
+	Equal(t, "the holder", Inspect(t, c, name).Holders[0].Token, next.Token())
 	flush()
-	ok(t, errors.Join(next.Extend(ctx, time.Minute), next.Release()))
-	equal(t, "holders", len(inspect(t, c, name).Holders), 0)
+	OK(t, errors.Join(next.Extend(ctx, time.Minute), next.Release()))
+	Equal(t, "holders", len(Inspect(t, c, name).Holders), 0)
 }
 
 func TestClusterMigrations(t *testing.T) {
@@ -81,23 +82,23 @@ func TestClusterMigrations(t *testing.T) {
 	}
 
 	t.Run("a fence waits for the migration to end", func(t *testing.T) {
-		c := open(t, cluster.URL(), lualock.WithCommandTimeout(time.Second))
-		first := acquire(t, c, "fenced", lualock.WithFence())
+		c := Open(t, cluster.URL(), lualock.WithCommandTimeout(time.Second))
+		first := Acquire(t, c, "fenced", lualock.WithFence())
 		m := cluster.BeginMigration("fenced", elsewhere(cluster, "fenced"))
-		ok(t, first.Release())
-		waiter := acquireLater(ctx, c, "fenced", lualock.WithFence())
+		OK(t, first.Release())
+		waiter := AcquireLater(ctx, c, "fenced", lualock.WithFence())
 		_, err := c.TryAcquire(ctx, "fenced", lualock.WithFence())
 		m.Finish()
-		is(t, err, lualock.ErrUnavailable)
-		mentions(t, err, "TRYAGAIN")
-		equal(t, "the fence rose", fenceOf(t, granted(t, waiter)) > fenceOf(t, first), true)
+		Is(t, err, lualock.ErrUnavailable)
+		Mentions(t, err, "TRYAGAIN")
+		Equal(t, "the fence rose", fenceOf(t, Granted(t, waiter)) > fenceOf(t, first), true)
 	})
 
 	t.Run("a reshard under load loses no lock and shows no redirect", func(t *testing.T) {
-		c := open(t, cluster.URL())
+		c := Open(t, cluster.URL())
 		var held []*lualock.Lock
 		for _, tag := range onEveryMaster {
-			held = append(held, acquire(t, c, "{"+tag+"}held", lualock.WithTTL(3*time.Second)))
+			held = append(held, Acquire(t, c, "{"+tag+"}held", lualock.WithTTL(3*time.Second)))
 		}
 		busy, stop := context.WithCancel(ctx)
 		defer stop()
@@ -118,11 +119,11 @@ func TestClusterMigrations(t *testing.T) {
 			}
 		}
 		stop()
-		ok(t, receive(t, outcome))
+		OK(t, Receive(t, outcome))
 		for _, l := range held {
-			ok(t, context.Cause(l.Context()))
-			heldBy(t, cluster.MasterOf(l.Name()), l)
-			ok(t, l.Release())
+			OK(t, context.Cause(l.Context()))
+			HeldBy(t, cluster.MasterOf(l.Name()), l)
+			OK(t, l.Release())
 		}
 	})
 	locksGo(t, cluster.Masters())
@@ -131,10 +132,10 @@ func TestClusterMigrations(t *testing.T) {
 // contend has three workers take turns on each name until busy ends, and returns what went wrong.
 func contend(busy context.Context, c *lualock.Client, names []string) error {
 	inside := make([]sync.Mutex, len(names))
-	return inParallel(3*len(names), func(worker int) error {
+	return InParallel(3*len(names), func(worker int) error {
 		i := worker % len(names)
 		for {
-			l, err := c.Acquire(ctx, names[i], lualock.WithMaxWait(patience))
+			l, err := c.Acquire(ctx, names[i], lualock.WithMaxWait(Patience))
 			if err != nil {
 				return err
 			}

@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -28,8 +29,8 @@ func newThree(t *testing.T) (q three) {
 }
 
 func (q three) open(t *testing.T, opts ...lualock.ClientOption) *lualock.Client {
-	c, err := lualock.OpenQuorum(q.urls, append(opts, quiet)...)
-	ok(t, err)
+	c, err := lualock.OpenQuorum(q.urls, append(opts, Quiet)...)
+	OK(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -46,13 +47,13 @@ func TestAQuorumReturnsAsSoonAsTwoOfThreeAnswer(t *testing.T) {
 	q.proxies[0].Blackhole()
 	defer q.proxies[0].Heal()
 	wholeCycle(t, c, "job")
-	ok(t, c.Ping(ctx))
+	OK(t, c.Ping(ctx))
 
 	// The two that answer disagree, and the one that hangs is not waited for.
 	q.servers[1].Do("SET", "split", "rival", "PX", 600_000)
-	_, err := c.TryAcquire(within(t, patience), "split")
-	is(t, err, lualock.ErrHeld)
-	keysGo(t, q.servers[2])
+	_, err := c.TryAcquire(Within(t, Patience), "split")
+	Is(t, err, lualock.ErrHeld)
+	KeysGo(t, q.servers[2])
 }
 
 func TestAQuorumCleansUpAMinorityGrant(t *testing.T) {
@@ -62,24 +63,24 @@ func TestAQuorumCleansUpAMinorityGrant(t *testing.T) {
 		s.Do("SET", "job", "rival", "PX", 600_000)
 	}
 	_, err := c.TryAcquire(ctx, "job", lualock.WithTTL(time.Hour))
-	is(t, err, lualock.ErrHeld)
-	mentions(t, err, "rival")
-	redistest.Eventually(t, "the clean-up", func() bool { return count(q.proxies[2], "release") > 0 })
-	keysGo(t, q.servers[2])
+	Is(t, err, lualock.ErrHeld)
+	Mentions(t, err, "rival")
+	redistest.Eventually(t, "the clean-up", func() bool { return Count(q.proxies[2], "release") > 0 })
+	KeysGo(t, q.servers[2])
 
-	waiter := acquireLater(ctx, c, "job", lualock.WithTTL(time.Hour), lualock.WithLabel("waiter"))
-	redistest.Eventually(t, "several rounds", func() bool { return count(q.proxies[2], "release") > 5 })
+	waiter := AcquireLater(ctx, c, "job", lualock.WithTTL(time.Hour), lualock.WithLabel("waiter"))
+	redistest.Eventually(t, "several rounds", func() bool { return Count(q.proxies[2], "release") > 5 })
 	q.servers[0].Do("DEL", "job")
-	l := granted(t, waiter)
-	equal(t, "the label", l.Token().Label(), "waiter")
-	ok(t, l.Release())
-	keysGo(t, q.servers[2])
+	l := Granted(t, waiter)
+	Equal(t, "the label", l.Token().Label(), "waiter")
+	OK(t, l.Release())
+	KeysGo(t, q.servers[2])
 
 	released := map[string]bool{}
 	for _, cmd := range q.proxies[2].Commands() {
-		if verb(cmd) == "release" {
+		if Verb(cmd) == "release" {
 			released[cmd[5]] = true
-		} else if verb(cmd) == "acquire" && released[cmd[5]] {
+		} else if Verb(cmd) == "acquire" && released[cmd[5]] {
 			t.Fatalf("%s was asked for after its release", cmd[5])
 		}
 	}
@@ -87,49 +88,49 @@ func TestAQuorumCleansUpAMinorityGrant(t *testing.T) {
 
 func TestAQuorumRenewsByMajority(t *testing.T) {
 	q := newThree(t)
-	l := acquire(t, q.open(t, lualock.WithCommandTimeout(time.Second)), "job", lualock.WithTTL(2*time.Second))
+	l := Acquire(t, q.open(t, lualock.WithCommandTimeout(time.Second)), "job", lualock.WithTTL(2*time.Second))
 	q.awaitAllHave(t, l)
 	q.proxies[0].Refuse()
 	first := l.ValidUntil()
 	redistest.Eventually(t, "a whole lease of renewals", func() bool { return l.ValidUntil().Sub(first) > 2*time.Second })
 	q.proxies[1].Refuse()
-	cause := causeOf(t, l.Context())
-	is(t, cause, lualock.ErrLost)
-	mentions(t, cause, "no renewal was confirmed")
+	cause := CauseOf(t, l.Context())
+	Is(t, cause, lualock.ErrLost)
+	Mentions(t, cause, "no renewal was confirmed")
 }
 
 func TestAQuorumsLockIsLostWithItsMajority(t *testing.T) {
 	q := newThree(t)
 	c := q.open(t)
-	extended, released := acquire(t, c, "extended"), acquire(t, c, "released")
+	extended, released := Acquire(t, c, "extended"), Acquire(t, c, "released")
 	q.awaitAllHave(t, extended)
 	q.awaitAllHave(t, released)
 	q.servers[0].Do("FLUSHALL")
-	ok(t, extended.Extend(ctx, time.Minute))
-	equal(t, "the holder", inspect(t, c, "extended").Holders[0].Token, extended.Token())
+	OK(t, extended.Extend(ctx, time.Minute))
+	Equal(t, "the holder", Inspect(t, c, "extended").Holders[0].Token, extended.Token())
 	q.servers[1].Do("FLUSHALL")
-	is(t, extended.Extend(ctx, time.Minute), lualock.ErrLost)
-	is(t, extended.Release(), lualock.ErrLost)
+	Is(t, extended.Extend(ctx, time.Minute), lualock.ErrLost)
+	Is(t, extended.Release(), lualock.ErrLost)
 	q.proxies[2].Blackhole() // so that it is the two refusals that decide
-	is(t, released.Release(), lualock.ErrLost)
-	equal(t, "holders", len(inspect(t, c, "released").Holders), 0)
+	Is(t, released.Release(), lualock.ErrLost)
+	Equal(t, "holders", len(Inspect(t, c, "released").Holders), 0)
 	q.proxies[2].Heal()
-	keysGo(t, q.servers[2])
+	KeysGo(t, q.servers[2])
 }
 
 func TestAQuorumAllowsForElapsedTimeAndDrift(t *testing.T) {
 	q := newThree(t)
 	c := q.open(t)
-	ok(t, c.Ping(ctx))
+	OK(t, c.Ping(ctx))
 	for _, p := range q.proxies {
 		p.SetDelay(100 * time.Millisecond)
 	}
-	l := acquire(t, c, "job", lualock.WithTTL(100*time.Second), lualock.WithSafetyMargin(0))
+	l := Acquire(t, c, "job", lualock.WithTTL(100*time.Second), lualock.WithSafetyMargin(0))
 	if trusted := time.Until(l.ValidUntil()); trusted > 99*time.Second-200*time.Millisecond {
 		t.Fatalf("trusted for %v", trusted)
 	}
 	_, err := c.TryAcquire(ctx, "brief", lualock.WithTTL(100*time.Millisecond))
-	is(t, err, lualock.ErrUnavailable)
+	Is(t, err, lualock.ErrUnavailable)
 }
 
 func TestAQuorumWithNoMajoritySaysWhy(t *testing.T) {
@@ -137,13 +138,13 @@ func TestAQuorumWithNoMajoritySaysWhy(t *testing.T) {
 	q.proxies[0].Refuse()
 	q.proxies[1].Refuse()
 	_, err := q.open(t, lualock.WithCommandTimeout(time.Second)).TryAcquire(ctx, "job")
-	is(t, err, lualock.ErrUnavailable)
-	mentions(t, err, "no majority of the 3 servers")
+	Is(t, err, lualock.ErrUnavailable)
+	Mentions(t, err, "no majority of the 3 servers")
 
 	q.urls = []string{q.servers[0].URL() + "/99", q.servers[1].URL() + "/99", q.servers[2].URL()}
-	_, err = q.open(t).Acquire(within(t, patience), "other")
-	is(t, err)
-	mentions(t, err, "out of range")
+	_, err = q.open(t).Acquire(Within(t, Patience), "other")
+	Is(t, err)
+	Mentions(t, err, "out of range")
 }
 
 func TestQuorumClientsExcludeEachOther(t *testing.T) {
@@ -151,9 +152,9 @@ func TestQuorumClientsExcludeEachOther(t *testing.T) {
 	q.proxies[2].Refuse()
 	clients := []*lualock.Client{q.open(t), q.open(t), q.open(t), q.open(t)}
 	q.servers[2].Do("SET", "counter", 0)
-	ok(t, inParallel(len(clients), func(i int) (err error) {
+	OK(t, InParallel(len(clients), func(i int) (err error) {
 		for n := 0; n < 10 && err == nil; n++ {
-			err = clients[i].Do(within(t, patience), "job", func(context.Context, *lualock.Lock) error {
+			err = clients[i].Do(Within(t, Patience), "job", func(context.Context, *lualock.Lock) error {
 				if q.servers[2].Do("INCR", "counter") != int64(1) {
 					return errors.New("two hold the lock")
 				}
@@ -171,15 +172,15 @@ func TestAQuorumRefusesWhatItCannotHonour(t *testing.T) {
 		{"unix:///a/b", "unix:///a//b"}, {"redis://a", "b"},
 	} {
 		_, err := lualock.OpenQuorum(urls)
-		is(t, err, lualock.ErrInvalid)
+		Is(t, err, lualock.ErrInvalid)
 	}
 	urls := []string{"unix:///nonexistent/a", "unix:///nonexistent/b", "unix:///nonexistent/c"}
 	_, err := lualock.OpenQuorum(urls, lualock.WithDefaults(lualock.WithFence()))
-	is(t, err, errors.ErrUnsupported)
+	Is(t, err, errors.ErrUnsupported)
 	c := three{urls: urls}.open(t)
 	for _, opt := range []lualock.Option{lualock.WithFence(), lualock.WithShared(), lualock.WithSemaphore(2), lualock.WithMinReplicas(1), lualock.WithLegacyTakeover()} {
 		_, err := c.Acquire(ctx, "job", opt)
-		is(t, err, errors.ErrUnsupported)
+		Is(t, err, errors.ErrUnsupported)
 	}
 }
 
@@ -192,20 +193,20 @@ func (q three) split(t *testing.T, l *lualock.Lock) {
 
 func TestAQuorumsMinorityExtendsNothing(t *testing.T) {
 	q := newThree(t)
-	l := acquire(t, q.open(t, lualock.WithCommandTimeout(time.Second)), "job", lualock.WithTTL(time.Hour))
+	l := Acquire(t, q.open(t, lualock.WithCommandTimeout(time.Second)), "job", lualock.WithTTL(time.Hour))
 	q.split(t, l)
 	before := l.ValidUntil()
-	is(t, l.Extend(ctx, 2*time.Hour), lualock.ErrUnavailable)
-	equal(t, "the deadline", l.ValidUntil(), before)
+	Is(t, l.Extend(ctx, 2*time.Hour), lualock.ErrUnavailable)
+	Equal(t, "the deadline", l.ValidUntil(), before)
 }
 
 func TestAQuorumsMinorityResumesNothing(t *testing.T) {
 	q := newThree(t)
 	c := q.open(t)
-	l := acquire(t, c, "job", lualock.WithTTL(time.Hour))
+	l := Acquire(t, c, "job", lualock.WithTTL(time.Hour))
 	q.split(t, l)
 	_, err := c.Resume(ctx, "job", l.Token())
-	is(t, err, lualock.ErrLost)
+	Is(t, err, lualock.ErrLost)
 	q.proxies[0].Heal()
 }
 
@@ -220,13 +221,13 @@ func TestAQuorumsLeaseCountsFromTheEarliestRequest(t *testing.T) {
 			}
 			// The late server does not know the script, so its request is sent a second time.
 			early, late := q.servers[1], q.servers[2]
-			early.Do("SCRIPT", "LOAD", scripts()["acquire"])
-			askedEarly, answerEarly := holdBack(t, q.proxies[1], "acquire")
-			askedLate, answerLate := holdBack(t, q.proxies[2], "acquire")
-			pending := acquireLater(ctx, q.open(t, lualock.WithCommandTimeout(patience)), "job",
+			early.Do("SCRIPT", "LOAD", Scripts()["acquire"])
+			askedEarly, answerEarly := HoldBack(t, q.proxies[1], "acquire")
+			askedLate, answerLate := HoldBack(t, q.proxies[2], "acquire")
+			pending := AcquireLater(ctx, q.open(t, lualock.WithCommandTimeout(Patience)), "job",
 				lualock.WithTTL(100*time.Second), lualock.WithSafetyMargin(0))
-			receive(t, askedEarly)
-			receive(t, askedLate)
+			Receive(t, askedEarly)
+			Receive(t, askedLate)
 			between := time.Now()
 
 			first, answerFirst, answerSecond := early, answerEarly, answerLate
@@ -237,7 +238,7 @@ func TestAQuorumsLeaseCountsFromTheEarliestRequest(t *testing.T) {
 			redistest.Eventually(t, "the first grant", func() bool { return len(first.Keys()) > 0 })
 			answerSecond()
 			const lessDrift = 99*time.Second - 2*time.Millisecond
-			if trusted := granted(t, pending).ValidUntil().Sub(between); trusted > lessDrift {
+			if trusted := Granted(t, pending).ValidUntil().Sub(between); trusted > lessDrift {
 				t.Fatalf("trusted for %v from a time after the earliest request, want at most %v", trusted, lessDrift)
 			}
 		})

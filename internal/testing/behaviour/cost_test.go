@@ -1,4 +1,4 @@
-package lualock_test
+package behaviour_test
 
 // Counts that are steady from run to run. Times belong to the benchmarks.
 
@@ -8,11 +8,12 @@ import (
 	"testing"
 
 	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestAnUncontendedCycleMakesAtMost14Allocations(t *testing.T) {
-	c := open(t, redistest.Get(t).URL()) // not parallel: it counts the whole process's
+	c := Open(t, redistest.Get(t).URL()) // not parallel: it counts the whole process's
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	allocations := testing.AllocsPerRun(2000, func() {
@@ -31,14 +32,14 @@ func TestAnUncontendedCycleMakesAtMost14Allocations(t *testing.T) {
 }
 
 func TestHeldLocksNeedNoGoroutines(t *testing.T) {
-	c := open(t, redistest.Get(t).URL()) // not parallel: it counts the whole process's
-	acquire(t, c, "first")
+	c := Open(t, redistest.Get(t).URL()) // not parallel: it counts the whole process's
+	Acquire(t, c, "first")
 	before := runtime.NumGoroutine()
-	for _, name := range numbered("job:", 1000) {
+	for _, name := range Numbered("job:", 1000) {
 		l, err := c.Acquire(ctx, name, lualock.WithLabel("keeper"))
-		ok(t, err)
-		ok(t, l.Context().Err())
-		defer func() { ok(t, l.Release()) }()
+		OK(t, err)
+		OK(t, l.Context().Err())
+		defer func() { OK(t, l.Release()) }()
 	}
 	if after := runtime.NumGoroutine(); after > before+2 { // a timer's function may be running
 		t.Fatalf("%d goroutines became %d", before, after)

@@ -1,0 +1,97 @@
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/testing/redistest"
+)
+
+// Scripts maps each published script's verb to its source, as read from disk.
+var Scripts = sync.OnceValue(func() map[string]string {
+	sources := map[string]string{}
+	paths, _ := filepath.Glob(filepath.Join(moduleRoot(), "scripts", "*.lua"))
+	for _, path := range paths {
+		source, err := os.ReadFile(path)
+		if err != nil {
+			panic(err)
+		}
+		sources[strings.TrimSuffix(filepath.Base(path), ".lua")] = string(source)
+	}
+	return sources
+})
+
+// moduleRoot looks upwards from the package's directory, in which a test runs.
+func moduleRoot() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	panic("the test does not run inside the module")
+}
+
+var verbs = sync.OnceValue(func() map[string]string {
+	verbs := map[string]string{}
+	for verb, source := range Scripts() {
+		verbs[source], verbs[redis.NewScript(0, source).Hash()] = verb, verb
+	}
+	return verbs
+})
+
+// Verb names a recorded command: by its published script, or else by itself.
+func Verb(cmd []string) string {
+	if strings.HasPrefix(cmd[0], "EVAL") {
+		return verbs()[cmd[1]]
+	}
+	return cmd[0]
+}
+
+// Count returns how many commands with the given verb the proxy has forwarded.
+func Count(p *redistest.Proxy, want string) (n int) {
+	for _, cmd := range p.Commands() {
+		if Verb(cmd) == want {
+			n++
+		}
+	}
+	return n
+}
+
+// Once applies a fault to the next command with the given verb.
+func Once(p *redistest.Proxy, want string, fault redistest.Action) {
+	var done atomic.Bool
+	p.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) == want && !done.Swap(true) {
+			return fault
+		}
+		return redistest.Forward
+	})
+}
+
+// HoldBack stops the next command with the given verb until proceed is called.
+func HoldBack(t *testing.T, p *redistest.Proxy, want string) (arrived <-chan struct{}, proceed func()) {
+	seen, gate := make(chan struct{}), make(chan struct{})
+	var done atomic.Bool
+	p.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) == want && !done.Swap(true) {
+			close(seen)
+			<-gate
+		}
+		return redistest.Forward
+	})
+	proceed = sync.OnceFunc(func() { close(gate) })
+	t.Cleanup(proceed)
+	return seen, proceed
+}
+
+// Ran reports whether the server has run a command since its statistics were reset.
+func Ran(s *redistest.Server, command string) bool {
+	return strings.Contains(s.Do("INFO", "commandstats").(string), "cmdstat_"+command+":")
+}
