@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/lualock/lualock/internal/protocol"
 )
 
 // Acquire waits its turn for the lock and takes it. Waiters are served in the
@@ -21,7 +23,7 @@ func (c *Client) Acquire(ctx context.Context, name string, opts ...Option) (*Loc
 	if err != nil {
 		return nil, err
 	}
-	return c.take(ctx, "acquire", name, t, (*claim).acquire)
+	return c.acquire(ctx, name, t)
 }
 
 // TryAcquire takes the lock if it is free, and otherwise returns a [*HeldError].
@@ -32,7 +34,14 @@ func (c *Client) TryAcquire(ctx context.Context, name string, opts ...Option) (*
 	if err != nil {
 		return nil, err
 	}
-	return c.take(ctx, "acquire", name, t, (*claim).try)
+	cl, err := c.newClaim("acquire", name, t)
+	if err != nil {
+		return nil, err
+	}
+	wait, stop := t.boundWait(ctx)
+	defer stop()
+	g, err := cl.ask(wait, nil)
+	return cl.finish(ctx, g, err)
 }
 
 func (c *Client) termsFor(name string, opts []Option) (*terms, error) {
@@ -43,36 +52,22 @@ func (c *Client) termsFor(name string, opts []Option) (*terms, error) {
 	return t, failed("acquire", name, err)
 }
 
-// take makes a claim, has pursue win it, and turns it into a Lock or cleans up after it.
-func (c *Client) take(ctx context.Context, verb, name string, t *terms, pursue func(*claim, context.Context) (grant, error)) (*Lock, error) {
-	cl, err := c.newClaim(name, t)
+func (c *Client) acquire(ctx context.Context, name string, t *terms) (*Lock, error) {
+	cl, err := c.newClaim("acquire", name, t)
 	if err != nil {
-		return nil, failed(verb, name, err)
+		return nil, err
+	}
+	if t.maxWait == 0 {
+		g, err := cl.ask(ctx, nil)
+		if isObstacle(err) && ctx.Err() == nil {
+			err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
+		}
+		return cl.finish(ctx, g, err)
 	}
 	wait, stop := t.boundWait(ctx)
 	defer stop()
-	g, err := pursue(cl, wait)
-	if err == nil {
-		var l *Lock
-		if l, err = c.hold(ctx, cl, g); err == nil {
-			return l, nil
-		}
-	}
-	err = failed(verb, name, err)
-	c.report.emit(ctx, Event{Kind: EventAcquire, Name: name, Token: cl.token, Start: cl.start, Err: err})
-	cl.withdraw(ctx)
-	return nil, err
-}
-
-func (cl *claim) acquire(ctx context.Context) (grant, error) {
-	if cl.terms.maxWait != 0 {
-		return cl.wait(ctx)
-	}
-	g, err := cl.try(ctx)
-	if isObstacle(err) && ctx.Err() == nil {
-		err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
-	}
-	return g, err
+	g, err := cl.wait(wait)
+	return cl.finish(ctx, g, err)
 }
 
 // isObstacle reports whether waiting may get past err.
@@ -80,34 +75,30 @@ func isObstacle(err error) bool {
 	return errors.Is(err, ErrHeld) || errors.Is(err, ErrUnavailable)
 }
 
-func (cl *claim) try(ctx context.Context) (grant, error) { return cl.ask(ctx, nil) }
-
-// ask runs acquire.lua, which takes or refreshes the place p unless that is nil.
+// ask asks for the lock until the server grants it or names a holder. If the lock
+// is held, it also takes or refreshes the place p in the queue, unless p is nil.
 func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 	for {
+		req := protocol.AcquireRequest{Scope: cl.scope, Claimant: cl.claimant()}
 		if p != nil {
-			p.beginRefresh()
+			req.Place = p.nextRefresh()
 		}
-		call := acquireCall(cl.name, cl.token, cl.terms, p)
-		if err := cl.exchange(ctx, call); err != nil {
+		r := send(ctx, cl, cl.client.store.Acquire(req), protocol.FootprintOf)
+		switch {
+		case r.Err != nil:
+			return grant{}, r.Err
+		case r.Answer.Granted:
+			return cl.accept(r)
+		}
+		holder := publicHolder(r.Answer.Holder)
+		if cleared, err := cl.clearLegacy(ctx, holder); err != nil {
 			return grant{}, err
-		}
-		v, err := parseVerdict(call.Reply)
-		if err != nil {
-			return grant{}, err
-		}
-		if v.granted {
-			return cl.accept(call, v.fence)
-		}
-		cl.mayHold = cl.mayHold || v.queued
-		if cleared, err := cl.clearLegacy(ctx, v.holder); err != nil {
-			return grant{}, err
-		} else if cleared || v.askAgain {
+		} else if cleared || r.Answer.AskAgain {
 			continue
 		}
-		if v.queued {
-			p.confirm(call)
+		if p != nil {
+			p.queued, p.refreshedAt = r.Answer.Queued, protocol.RefreshedAt(r)
 		}
-		return grant{}, cl.refused(&HeldError{Name: cl.name, Holder: v.holder})
+		return grant{}, cl.refused(&HeldError{Name: cl.name, Holder: holder})
 	}
 }

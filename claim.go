@@ -2,31 +2,46 @@ package lualock
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/route"
+	"github.com/lualock/lualock/internal/protocol"
 )
 
-// claim is one caller's bid for a lock, from its first request until it is a
-// Lock or has been withdrawn. The caller's goroutine owns it. Every request
-// carries the same token, so a repeat finds its own grant instead of a rival.
+// claim is one caller's attempt to get a lock, from its first request until it
+// becomes a Lock or is withdrawn. The caller's goroutine owns it. Every request
+// carries the same token, so a repeated one finds its own grant and not a rival's.
 type claim struct {
 	client *Client
+	verb   string // "acquire" or "resume", for errors
 	name   string
-	token  Token
 	terms  *terms
 	start  time.Time
 
-	obstacle   error      // what the last finished attempt met
-	mayHold    bool       // the server may have something under the token
-	partial    bool       // what the token may have is not enough: a minority, or too few replicas
-	stragglers *pipe.Call // a quorum's call, which may still be on its way to a minority
-	unfinished *pipe.Call // a call that the caller did not wait for
-	outcome    *outcome   // of that call
+	token Token
+	scope *protocol.Scope // of every request under this token, except its release
+	state claimState
+
+	obstacle error // what the latest request met, to explain a wait that runs out
+	// lateState waits for the request that an abandoned claim left behind, and
+	// returns the state that the claim would have had if it had waited.
+	lateState func() claimState
 }
+
+// claimState is what the server may have under a claim's token. It only moves
+// down this list, until startOver begins again with a new token.
+type claimState int
+
+const (
+	// untouched: the server has nothing, so there is nothing to clean up.
+	untouched = claimState(protocol.NoFootprint)
+	// present: the server may have a hold or a place. Asking again finds it.
+	present = claimState(protocol.HoldOrPlace)
+	// partial: a grant may be on too few servers. Release it before asking again.
+	partial = claimState(protocol.PartialGrant)
+	// abandoned: the caller stopped waiting for a request. The claim can only be withdrawn.
+	abandoned = partial + 1
+)
 
 // grant is a lease that the server has confirmed.
 type grant struct {
@@ -36,41 +51,48 @@ type grant struct {
 	fence      int64
 }
 
-func (c *Client) newClaim(name string, t *terms) (*claim, error) {
+// newClaim returns a claim that must be passed to finish. It returns a value, so
+// that the claim can stay on the caller's stack.
+func (c *Client) newClaim(verb, name string, t *terms) (claim, error) {
 	token, err := newToken(t.label)
 	if err != nil {
-		return nil, err
+		return claim{}, failed(verb, name, err)
 	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if c.isClosing() {
-		return nil, ErrClosed
+		return claim{}, failed(verb, name, ErrClosed)
 	}
 	c.busy.Add(1)
-	return &claim{client: c, name: name, token: token, terms: t, start: time.Now()}, nil
+	return claim{client: c, verb: verb, name: name, terms: t, start: time.Now(), token: token, scope: new(protocol.Scope)}, nil
 }
 
-// exchange is Client.exchange, and also remembers what withdraw must undo.
-func (cl *claim) exchange(ctx context.Context, call *pipe.Call) error {
-	if cl.client.isClosing() {
-		return ErrClosed
+func (cl *claim) claimant() protocol.Claimant {
+	t := cl.terms
+	return protocol.Claimant{
+		Name: cl.name, Token: string(cl.token), Lease: t.firstLease(),
+		Shared: t.shared, Limit: t.limit, Fence: t.fence, Replicas: t.replicas,
 	}
-	if ctx.Err() != nil {
-		return interrupted(ctx, cl.obstacle)
+}
+
+// send awaits a call that was made in the claim's scope, and moves the claim's
+// state on. footprint tells what a result may have left under the token.
+func send[A any](ctx context.Context, cl *claim, call protocol.Call[A], footprint func(protocol.Result[A]) protocol.Footprint) protocol.Result[A] {
+	if err := cl.client.stopped(ctx, cl.obstacle); err != nil {
+		return protocol.Result[A]{Err: err}
 	}
-	o := cl.client.start(call)
-	if err := await(ctx, call, o, cl.client.closing, cl.obstacle); err != nil {
-		cl.unfinished, cl.outcome = call, o
-		return err
+	before := cl.state
+	result, late := await(ctx, cl.client.closing, cl.scope, call, cl.obstacle)
+	if late != nil {
+		cl.state = abandoned
+		cl.lateState = func() claimState { return max(before, claimState(footprint(late()))) }
+		return result
 	}
-	cl.mayHold = cl.mayHold || !call.UnsureSince.IsZero()
-	if cl.terms.quorum {
-		cl.mayHold, cl.partial, cl.stragglers = true, true, call
+	cl.state = max(before, claimState(footprint(result)))
+	if result.Err != nil {
+		cl.obstacle = result.Err
 	}
-	if call.Err != nil {
-		return cl.refused(call.Err)
-	}
-	return nil
+	return result
 }
 
 func (cl *claim) refused(obstacle error) error {
@@ -78,67 +100,71 @@ func (cl *claim) refused(obstacle error) error {
 	return obstacle
 }
 
-// accept takes up the grant that call has won, unless too few replicas have it
-// or it has come too late to be trusted.
-func (cl *claim) accept(call *pipe.Call, fence int64) (grant, error) {
-	cl.mayHold = true
-	if err := route.Acknowledged(call); err != nil {
-		cl.partial = true
-		return grant{}, cl.refused(err)
+// accept takes up a grant, unless it has come too late to be trusted.
+func (cl *claim) accept(r protocol.Result[protocol.Verdict]) (grant, error) {
+	t := cl.terms
+	g := grant{
+		sent:       r.Sent,
+		validUntil: t.trustUntil(r.Sent, t.firstLease(), time.Time{}),
+		renewAt:    r.Sent.Add(t.ttl / 3),
+		fence:      r.Answer.Fence,
 	}
-	t, sent := cl.terms, call.Sent
-	g := grant{sent, t.trustUntil(sent, t.firstLease(), time.Time{}), sent.Add(t.ttl / 3), fence}
 	if !time.Now().Before(g.validUntil) {
-		took := time.Since(sent).Round(time.Millisecond)
+		took := time.Since(r.Sent).Round(time.Millisecond)
 		return grant{}, cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, t.firstLease()))
 	}
 	return g, nil
 }
 
 // startOver gives back a partial grant, which would keep others out for nothing.
-// Nothing may follow a token's release, so the claim goes on under a new one.
+// That release may reach a server late, where it would free whatever the token had
+// won since. So the claim goes on under a new token.
 func (cl *claim) startOver(ctx context.Context) error {
 	token, err := cl.token.successor()
 	if err != nil {
 		return err
 	}
+	cl.scope.Cancel()
 	// If the release fails, the grant expires. If it is interrupted, withdraw sends it again.
-	call := cl.release()
-	if err := await(ctx, call, cl.client.start(call), cl.client.closing, cl.obstacle); err != nil {
-		return err
+	c, scope := cl.client, new(protocol.Scope)
+	release := c.store.Release(protocol.ReleaseRequest{Scope: scope, Name: cl.name, Token: string(cl.token)})
+	if result, late := await(ctx, c.closing, scope, release, cl.obstacle); late != nil {
+		return result.Err
 	}
-	cl.token, cl.mayHold, cl.partial, cl.stragglers = token, false, false, nil
+	cl.token, cl.scope, cl.state = token, new(protocol.Scope), untouched
 	return nil
 }
 
-func (cl *claim) release() *pipe.Call {
-	if cl.stragglers != nil {
-		cl.stragglers.Abandon()
+// finish turns a claim that has won into a Lock, and withdraws one that has failed with err.
+func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) {
+	if err == nil {
+		var l *Lock
+		if l, err = cl.client.hold(ctx, cl, g); err == nil {
+			return l, nil
+		}
 	}
-	return releaseCall(cl.name, cl.token, time.Time{})
+	err = failed(cl.verb, cl.name, err)
+	cl.client.report.emit(ctx, Event{Kind: EventAcquire, Name: cl.name, Token: cl.token, Start: cl.start, Err: err})
+	if cl.state == untouched {
+		cl.client.busy.Done()
+	} else {
+		failedClaim := *cl // the original is on the caller's stack
+		go failedClaim.withdraw(ctx)
+	}
+	return nil, err
 }
 
-// withdraw ends a failed claim. One release, in the background, gives up its
-// place or whatever it has won, so a hand-off cannot slip in between.
+// withdraw cleans up after a failed claim. One release gives up the place or the
+// hold, whichever the token has, so a hand-off cannot slip in between.
 func (cl *claim) withdraw(ctx context.Context) {
 	c := cl.client
-	if !cl.mayHold && cl.unfinished == nil {
-		c.busy.Done()
+	defer c.busy.Done()
+	cl.scope.Cancel()
+	// Wait for an abandoned request first, so that the release cannot overtake it.
+	if cl.state == abandoned && cl.lateState() == untouched {
 		return
 	}
-	go func() {
-		defer c.busy.Done()
-		// The release follows the outcome, so that it cannot overtake the request.
-		if call := cl.unfinished; call != nil {
-			cl.outcome.wait()
-			if !cl.mayHold && !cl.terms.quorum && call.Err != nil && call.UnsureSince.IsZero() {
-				return
-			}
-		}
-		call := cl.release()
-		c.start(call).wait()
-		if err := ownerReply(call); err != nil && !errors.Is(err, ErrLost) {
-			c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))
-		}
-	}()
+	if result := c.store.Release(protocol.ReleaseRequest{Name: cl.name, Token: string(cl.token)}).Do(); result.Err != nil {
+		c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, result.Err))
+	}
 }

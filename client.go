@@ -7,28 +7,24 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
-	"github.com/google/uuid"
 
-	"github.com/lualock/lualock/internal/endpoint"
-	"github.com/lualock/lualock/internal/inbox"
-	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/route"
+	"github.com/lualock/lualock/internal/protocol"
+	"github.com/lualock/lualock/internal/quorum"
 	"github.com/lualock/lualock/internal/schedule"
 )
 
 // Client takes locks on one Redis deployment. It is safe for concurrent use,
 // and must be closed.
 type Client struct {
-	servers   transport
-	inbox     *inbox.Inbox // of hand-off messages
+	store     protocol.Store
 	defaults  *terms
 	timeout   time.Duration
 	report    reporter
 	leases    *schedule.Scheduler[*Lock] // every lock that is held
 	contended contention
-	outcomes  sync.Pool
 
-	// mu orders the closing of closing against the start of a claim or a hold.
+	// Close holds mu while it closes closing. So a claim or a hold either starts
+	// first, and Close sees it, or it sees that the client is closing.
 	mu      sync.RWMutex
 	closing chan struct{}
 	// busy counts claims. Each is done when it has failed and been cleaned up
@@ -37,12 +33,6 @@ type Client struct {
 
 	closeOnce sync.Once
 	closeErr  error
-}
-
-// transport is all that locks need of sockets and servers.
-type transport interface {
-	Send(*pipe.Call)
-	Close()
 }
 
 // Open returns a client for the deployment at url. It does not touch the network,
@@ -61,17 +51,37 @@ func Open(url string, opts ...ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lualock: %w", err)
 	}
-	target, err := endpoint.Parse(url)
-	if err != nil {
+	c := newClient(s)
+	if c.store, err = protocol.Open(url, scripts, c.storeOptions(s)); err != nil {
 		return nil, fmt.Errorf("lualock: %w: %w", ErrInvalid, err)
 	}
-	return newSingleClient(s, s.dialer(target).RouteConfig()), nil
+	return c, nil
 }
 
-// New returns a client that dials as pool does. It borrows nothing from the
-// pool, so an exhausted pool cannot starve a renewal, and closing either leaves
-// the other open. It does not touch the network, and fails only with [ErrInvalid].
-// A pool dials one server, so a Cluster needs [Open].
+// OpenQuorum returns a client whose locks are held on a majority of independent
+// servers, as in Redlock. It asks them all at once and returns as soon as the
+// outcome is certain, so a minority may be down or slow. Like [Open], it does
+// not touch the network.
+//
+// A quorum offers exclusive holds only, and its waiters poll, in no order.
+// Shared holds, fences, replicas and legacy takeover match [errors.ErrUnsupported].
+// One server named twice is [ErrInvalid].
+func OpenQuorum(urls []string, opts ...ClientOption) (*Client, error) {
+	s, err := newSettings(opts, true)
+	if err != nil {
+		return nil, fmt.Errorf("lualock: %w", err)
+	}
+	c := newClient(s)
+	if c.store, err = quorum.Open(urls, scripts, c.storeOptions(s)); err != nil {
+		return nil, fmt.Errorf("lualock: %w", invalid("%v", err))
+	}
+	return c, nil
+}
+
+// New returns a client that opens its own connections with pool's dial function.
+// It never takes a connection from the pool, so an exhausted pool cannot starve a
+// renewal, and closing either leaves the other open. It does not touch the network,
+// and fails only with [ErrInvalid]. A pool dials one server, so a Cluster needs [Open].
 func New(pool *redis.Pool, opts ...ClientOption) (*Client, error) {
 	s, err := newSettings(opts, false)
 	switch {
@@ -84,17 +94,12 @@ func New(pool *redis.Pool, opts ...ClientOption) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lualock: %w", err)
 	}
-	return newSingleClient(s, endpoint.PoolConfig(pool)), nil
-}
-
-// newSingleClient is for any deployment in which each key has one master.
-func newSingleClient(s *settings, cfg route.Config) *Client {
 	c := newClient(s)
-	router := c.newRouter(cfg)
-	c.connect(router, router.DialSubscriber)
-	return c
+	c.store = protocol.OpenPool(pool, scripts, c.storeOptions(s))
+	return c, nil
 }
 
+// newClient returns a client that has no store yet.
 func newClient(s *settings) *Client {
 	return &Client{
 		defaults: s.terms,
@@ -105,23 +110,21 @@ func newClient(s *settings) *Client {
 	}
 }
 
-// connect completes newClient. dialSubscriber is nil if no waiter ever has a place.
-func (c *Client) connect(servers transport, dialSubscriber func(context.Context) (redis.Conn, error)) {
-	c.servers = servers
-	c.inbox = inbox.New("lualock:"+uuid.NewString(), dialSubscriber, c.timeout)
-}
-
-func (c *Client) newRouter(cfg route.Config) *route.Router {
-	cfg.Timeout = c.timeout
-	cfg.Warn = func(err error) { c.report.warn(context.Background(), "cannot reach Redis", err) }
-	return route.New(cfg)
+func (c *Client) storeOptions(s *settings) protocol.Options {
+	return protocol.Options{
+		DialOptions: s.dialOptions, Credentials: s.credentials, Timeout: s.timeout,
+		Warn: func(err error) { c.report.warn(context.Background(), "cannot reach Redis", err) },
+	}
 }
 
 // Ping checks that the server answers and accepts the login. Unlike other
 // calls it does not try again after a failed dial.
 func (c *Client) Ping(ctx context.Context) error {
-	if err := c.exchange(ctx, &pipe.Call{Command: "PING", FailFast: true}); err != nil {
-		return fmt.Errorf("lualock: ping: %w", err)
+	r := request(ctx, c, func(scope *protocol.Scope) protocol.Call[struct{}] {
+		return c.store.Ping(protocol.PingRequest{Scope: scope})
+	})
+	if r.Err != nil {
+		return fmt.Errorf("lualock: ping: %w", r.Err)
 	}
 	return nil
 }

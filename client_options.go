@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
-
-	"github.com/lualock/lualock/internal/endpoint"
 )
 
 const defaultCommandTimeout = 3 * time.Second
@@ -44,10 +42,6 @@ func newSettings(opts []ClientOption, quorum bool) (*settings, error) {
 	var err error
 	s.terms, err = base.with(s.defaults)
 	return s, err
-}
-
-func (s *settings) dialer(target endpoint.Endpoint) endpoint.Dialer {
-	return endpoint.Dialer{Endpoint: target, Options: s.dialOptions, Credentials: s.credentials}
 }
 
 // WithDefaults gives options to every hold of the client; a call's own options

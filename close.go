@@ -37,12 +37,11 @@ func (c *Client) close() error {
 
 	unreleased := 0
 	for _, l := range c.leases.Values() {
-		if l.lose(fmt.Errorf("%w: %w", ErrLost, ErrClosed)) {
+		if l.loseIfHeld(fmt.Errorf("%w: %w", ErrLost, ErrClosed)) {
 			unreleased++
 		}
 	}
-	c.servers.Close()
-	c.inbox.Close()
+	c.store.Close()
 	<-idle
 	c.report.drain(c.timeout)
 	if unreleased > 0 {

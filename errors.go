@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/route"
+	"github.com/lualock/lualock/internal/protocol"
 )
 
 // Test for these with [errors.Is]. A permanent fault, such as a wrong password,
@@ -22,9 +21,9 @@ var (
 	ErrReleased = errors.New("the lock was released")
 	// ErrUnavailable means that Redis could not be reached or could not serve
 	// the call in time. A later call may succeed.
-	ErrUnavailable = route.ErrUnavailable
+	ErrUnavailable = protocol.ErrUnavailable
 	// ErrClosed means that [Client.Close] has been called.
-	ErrClosed = pipe.ErrClosed
+	ErrClosed = protocol.ErrClosed
 	// ErrInvalid means that an argument was refused, and nothing was changed.
 	ErrInvalid = errors.New("invalid argument")
 )
@@ -42,7 +41,7 @@ func (e *HeldError) Error() string {
 	if e.Holder.Token == "" {
 		who = "by a key that is not a lock"
 	}
-	if last, released := strings.CutPrefix(string(e.Holder.Token), "lualock:released "); released {
+	if last, isReleased := strings.CutPrefix(string(e.Holder.Token), "lualock:released "); isReleased {
 		who = fmt.Sprintf("for the minimum hold of %.300q,", last)
 	}
 	if due, isLegacy := e.Holder.legacyExpiry(); isLegacy {

@@ -44,7 +44,7 @@ func (c *Client) AcquireAll(ctx context.Context, names []string, opts ...Option)
 
 	for _, name := range names {
 		var l *Lock
-		if l, err = c.take(wait, "acquire", name, t, (*claim).acquire); err != nil {
+		if l, err = c.acquire(wait, name, t); err != nil {
 			break
 		}
 		g.locks = append(g.locks, l)
@@ -72,17 +72,17 @@ func checkNames(names []string) error {
 	return nil
 }
 
-// rollBack goes on in the background after patience, so that an outage does
-// not keep a caller whose wait is over. Failures are logged.
-func (g *Group) rollBack(patience time.Duration) {
+// rollBack releases the members and logs any failure. After maxWait it goes on in
+// the background, so that an outage does not hold up a caller whose wait is over.
+func (g *Group) rollBack(maxWait time.Duration) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_ = g.each(func(l *Lock) error { return l.releaseOnce(0) })
+		_ = g.each(func(l *Lock) error { return l.releaseKeeping(0) })
 	}()
 	select {
 	case <-done:
-	case <-time.After(patience):
+	case <-time.After(maxWait):
 	}
 }
 

@@ -2,8 +2,9 @@ package lualock
 
 import (
 	"context"
-	"errors"
 	"time"
+
+	"github.com/lualock/lualock/internal/protocol"
 )
 
 // State is a lock as the server saw it at one moment. The lock is free only if
@@ -29,18 +30,27 @@ type Holder struct {
 	Remaining time.Duration
 }
 
+func publicHolder(h protocol.Holder) Holder {
+	return Holder{Token: Token(h.Token), Remaining: h.Remaining}
+}
+
 // Inspect reports who holds the lock and how many wait, and changes nothing.
 // The answer may be out of date when it arrives, so it is for people and not for exclusion.
 func (c *Client) Inspect(ctx context.Context, name string) (State, error) {
 	if err := checkName(name); err != nil {
 		return State{}, failed("inspect", name, err)
 	}
-	call := inspectCall(name)
-	if err := c.exchange(ctx, call); err != nil {
-		return State{}, failed("inspect", name, err)
+	r := request(ctx, c, func(scope *protocol.Scope) protocol.Call[protocol.State] {
+		return c.store.Inspect(protocol.InspectRequest{Scope: scope, Name: name})
+	})
+	if r.Err != nil {
+		return State{}, failed("inspect", name, r.Err)
 	}
-	state, err := parseState(call.Reply)
-	return state, failed("inspect", name, err)
+	state := State{Shared: r.Answer.Shared, Waiters: r.Answer.Waiters}
+	for _, h := range r.Answer.Holders {
+		state.Holders = append(state.Holders, publicHolder(h))
+	}
+	return state, nil
 }
 
 // Revoke frees the hold that has exactly this token, whoever took it and with
@@ -54,15 +64,13 @@ func (c *Client) Revoke(ctx context.Context, name string, token Token) error {
 	if err := checkHold(name, token); err != nil {
 		return failed("revoke", name, err)
 	}
-	call := releaseCall(name, token, time.Time{})
-	if err := c.exchange(ctx, call); err != nil {
-		return failed("revoke", name, err)
+	r := request(ctx, c, func(scope *protocol.Scope) protocol.Call[bool] {
+		return c.store.Release(protocol.ReleaseRequest{Scope: scope, Name: name, Token: string(token)})
+	})
+	if r.Err == nil && !protocol.MayHaveFreed(r) {
+		return failed("revoke", name, errNotOwner)
 	}
-	err := ownerReply(call)
-	if errors.Is(err, ErrLost) && !call.UnsureSince.IsZero() {
-		return nil // an earlier attempt, whose reply was lost, may have freed it
-	}
-	return failed("revoke", name, err)
+	return failed("revoke", name, r.Err)
 }
 
 func checkHold(name string, token Token) error {

@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/lualock/lualock/internal/legacy"
+	"github.com/lualock/lualock/internal/protocol"
+	"github.com/lualock/lualock/internal/protocol/legacy"
 )
 
 // WithLegacyTakeover takes a lock that older code has leaked: a key with no TTL
@@ -34,9 +35,8 @@ func (cl *claim) clearLegacy(ctx context.Context, holder Holder) (bool, error) {
 	if !cl.terms.takeover || !isLegacy {
 		return false, nil
 	}
-	call := reapCall(cl.name, holder.Token, expiry)
-	if err := cl.exchange(ctx, call); err != nil {
-		return false, err
-	}
-	return call.Reply == int64(1) || !call.UnsureSince.IsZero(), nil
+	reap := protocol.ReapRequest{Scope: cl.scope, Name: cl.name, Value: string(holder.Token), Expiry: expiry}
+	// A reap does not carry our token, so it leaves nothing under it.
+	r := send(ctx, cl, cl.client.store.Reap(reap), func(protocol.Result[bool]) protocol.Footprint { return protocol.NoFootprint })
+	return protocol.MayHaveReaped(r), r.Err
 }

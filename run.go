@@ -31,8 +31,8 @@ func runHolding(ctx context.Context, locks []*Lock, release func() error, fn fun
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(ErrReleased)
 	defer func() {
-		if released := release(); errors.Is(released, ErrLost) {
-			err = errors.Join(err, released)
+		if releaseErr := release(); errors.Is(releaseErr, ErrLost) {
+			err = errors.Join(err, releaseErr)
 		}
 	}()
 	for _, l := range locks {

@@ -4,64 +4,52 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"strconv"
 	"time"
 
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/protocol"
 )
 
 const (
 	placeLease   = 5 * time.Second // a waiter that stays silent for this long loses its place
 	placeRefresh = time.Second
 
-	foreignPoll = 250 * time.Millisecond // another library's release tells nobody
-	blindPoll   = 50 * time.Millisecond  // with no place or no subscription
+	// A waiter that cannot expect a hand-off message asks more often.
+	foreignPoll = 250 * time.Millisecond // the holder uses another library, whose release sends none
+	blindPoll   = 50 * time.Millisecond  // the waiter has no place or no subscription
 
 	// handOffRenewal is when a hand-off's short lease is made a full one.
 	// A hold that is over by then saves the command.
 	handOffRenewal = 25 * time.Millisecond
 )
 
-// place is a waiter's side of its place in the queue.
+// place is what a waiter knows of its place in the queue.
 type place struct {
-	channel, id string
-	refreshes   int
-
-	// message announces a hand-off to the latest refresh. No two requests share
-	// one, or it could announce an older grant that has since expired.
-	message   string
-	confirmed bool      // that refresh got a place
-	sent      time.Time // when it was sent; zero if more than once
+	waiter string
+	// refresh numbers the latest request. A hand-off that names an earlier one is
+	// not believed, since that grant may have expired by now.
+	refresh     int
+	queued      bool      // the latest request got a place
+	refreshedAt time.Time // a hand-off to the latest request cannot be older; zero if we do not know
 }
 
-func (p *place) beginRefresh() {
-	p.refreshes++
-	p.message, p.confirmed, p.sent = p.id+" "+strconv.Itoa(p.refreshes), false, time.Time{}
-}
-
-func (p *place) confirm(call *pipe.Call) {
-	p.confirmed = true
-	if call.UnsureSince.IsZero() {
-		p.sent = call.Sent
-	}
+func (p *place) nextRefresh() protocol.Place {
+	*p = place{waiter: p.waiter, refresh: p.refresh + 1}
+	return protocol.Place{Waiter: p.waiter, Refresh: p.refresh, Lease: placeLease}
 }
 
 // wait takes the lock if it is free, and otherwise queues for it.
 func (cl *claim) wait(ctx context.Context) (grant, error) {
 	if cl.terms.isPlain() && !cl.client.contended.likely(cl.name) {
-		call := setCall(cl.name, cl.token, cl.terms.firstLease())
-		err := cl.exchange(ctx, call)
-		switch {
-		case err != nil && !cl.mayGoOn(err):
-			return grant{}, err
-		case err != nil:
-		case call.Reply != nil:
-			if g, err := cl.accept(call, 0); err == nil {
-				call.Recycle()
+		quick := protocol.AcquireRequest{Scope: cl.scope, Claimant: cl.claimant(), Quick: true}
+		switch r := send(ctx, cl, cl.client.store.Acquire(quick), protocol.FootprintOf); {
+		case r.Err != nil && !cl.mayGoOn(r.Err):
+			return grant{}, r.Err
+		case r.Answer.Granted:
+			if g, err := cl.accept(r); err == nil {
 				return g, nil
 			}
-		case call.UnsureSince.IsZero():
-			cl.obstacle = ErrHeld // by whom, the script will say
+		case protocol.HeldByAnother(r):
+			cl.obstacle = ErrHeld // the next request will say by whom
 		}
 	}
 	return cl.queue(ctx)
@@ -69,33 +57,32 @@ func (cl *claim) wait(ctx context.Context) (grant, error) {
 
 // queue keeps a place until it is the claim's turn.
 func (cl *claim) queue(ctx context.Context) (grant, error) {
-	inbox, id := cl.client.inbox, string(cl.token[:uuidLength])
-	// A message can overtake the reply that confirms the place, so listen first.
-	messages := inbox.Listen(id)
-	defer inbox.Forget(id)
+	p := place{waiter: string(cl.token[:uuidLength])}
+	// A hand-off can overtake the reply that confirms the place, so listen first.
+	listener := cl.client.store.Listen(p.waiter)
+	defer listener.Close()
 	timer := time.NewTimer(placeRefresh)
 	defer timer.Stop()
 
-	p := &place{channel: inbox.Channel(), id: id}
 	for {
-		g, err := cl.ask(ctx, p)
-		if p.refreshes == 1 {
-			cl.client.contended.record(cl.name, p.confirmed)
+		g, err := cl.ask(ctx, &p)
+		if p.refresh == 1 {
+			cl.client.contended.record(cl.name, p.queued)
 		}
 		if !cl.mayGoOn(err) {
 			return g, err
 		}
-		if cl.partial {
+		if cl.state == partial {
 			if err := cl.startOver(ctx); err != nil {
 				return grant{}, err
 			}
 		}
-		timer.Reset(cl.nextLook(err, p.confirmed))
+		timer.Reset(pauseAfter(err, p.queued, listener))
 		select {
-		case message := <-messages:
-			// Any other message is only a hint to ask again.
-			if message == p.message {
-				if g, believed := cl.believeHandOff(p.sent); believed {
+		case refresh := <-listener.HandOffs:
+			// Any other number is only a hint to ask again.
+			if refresh == p.refresh {
+				if g, believed := cl.believeHandOff(p.refreshedAt); believed {
 					return g, nil
 				}
 			}
@@ -109,11 +96,11 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 }
 
 // mayGoOn reports whether to wait on after an attempt that returned err.
-func (cl *claim) mayGoOn(err error) bool { return isObstacle(err) && cl.unfinished == nil }
+func (cl *claim) mayGoOn(err error) bool { return isObstacle(err) && cl.state != abandoned }
 
-// believeHandOff takes the message that names the latest refresh as the grant,
-// which saves a round trip. The lock was handed over after that refresh was
-// sent, for what its place had left or for the TTL, whichever is less.
+// believeHandOff takes a hand-off to the latest refresh as the grant, which saves
+// a round trip. The server handed the lock over for what the place had left, or for
+// the TTL if that is less. Either lease began after that refresh was sent.
 func (cl *claim) believeHandOff(refreshed time.Time) (grant, bool) {
 	if refreshed.IsZero() || !cl.terms.mayBelieveHandOff() {
 		return grant{}, false
@@ -130,28 +117,28 @@ func (cl *claim) believeHandOff(refreshed time.Time) (grant, bool) {
 	}, true
 }
 
-// nextLook is how long to wait for a message before asking again.
-func (cl *claim) nextLook(obstacle error, queued bool) time.Duration {
-	var held *HeldError
-	if !errors.As(obstacle, &held) {
-		return cl.pollInterval()
+// pauseAfter returns how long to wait for a hand-off before asking again.
+func pauseAfter(obstacle error, queued bool, listener protocol.Listener) time.Duration {
+	var refusal *HeldError
+	if !errors.As(obstacle, &refusal) {
+		return pollInterval(listener.Waiters())
 	}
 	pause := placeRefresh
-	if _, _, ours := held.Holder.Token.parse(); !ours {
+	if _, _, ours := refusal.Holder.Token.parse(); !ours {
 		pause = foreignPoll
 	}
-	if !queued || !cl.client.inbox.Subscribe() {
-		pause = cl.pollInterval()
+	if !queued || !listener.Subscribe() {
+		pause = pollInterval(listener.Waiters())
 	}
-	if held.Holder.Remaining >= 0 {
-		pause = min(pause, held.Holder.Remaining+time.Millisecond)
+	if refusal.Holder.Remaining >= 0 {
+		pause = min(pause, refusal.Holder.Remaining+time.Millisecond)
 	}
 	return pause
 }
 
 // pollInterval grows with the client's waiters, so that up to a thousand of
 // them send about a thousand commands a second between them.
-func (cl *claim) pollInterval() time.Duration {
-	least := min(max(blindPoll, time.Duration(cl.client.inbox.Listeners())*time.Millisecond), placeRefresh)
+func pollInterval(waiters int) time.Duration {
+	least := min(max(blindPoll, time.Duration(waiters)*time.Millisecond), placeRefresh)
 	return least + rand.N(least/2)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/lualock/lualock/internal/keys"
+	"github.com/lualock/lualock/internal/protocol"
 )
 
 func encode(buffer []byte, words ...string) []byte {
@@ -45,7 +45,7 @@ func bareCycles(s setup) (func(time.Duration) (int, error), error) {
 	for i, name := range names(s.goroutines) {
 		half := i % halves
 		batches[half] = encode(batches[half], "SET", name, token, "NX", "PX", "30000")
-		batches[halves+half] = encode(batches[halves+half], "EVALSHA", sha, "2", name, keys.Queue(name), token)
+		batches[halves+half] = encode(batches[halves+half], "EVALSHA", sha, "2", name, protocol.QueueKey(name), token)
 	}
 	replies := bufio.NewReader(conn)
 	write := func(batch int) error {

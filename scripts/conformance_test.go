@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lualock/lualock/internal/keys"
+	"github.com/lualock/lualock/internal/protocol"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -133,8 +133,8 @@ func TestConformanceOfCompanionKeys(t *testing.T) {
 
 func checkCompanions(t *testing.T, file conformanceFile) {
 	for _, want := range file.Companions {
-		if name := string(want.Name); keys.Queue(name) != string(want.Queue) || keys.Fence(name) != string(want.Fence) {
-			t.Errorf("%q has the companions %q and %q", name, keys.Queue(name), keys.Fence(name))
+		if name := string(want.Name); protocol.QueueKey(name) != string(want.Queue) || protocol.FenceKey(name) != string(want.Fence) {
+			t.Errorf("%q has the companions %q and %q", name, protocol.QueueKey(name), protocol.FenceKey(name))
 		}
 	}
 }

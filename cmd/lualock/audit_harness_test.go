@@ -21,7 +21,7 @@ type jdk struct {
 }
 
 func jdkFixtures(t *testing.T) (f jdk) {
-	data, err := os.ReadFile("../../internal/legacy/testdata/fixtures.json")
+	data, err := os.ReadFile("../../internal/protocol/legacy/testdata/fixtures.json")
 	ok(t, err)
 	ok(t, json.Unmarshal(data, &f))
 	return f

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/keys"
+	"github.com/lualock/lualock/internal/protocol"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -55,7 +55,7 @@ func TestTheFoundingLeakIsExplainedClearedAndRestored(t *testing.T) {
 func TestLiveLocksAndTheirCompanionsAuditClean(t *testing.T) {
 	srv := server(t)
 	hold(t, srv.URL(), "lock:a", lualock.WithFence())
-	wantSame(t, "fences made to stay", srv.Do("PERSIST", keys.Fence("lock:a")), int64(1))
+	wantSame(t, "fences made to stay", srv.Do("PERSIST", protocol.FenceKey("lock:a")), int64(1))
 	cli(t, srv.URL(), "audit", "*").expect(t, 0, "No findings")
 }
 

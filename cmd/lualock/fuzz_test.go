@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lualock/lualock/internal/endpoint"
+	"github.com/lualock/lualock/internal/wire"
 )
 
 // FuzzShownURL holds shownURL to what the URL's parser takes for a password.
@@ -17,7 +17,7 @@ func FuzzShownURL(f *testing.F) {
 	f.Add("redis+sentinel://h/main?sentinel_%70assword=", "")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		raw := before + secret + after
-		e, err := endpoint.Parse(raw)
+		e, err := wire.Parse(raw)
 		if err != nil || strings.Count(raw, secret) != 1 {
 			t.Skip() // only a URL that has reached a server is shown
 		}
@@ -26,7 +26,7 @@ func FuzzShownURL(f *testing.F) {
 		if strings.Contains(passwords, secret) && strings.Contains(shown, secret) {
 			t.Fatalf("%q is shown as %q", raw, shown)
 		}
-		if again, err := endpoint.Parse(shown); err != nil || !again.Overlaps(e) || again.DB != e.DB {
+		if again, err := wire.Parse(shown); err != nil || !again.Overlaps(e) || again.DB != e.DB {
 			t.Fatalf("%q is shown as %q, which is another server: %v", raw, shown, err)
 		}
 	})

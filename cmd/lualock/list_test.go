@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/keys"
+	"github.com/lualock/lualock/internal/protocol"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -22,7 +22,7 @@ func TestListShowsHoldersAndWaitersButNoCompanions(t *testing.T) {
 	ok(t, err)
 	defer waiter.Close()
 	go func() { _, _ = waiter.Acquire(context.Background(), "lock:a") }()
-	redistest.Eventually(t, "the waiter queues", func() bool { return srv.Do("EXISTS", keys.Queue("lock:a")) == int64(1) })
+	redistest.Eventually(t, "the waiter queues", func() bool { return srv.Do("EXISTS", protocol.QueueKey("lock:a")) == int64(1) })
 
 	o := cli(t, srv.URL(), "list", "--json", "lock:*").expect(t, 0).fields(t,
 		"locks.0.name", "lock:a", "locks.0.waiters", 1, "locks.0.holders.0.label", "web1", "locks.1.shared", true)

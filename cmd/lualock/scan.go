@@ -6,30 +6,26 @@ import (
 	"time"
 
 	"github.com/lualock/lualock/internal/cli/keyspace"
-	"github.com/lualock/lualock/internal/endpoint"
-	"github.com/lualock/lualock/internal/pipe"
-	"github.com/lualock/lualock/internal/route"
+	"github.com/lualock/lualock/internal/wire"
 )
 
 // batchTimeout is longer than the library's timeout, since a call waits behind the rest of its batch.
 const batchTimeout = 5 * time.Second
 
 // router makes first contact for the commands that work on keys and not on locks.
-func (s *servers) router(ctx context.Context) (*route.Router, error) {
+func (s *servers) router(ctx context.Context) (*wire.Router, error) {
 	url, err := s.url()
 	if err != nil {
 		return nil, err
 	}
-	target, err := endpoint.Parse(url)
+	target, err := wire.Parse(url)
 	if err != nil {
 		return nil, usagef("%w", err)
 	}
-	config := endpoint.Dialer{Endpoint: target}.RouteConfig()
-	config.Timeout, config.Warn = batchTimeout, func(error) {}
-	router := route.New(config)
-	ping := &pipe.Call{Command: "PING", FailFast: true}
-	if err = keyspace.Exchange(ctx, router, ping); err == nil && ping.Err != nil {
-		err = fmt.Errorf("ping: %w", ping.Err)
+	router := wire.Open(target, wire.Options{Timeout: batchTimeout, Warn: func(error) {}})
+	responses, err := keyspace.Exchange(ctx, router, wire.Request{Command: "PING", FailFast: true})
+	if err == nil && responses[0].Err != nil {
+		err = fmt.Errorf("ping: %w", responses[0].Err)
 	}
 	if err := firstContact(err); err != nil {
 		router.Close()

@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/wire"
 )
 
 // servers is where the user said that Redis is.
@@ -72,7 +72,7 @@ func badUsage(request func(context.Context) error) error {
 // firstContact turns the outcome of a PING into the error to exit with, if any.
 func firstContact(err error) error {
 	switch {
-	case err == nil, pipe.Code(err) == "NOPERM": // logged in, though PING is not allowed
+	case err == nil, wire.Code(err) == "NOPERM": // logged in, though PING is not allowed
 		return nil
 	case errors.Is(err, context.Canceled):
 		return err

@@ -10,8 +10,8 @@ import (
 
 	"github.com/lualock/lualock/internal/cli/keyspace"
 	"github.com/lualock/lualock/internal/cli/text"
-	"github.com/lualock/lualock/internal/legacy"
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/protocol/legacy"
+	"github.com/lualock/lualock/internal/wire"
 )
 
 // Kind is a kind of finding. A key with no TTL is of exactly one of the first
@@ -178,7 +178,7 @@ func (r *Report) checkEviction(ctx context.Context, servers keyspace.Servers) er
 	for _, node := range masters {
 		policy, err := keyspace.EvictionPolicy(ctx, servers, node)
 		switch {
-		case err != nil && pipe.Code(err) == "":
+		case err != nil && wire.Code(err) == "":
 			return fmt.Errorf("read the eviction policy: %w", err)
 		case policy == "":
 			if err == nil {

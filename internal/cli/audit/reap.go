@@ -11,13 +11,13 @@ import (
 	"github.com/lualock/lualock/internal/cli/backup"
 	"github.com/lualock/lualock/internal/cli/keyspace"
 	"github.com/lualock/lualock/internal/cli/text"
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/wire"
 	"github.com/lualock/lualock/scripts"
 )
 
 var (
-	reapScript   = pipe.NewScript(scripts.Reap)
-	expireScript = pipe.NewScript(scripts.Expire)
+	reapScript   = wire.NewScript(scripts.Reap)
+	expireScript = wire.NewScript(scripts.Expire)
 )
 
 // Reaper clears what an audit finds.
@@ -47,19 +47,19 @@ type Reaped struct {
 func (r Reaper) Run(ctx context.Context) (*Reaped, error) {
 	result := &Reaped{ToDelete: Finding{Examples: []Example{}}, ToExpire: Finding{Examples: []Example{}}}
 	return result, r.Scan.Keys(ctx, func(batch keyspace.Batch) error {
-		changes, calls := r.choose(batch, result)
+		changes, requests := r.choose(batch, result)
 		if r.Save == nil || len(changes) == 0 {
 			return nil
 		}
 		if err := r.Save(changes); err != nil {
 			return fmt.Errorf("write the backup: %w", err)
 		}
-		return r.apply(calls, result)
+		return r.apply(requests, result)
 	})
 }
 
-// choose returns the batch's changes, and the call that makes each.
-func (r Reaper) choose(batch keyspace.Batch, result *Reaped) (changes []backup.Change, calls []*pipe.Call) {
+// choose returns the batch's changes, and the request that makes each.
+func (r Reaper) choose(batch keyspace.Batch, result *Reaped) (changes []backup.Change, requests []wire.Request) {
 	result.Matched += len(batch.Keys)
 	for _, key := range batch.Keys {
 		kind, stored := classify(key, batch.Now)
@@ -68,7 +68,7 @@ func (r Reaper) choose(batch keyspace.Batch, result *Reaped) (changes []backup.C
 		case kind == Overdue && batch.Now.After(due):
 			result.ToDelete.add(key, batch.Now)
 			changes = append(changes, change)
-			calls = append(calls, &pipe.Call{Key: key.Name, Script: reapScript, Args: []any{1, key.Name, key.Value, due.UnixMilli()}})
+			requests = append(requests, wire.Request{Key: key.Name, Script: reapScript, Args: []any{1, key.Name, key.Value, due.UnixMilli()}})
 		case kind == NoTime && r.Expire > 0:
 			result.ToExpire.add(key, batch.Now)
 			if key.Length > len(key.Value) {
@@ -76,54 +76,54 @@ func (r Reaper) choose(batch keyspace.Batch, result *Reaped) (changes []backup.C
 			}
 			change.ExpiresAt = batch.Now.Add(r.Expire).UnixMilli()
 			changes = append(changes, change)
-			calls = append(calls, &pipe.Call{Key: key.Name, Script: expireScript, Args: []any{1, key.Name, key.Value, key.Length, change.ExpiresAt}})
+			requests = append(requests, wire.Request{Key: key.Name, Script: expireScript, Args: []any{1, key.Name, key.Value, key.Length, change.ExpiresAt}})
 		case kind != "":
 			result.Skipped++
 		case key.TTL == keyspace.Denied:
 			result.Denied++
 		}
 	}
-	return changes, calls
+	return changes, requests
 }
 
-func (r Reaper) apply(calls []*pipe.Call, result *Reaped) error {
-	keyspace.Settle(r.Scan.Servers, calls...)
+func (r Reaper) apply(requests []wire.Request, result *Reaped) error {
 	var failure error
-	var resent, looks []*pipe.Call
-	for _, call := range calls {
-		done, err := redis.Bool(call.Reply, call.Err)
-		unsure := !call.UnsureSince.IsZero()
+	var resent, looks []wire.Request
+	for i, response := range keyspace.Settle(r.Scan.Servers, requests...) {
+		request := requests[i]
+		done, err := redis.Bool(response.Reply, response.Err)
+		unsure := response.InDoubt()
 		switch {
 		case err != nil:
-			failure = cmp.Or(failure, fmt.Errorf("reap %v: %w", text.Bytes(call.Key), err))
+			failure = cmp.Or(failure, fmt.Errorf("reap %v: %w", text.Bytes(request.Key), err))
 			if unsure {
 				result.Unknown++
 			}
 		case !done && unsure:
-			resent, looks = append(resent, call), append(looks, keyspace.Command("PTTL", call.Key))
+			resent, looks = append(resent, request), append(looks, keyspace.Command("PTTL", request.Key))
 		default:
-			result.count(call, done)
+			result.count(request, done)
 		}
 	}
 
 	// A resend declines if the attempt whose reply was lost did the work. The key shows whether it did.
-	keyspace.Settle(r.Scan.Servers, looks...)
-	for i, call := range resent {
-		ttl, err := redis.Int64(looks[i].Reply, looks[i].Err)
+	for i, look := range keyspace.Settle(r.Scan.Servers, looks...) {
+		request := resent[i]
+		ttl, err := redis.Int64(look.Reply, look.Err)
 		if err != nil {
 			result.Unknown++
 			continue
 		}
-		result.count(call, ttl == keyspace.Gone || call.Script == expireScript && ttl >= 0)
+		result.count(request, ttl == keyspace.Gone || request.Script == expireScript && ttl >= 0)
 	}
 	return failure
 }
 
-func (r *Reaped) count(call *pipe.Call, done bool) {
+func (r *Reaped) count(request wire.Request, done bool) {
 	switch {
 	case !done:
 		r.Changed++
-	case call.Script == reapScript:
+	case request.Script == reapScript:
 		r.Deleted++
 	default:
 		r.GivenTTL++

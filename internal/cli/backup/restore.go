@@ -10,13 +10,13 @@ import (
 
 	"github.com/lualock/lualock/internal/cli/keyspace"
 	"github.com/lualock/lualock/internal/cli/text"
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/wire"
 	"github.com/lualock/lualock/scripts"
 )
 
 const restoreBatch = 1000
 
-var restoreScript = pipe.NewScript(scripts.Restore)
+var restoreScript = wire.NewScript(scripts.Restore)
 
 // Restored counts the keys of a backup by what became of them.
 type Restored struct {
@@ -31,24 +31,23 @@ type Restored struct {
 // tells progress how many it has dealt with. The counts hold after an error too.
 func Restore(ctx context.Context, servers keyspace.Servers, file io.Reader, progress func(int)) (Restored, error) {
 	var counts Restored
-	var calls []*pipe.Call
+	var requests []wire.Request
 	sent := 0
 	flush := func() error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		keyspace.Settle(servers, calls...)
 		var failure error
-		for _, call := range calls {
-			failure = cmp.Or(failure, counts.add(call))
+		for i, response := range keyspace.Settle(servers, requests...) {
+			failure = cmp.Or(failure, counts.add(requests[i].Key, response))
 		}
-		sent, calls = sent+len(calls), nil
+		sent, requests = sent+len(requests), nil
 		progress(sent)
 		return failure
 	}
 	_, err := Read(file, func(c Change) error {
-		calls = append(calls, &pipe.Call{Key: c.Key, Script: restoreScript, Args: []any{1, c.Key, c.Value, c.Length, c.ExpiresAt}})
-		if len(calls) < restoreBatch {
+		requests = append(requests, wire.Request{Key: c.Key, Script: restoreScript, Args: []any{1, c.Key, c.Value, c.Length, c.ExpiresAt}})
+		if len(requests) < restoreBatch {
 			return nil
 		}
 		return flush()
@@ -59,15 +58,15 @@ func Restore(ctx context.Context, servers keyspace.Servers, file io.Reader, prog
 	return counts, err
 }
 
-func (r *Restored) add(call *pipe.Call) error {
-	unsure := !call.UnsureSince.IsZero()
-	reply, err := redis.String(call.Reply, call.Err)
+func (r *Restored) add(key string, response wire.Response) error {
+	unsure := response.InDoubt()
+	reply, err := redis.String(response.Reply, response.Err)
 	switch {
 	case err != nil:
 		if unsure {
 			r.Unknown++
 		}
-		return fmt.Errorf("restore %v: %w", text.Bytes(call.Key), err)
+		return fmt.Errorf("restore %v: %w", text.Bytes(key), err)
 	case reply == "restored", reply == "intact" && unsure: // by the attempt whose reply was lost
 		r.Restored++
 	case reply == "intact":

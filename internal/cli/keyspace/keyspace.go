@@ -11,58 +11,59 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/wire"
 )
 
-// Servers is a route.Router.
+// Servers is what a scan needs of a [wire.Router].
 type Servers interface {
-	Send(*pipe.Call)
+	Start(wire.Request, func(wire.Response))
 	Masters(context.Context) ([]string, error)
 }
 
-// Exchange pipelines the calls and waits until each has its outcome. It fails only
-// if ctx ends first, and the calls may then not be read.
-func Exchange(ctx context.Context, servers Servers, calls ...*pipe.Call) error {
-	if ctx.Err() != nil || len(calls) == 0 {
-		return ctx.Err()
+// Exchange pipelines the requests and returns their responses, in the same order.
+// It fails only if ctx ends first.
+func Exchange(ctx context.Context, servers Servers, requests ...wire.Request) ([]wire.Response, error) {
+	if ctx.Err() != nil || len(requests) == 0 {
+		return nil, ctx.Err()
 	}
+	responses := make([]wire.Response, len(requests))
 	var waiting atomic.Int64
-	waiting.Store(int64(len(calls)))
+	waiting.Store(int64(len(requests)))
 	finished := make(chan struct{})
-	done := func() {
-		if waiting.Add(-1) == 0 {
-			close(finished)
-		}
-	}
-	for _, call := range calls {
-		call.Done = done
-		servers.Send(call)
+	for i, request := range requests {
+		servers.Start(request, func(response wire.Response) {
+			responses[i] = response
+			if waiting.Add(-1) == 0 {
+				close(finished)
+			}
+		})
 	}
 	select {
 	case <-finished:
-		return nil
+		return responses, nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
-// Settle is Exchange for writes. It cannot be interrupted, so that each one is
-// accounted for, and takes at most one command timeout.
-func Settle(servers Servers, calls ...*pipe.Call) {
-	_ = Exchange(context.Background(), servers, calls...)
+// Settle is Exchange for requests that change keys. It cannot be interrupted, so
+// that each change is accounted for. It takes at most one command timeout.
+func Settle(servers Servers, requests ...wire.Request) []wire.Response {
+	responses, _ := Exchange(context.Background(), servers, requests...)
+	return responses
 }
 
-// Command returns a call that is routed by its key.
-func Command(name, key string, args ...any) *pipe.Call {
-	return &pipe.Call{Key: key, Command: name, Args: append([]any{key}, args...)}
+// Command returns a request that is routed by its key.
+func Command(name, key string, args ...any) wire.Request {
+	return wire.Request{Key: key, Command: name, Args: append([]any{key}, args...)}
 }
 
 func ask(ctx context.Context, servers Servers, node, command string, args ...any) (any, error) {
-	call := &pipe.Call{Node: node, Command: command, Args: args}
-	if err := Exchange(ctx, servers, call); err != nil {
+	responses, err := Exchange(ctx, servers, wire.Request{Node: node, Command: command, Args: args})
+	if err != nil {
 		return nil, err
 	}
-	return call.Reply, call.Err
+	return responses[0].Reply, responses[0].Err
 }
 
 func clock(ctx context.Context, servers Servers, node string) (time.Time, error) {

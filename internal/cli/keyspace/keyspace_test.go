@@ -12,9 +12,9 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/lualock/lualock/internal/legacy"
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/protocol/legacy"
 	"github.com/lualock/lualock/internal/testing/redistest"
+	"github.com/lualock/lualock/internal/wire"
 )
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
 // masters are real servers. A key belongs to the one that its length picks.
 type masters struct {
 	servers []*redistest.Server
-	alter   func(*pipe.Call) // may change a reply
+	alter   func(wire.Request, *wire.Response) // may change a reply
 }
 
 func (m masters) Masters(context.Context) (nodes []string, _ error) {
@@ -32,16 +32,17 @@ func (m masters) Masters(context.Context) (nodes []string, _ error) {
 	return nodes, nil
 }
 
-func (m masters) Send(c *pipe.Call) {
+func (m masters) Start(c wire.Request, done func(wire.Response)) {
 	i, err := strconv.Atoi(c.Node)
 	if err != nil {
 		i = len(c.Key) % len(m.servers)
 	}
-	c.Reply, c.Err = m.servers[i].Try(c.Command, c.Args...)
-	if c.Reply = asRedigo(c.Reply); m.alter != nil {
-		m.alter(c)
+	var r wire.Response
+	r.Reply, r.Err = m.servers[i].Try(c.Command, c.Args...)
+	if r.Reply = asRedigo(r.Reply); m.alter != nil {
+		m.alter(c, &r)
 	}
-	c.Done()
+	done(r)
 }
 
 func asRedigo(reply any) any {
@@ -122,9 +123,9 @@ func TestASerializedNameIsFoundOnceWheneverRedisMatchesItsPlainForm(t *testing.T
 }
 
 func TestEachMasterIsScannedOnItsOwnClock(t *testing.T) {
-	m := masters{servers: []*redistest.Server{redistest.Get(t), redistest.Get(t)}, alter: func(c *pipe.Call) {
+	m := masters{servers: []*redistest.Server{redistest.Get(t), redistest.Get(t)}, alter: func(c wire.Request, r *wire.Response) {
 		if c.Command == "TIME" {
-			c.Reply = []any{[]byte("100" + c.Node), []byte("0")}
+			r.Reply = []any{[]byte("100" + c.Node), []byte("0")}
 		}
 	}}
 	m.servers[0].Do("SET", "kk", "even")
@@ -141,10 +142,10 @@ func TestEachMasterIsScannedOnItsOwnClock(t *testing.T) {
 func TestAKeyThatScanRepeatsIsVisitedOnce(t *testing.T) {
 	srv, rewound := redistest.Get(t), false
 	srv.Do("MSET", "k1", 1, "k2", 1)
-	m := masters{[]*redistest.Server{srv}, func(c *pipe.Call) {
+	m := masters{[]*redistest.Server{srv}, func(c wire.Request, r *wire.Response) {
 		if c.Command == "SCAN" && !rewound {
 			// A cursor with only a high bit set starts a small table again.
-			c.Reply.([]any)[0], rewound = []byte("1048576"), true
+			r.Reply.([]any)[0], rewound = []byte("1048576"), true
 		}
 	}}
 	if got := scanned(t, m, "k*"); !slices.Equal(got, []string{"k1", "k2"}) {
@@ -166,8 +167,8 @@ func TestTheMemoryOfKeysIsBoundedAndCoversTheLatest(t *testing.T) {
 func TestAKeyThatGoesWhileItIsReadIsNoEmptyString(t *testing.T) {
 	srv := redistest.Get(t)
 	srv.Do("MSET", "k:goes", "v", "k:empty", "")
-	m := masters{[]*redistest.Server{srv}, func(c *pipe.Call) {
-		if ttl, _ := redis.Int(c.Reply, nil); c.Key == "k:goes" && ttl == NoTTL {
+	m := masters{[]*redistest.Server{srv}, func(c wire.Request, r *wire.Response) {
+		if ttl, _ := redis.Int(r.Reply, nil); c.Key == "k:goes" && ttl == NoTTL {
 			srv.Do("DEL", c.Key)
 		}
 	}}

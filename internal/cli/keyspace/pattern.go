@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/lualock/lualock/internal/legacy"
+	"github.com/lualock/lualock/internal/protocol/legacy"
 )
 
 // Pattern is a glob as Redis reads it. The server matches plain keys. Names that

@@ -9,8 +9,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock/internal/cli/text"
-	"github.com/lualock/lualock/internal/legacy"
-	"github.com/lualock/lualock/internal/pipe"
+	"github.com/lualock/lualock/internal/protocol/legacy"
+	"github.com/lualock/lualock/internal/wire"
 )
 
 // MaxValueBytes is as much of a value as is ever fetched.
@@ -44,7 +44,7 @@ func read(ctx context.Context, servers Servers, node string, names []string) (Ba
 	for i, name := range names {
 		keys[i].Name = name
 	}
-	for _, step := range []func(*Key) (*pipe.Call, func() error){readTTL, readValue, readDetail} {
+	for _, step := range []step{readTTL, readValue, readDetail} {
 		if err := readEach(ctx, servers, keys, step); err != nil {
 			return Batch{}, err
 		}
@@ -53,61 +53,62 @@ func read(ctx context.Context, servers Servers, node string, names []string) (Ba
 	return Batch{slices.DeleteFunc(keys, func(k Key) bool { return k.TTL == Gone }), now}, err
 }
 
-// readEach pipelines a step for all keys. The step returns its call, or nil for
-// none, and the function that takes in the reply.
-func readEach(ctx context.Context, servers Servers, keys []Key, step func(*Key) (*pipe.Call, func() error)) error {
-	calls, takers := make([]*pipe.Call, 0, len(keys)), make([]func() error, 0, len(keys))
+// step is one round of reading. It returns what to ask about a key, and the
+// function that takes in the response. That function is nil if there is nothing to ask.
+type step func(*Key) (wire.Request, func(wire.Response) error)
+
+// readEach pipelines one step for all keys.
+func readEach(ctx context.Context, servers Servers, keys []Key, step step) error {
+	requests, takers := make([]wire.Request, 0, len(keys)), make([]func(wire.Response) error, 0, len(keys))
 	for i := range keys {
-		if call, take := step(&keys[i]); call != nil {
-			calls, takers = append(calls, call), append(takers, take)
+		if request, take := step(&keys[i]); take != nil {
+			requests, takers = append(requests, request), append(takers, take)
 		}
 	}
-	if err := Exchange(ctx, servers, calls...); err != nil {
+	responses, err := Exchange(ctx, servers, requests...)
+	if err != nil {
 		return err
 	}
 	for i, take := range takers {
-		if err := take(); err != nil {
-			return fmt.Errorf("read %v: %w", text.Bytes(calls[i].Key), err)
+		if err := take(responses[i]); err != nil {
+			return fmt.Errorf("read %v: %w", text.Bytes(requests[i].Key), err)
 		}
 	}
 	return nil
 }
 
-func readTTL(k *Key) (*pipe.Call, func() error) {
-	call := Command("PTTL", k.Name)
-	return call, func() (err error) {
-		if _, isJava := legacy.JavaStringBytes(k.Name); isJava && pipe.Code(call.Err) == "NOPERM" {
+func readTTL(k *Key) (wire.Request, func(wire.Response) error) {
+	return Command("PTTL", k.Name), func(r wire.Response) (err error) {
+		if _, isJava := legacy.JavaStringBytes(k.Name); isJava && wire.Code(r.Err) == "NOPERM" {
 			k.TTL = Denied
 			return nil
 		}
-		k.TTL, err = redis.Int64(call.Reply, call.Err)
+		k.TTL, err = redis.Int64(r.Reply, r.Err)
 		return err
 	}
 }
 
-func readValue(k *Key) (*pipe.Call, func() error) {
+func readValue(k *Key) (wire.Request, func(wire.Response) error) {
 	if k.TTL != NoTTL {
-		return nil, nil
+		return wire.Request{}, nil
 	}
-	call := Command("GETRANGE", k.Name, 0, MaxValueBytes-1)
-	return call, func() (err error) {
-		if pipe.Code(call.Err) == "WRONGTYPE" {
+	return Command("GETRANGE", k.Name, 0, MaxValueBytes-1), func(r wire.Response) (err error) {
+		if wire.Code(r.Err) == "WRONGTYPE" {
 			return nil
 		}
-		k.Value, err = redis.String(call.Reply, call.Err)
+		k.Value, err = redis.String(r.Reply, r.Err)
 		k.Type, k.Length = "string", len(k.Value)
 		return err
 	}
 }
 
 // readDetail settles what GETRANGE left open.
-func readDetail(k *Key) (*pipe.Call, func() error) {
+func readDetail(k *Key) (wire.Request, func(wire.Response) error) {
 	switch {
 	case k.TTL != NoTTL:
 	case k.Type == "":
-		call := Command("TYPE", k.Name)
-		return call, func() (err error) {
-			if k.Type, err = redis.String(call.Reply, call.Err); k.Type == "none" || k.Type == "string" {
+		return Command("TYPE", k.Name), func(r wire.Response) (err error) {
+			if k.Type, err = redis.String(r.Reply, r.Err); k.Type == "none" || k.Type == "string" {
 				k.TTL = Gone // a string here has replaced the key that we saw
 			}
 			return err
@@ -115,33 +116,32 @@ func readDetail(k *Key) (*pipe.Call, func() error) {
 	case k.Length == 0:
 		return readTTL(k) // a key that has just gone reads as empty too
 	case k.Length == MaxValueBytes:
-		call := Command("STRLEN", k.Name)
-		return call, func() (err error) {
-			if k.Length, err = redis.Int(call.Reply, call.Err); k.Length < MaxValueBytes {
+		return Command("STRLEN", k.Name), func(r wire.Response) (err error) {
+			if k.Length, err = redis.Int(r.Reply, r.Err); k.Length < MaxValueBytes {
 				k.TTL = Gone
 			}
 			return err
 		}
 	}
-	return nil, nil
+	return wire.Request{}, nil
 }
 
 // TTLs returns what Key.TTL would hold for each name.
 func TTLs(ctx context.Context, servers Servers, names []string) ([]int64, error) {
-	calls := make([]*pipe.Call, len(names))
+	requests := make([]wire.Request, len(names))
 	for i, name := range names {
-		calls[i] = Command("PTTL", name)
+		requests[i] = Command("PTTL", name)
 	}
-	if err := Exchange(ctx, servers, calls...); err != nil {
+	responses, err := Exchange(ctx, servers, requests...)
+	if err != nil {
 		return nil, err
 	}
 	ttls := make([]int64, len(names))
-	for i, call := range calls {
-		var err error
-		if ttls[i], err = redis.Int64(call.Reply, call.Err); pipe.Code(err) == "NOPERM" {
+	for i, r := range responses {
+		if ttls[i], err = redis.Int64(r.Reply, r.Err); wire.Code(err) == "NOPERM" {
 			ttls[i] = Denied
 		} else if err != nil {
-			return nil, fmt.Errorf("read %v: %w", text.Bytes(call.Key), err)
+			return nil, fmt.Errorf("read %v: %w", text.Bytes(names[i]), err)
 		}
 	}
 	return ttls, nil

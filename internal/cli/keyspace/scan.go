@@ -8,8 +8,8 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/lualock/lualock/internal/keys"
-	"github.com/lualock/lualock/internal/legacy"
+	"github.com/lualock/lualock/internal/protocol"
+	"github.com/lualock/lualock/internal/protocol/legacy"
 )
 
 // scanCount keeps one SCAN to about a millisecond of the server's time.
@@ -69,7 +69,7 @@ func (s Scan) walk(ctx context.Context, passes []pass, visit func(node string, n
 					return err
 				}
 				names = slices.DeleteFunc(names, func(key string) bool {
-					return !pass.wants(key) || keys.IsCompanion(key) || seen.repeats(key)
+					return !pass.wants(key) || protocol.IsCompanion(key) || seen.repeats(key)
 				})
 				if len(names) > 0 {
 					if err := visit(node, names); err != nil {

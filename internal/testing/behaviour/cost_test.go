@@ -26,7 +26,7 @@ func TestAnUncontendedCycleMakesAtMost14Allocations(t *testing.T) {
 		}
 	})
 	t.Log(allocations, "allocations")
-	if allocations > 14 { // 11, and about 2 more with the race detector, which makes pools forget
+	if allocations > 14 { // 13, and 1 more with the race detector, which makes pools forget
 		t.Fail()
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lualock/lualock/internal/keys"
+	"github.com/lualock/lualock/internal/protocol"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -149,7 +149,7 @@ func (r *run) awaitNoKeys() {
 // leftovers are a server's keys, but for the fence if it is going to expire.
 func leftovers(s *redistest.Server) []string {
 	return slices.DeleteFunc(s.Keys(), func(key string) bool {
-		if key != keys.Fence(storeName) {
+		if key != protocol.FenceKey(storeName) {
 			return false
 		}
 		ttl, err := s.Try("PTTL", key)

@@ -120,6 +120,10 @@ func describeType(spec *ast.TypeSpec) []string {
 	return lines
 }
 
+// Two errors are declared in an internal package, whose name no caller can see.
+// The listing never changes, so it knows that package by other names.
+var asListed = strings.NewReplacer("protocol.ErrClosed", "pipe.ErrClosed", "protocol.ErrUnavailable", "route.ErrUnavailable")
+
 func describeValues(kind token.Token, spec *ast.ValueSpec) (lines []string) {
 	for i, name := range spec.Names {
 		if !name.IsExported() {
@@ -134,7 +138,7 @@ func describeValues(kind token.Token, spec *ast.ValueSpec) (lines []string) {
 			if call, isCall := value.(*ast.CallExpr); isCall && kind == token.VAR {
 				value = call.Fun // it fixes the type, and leaves an error's wording free
 			}
-			line += " = " + types.ExprString(value)
+			line += " = " + asListed.Replace(types.ExprString(value))
 		}
 		lines = append(lines, line)
 	}

@@ -1,0 +1,63 @@
+package protocol
+
+import "time"
+
+// A request may be sent several times, and only the last attempt's answer is
+// seen. An earlier attempt whose reply was lost may have run all the same. This
+// file alone decides what that means for a lock.
+
+// Footprint is what an acquire or a resume may have left on the server under its token.
+// A greater Footprint calls for more care, so that of several results is their maximum.
+type Footprint int
+
+const (
+	// NoFootprint means that there is certainly nothing to clean up.
+	NoFootprint Footprint = iota
+	// HoldOrPlace means that the token may have a hold or a place. Asking again finds it.
+	HoldOrPlace
+	// PartialGrant means that the token may have a grant on only some servers. Unless
+	// the verdict is taken up, that grant keeps others out for nothing.
+	PartialGrant
+)
+
+// FootprintOf tells what must be released if the caller does not end up holding the lock.
+func FootprintOf(r Result[Verdict]) Footprint {
+	switch {
+	case r.Answer.Partial:
+		return PartialGrant
+	case r.Answer.Granted, r.Answer.Queued, r.InDoubt():
+		return HoldOrPlace
+	default:
+		return NoFootprint
+	}
+}
+
+// HeldByAnother reports whether a Quick acquire shows that someone else has the
+// lock. If it was sent twice, it may have been refused by its own first attempt's key.
+func HeldByAnother(r Result[Verdict]) bool { return r.Err == nil && !r.Answer.Granted && !r.InDoubt() }
+
+// RefreshedAt returns a time before which the server cannot have seen an acquire's
+// Place, so that a hand-off to that place cannot be older. It is zero if we do not know:
+// an earlier attempt may have been handed the lock, for a lease that has since run out.
+func RefreshedAt(r Result[Verdict]) time.Time {
+	if !r.Answer.Queued || r.InDoubt() {
+		return time.Time{}
+	}
+	return r.Sent
+}
+
+// Freed reports whether a release ended a hold that was trusted until the given time.
+//
+// A release that finds no hold usually means that the lock was lost. But if an
+// earlier attempt got no answer, that attempt may have freed it. We accept this
+// excuse only if the attempt left while the hold was still trusted. An attempt
+// that the server refused is no excuse: it shows nothing about who held the lock.
+func Freed(r Result[bool], trustedUntil time.Time) bool {
+	return MayHaveFreed(r) && (r.Answer || r.Unanswered.Before(trustedUntil))
+}
+
+// MayHaveFreed is [Freed] for a hold whose deadline is not known.
+func MayHaveFreed(r Result[bool]) bool { return r.Err == nil && (r.Answer || !r.Unanswered.IsZero()) }
+
+// MayHaveReaped reports whether any attempt of a reap may have deleted the key.
+func MayHaveReaped(r Result[bool]) bool { return r.Err == nil && (r.Answer || r.InDoubt()) }

@@ -1,0 +1,77 @@
+package protocol
+
+import "github.com/lualock/lualock/internal/wire"
+
+// Call is a request that is ready to be sent, and whose answer is an A. Nothing
+// is sent until one of its methods is called. Each way of sending it gives
+// exactly one result, within about one command timeout.
+type Call[A any] struct {
+	// A Deployment's call is one command, and the function that reads its reply.
+	// It is plain data, so that a caller who waits for it allocates nothing more.
+	router  *wire.Router
+	request wire.Request
+	decode  func(wire.Response) (A, error)
+
+	// Any other Store's call is a function.
+	start func(done func(Result[A]))
+}
+
+// NewCall returns a Call that is sent by calling start, which must behave as [Call.Start] does.
+func NewCall[A any](start func(done func(Result[A]))) Call[A] { return Call[A]{start: start} }
+
+// Start sends the call and returns at once. done may be called before Start
+// returns, or on a goroutine that others depend on, so it must not block.
+func (c Call[A]) Start(done func(Result[A])) {
+	if c.start != nil {
+		c.start(done)
+		return
+	}
+	decode := c.decode
+	c.router.Start(c.request, func(response wire.Response) { done(resultOf(response, decode)) })
+}
+
+// Do sends the call and waits for its result.
+func (c Call[A]) Do() Result[A] {
+	if c.start != nil {
+		return <-startWithChannel(c.start)
+	}
+	return resultOf(c.router.Do(c.request), c.decode)
+}
+
+// DoUntil is Do, unless one of the two channels is closed first. The request
+// then goes on until its Scope is cancelled, and DoUntil returns only late,
+// which waits for the result and may be called once.
+func (c Call[A]) DoUntil(stop, stopToo <-chan struct{}) (_ Result[A], late func() Result[A]) {
+	if c.start != nil {
+		results := startWithChannel(c.start)
+		select {
+		case result := <-results:
+			return result, nil
+		case <-stop:
+		case <-stopToo:
+		}
+		return Result[A]{}, func() Result[A] { return <-results }
+	}
+	decode := c.decode
+	response, lateResponse := c.router.DoUntil(c.request, stop, stopToo)
+	if lateResponse != nil {
+		return Result[A]{}, func() Result[A] { return resultOf(lateResponse(), decode) }
+	}
+	return resultOf(response, decode), nil
+}
+
+func startWithChannel[A any](start func(done func(Result[A]))) <-chan Result[A] {
+	results := make(chan Result[A], 1)
+	start(func(result Result[A]) { results <- result })
+	return results
+}
+
+func resultOf[A any](response wire.Response, decode func(wire.Response) (A, error)) Result[A] {
+	result := Result[A]{Err: response.Err, Attempts: response.Attempts}
+	if result.Err == nil {
+		result.Answer, result.Err = decode(response)
+		// The command has run, and a reply that we cannot use does not show that it did nothing.
+		result.MayHaveWritten = result.MayHaveWritten || result.Err != nil
+	}
+	return result
+}

@@ -1,0 +1,117 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/lualock/lualock/internal/wire"
+)
+
+// This file turns each request into a command; replies.go reads what comes back.
+// Names and tokens go out as plain strings, which redigo sends byte for byte.
+
+// Acquire implements [Store].
+func (d *Deployment) Acquire(r AcquireRequest) Call[Verdict] {
+	request := wire.Request{Scope: r.Scope, Key: r.Name, Replicas: r.Replicas, FailFast: r.FailFast}
+	if r.Quick {
+		request.Command, request.Args = "SET", []any{r.Name, r.Token, "NX", "PX", millis(r.Lease)}
+		return newCall(d, request, decodeSet)
+	}
+	args := append(make([]any, 0, 10), 2, r.Name, QueueKey(r.Name))
+	if r.Fence {
+		args[0], args = 3, append(args, FenceKey(r.Name))
+	}
+	args = append(args, r.Token, millis(r.Lease), r.limitArg())
+	if r.Place != (Place{}) {
+		args = append(args, millis(r.Place.Lease), d.inbox.channel, handOffMessage(r.Place))
+	}
+	request.Script, request.Args, request.Fallback = d.scripts.Acquire, args, withoutQueue
+	return newCall(d, request, decodeAcquire)
+}
+
+// Resume implements [Store].
+func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
+	args := []any{1, r.Name}
+	if r.Fence {
+		args = []any{2, r.Name, FenceKey(r.Name)}
+	}
+	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg())
+	return newCall(d, wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas}, decodeResume)
+}
+
+// Extend implements [Store].
+func (d *Deployment) Extend(r ExtendRequest) Call[bool] {
+	var lease any = millis(r.Lease)
+	if !r.NotAfter.IsZero() {
+		lease = millisUntil{r.NotAfter, time.Millisecond, r.Lease}
+	}
+	return newCall(d, wire.Request{
+		Scope: r.Scope, Key: r.Name, Script: d.scripts.Extend, Args: []any{1, r.Name, r.Token, lease}, Replicas: r.Replicas,
+		Urgent: true, // a burst of acquires must not cost a holder its lock
+	}, decodeYesOrNo)
+}
+
+// Release implements [Store].
+func (d *Deployment) Release(r ReleaseRequest) Call[bool] {
+	args := []any{2, r.Name, QueueKey(r.Name), r.Token}
+	if !r.KeepUntil.IsZero() {
+		args = append(args, millisUntil{r.KeepUntil, 0, MaxLease})
+	}
+	return newCall(d, wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Release, Args: args, Fallback: withoutQueue}, decodeYesOrNo)
+}
+
+// Reap implements [Store].
+func (d *Deployment) Reap(r ReapRequest) Call[bool] {
+	args := []any{1, r.Name, r.Value, r.Expiry.UnixMilli()}
+	return newCall(d, wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Reap, Args: args}, decodeYesOrNo)
+}
+
+// Inspect implements [Store].
+func (d *Deployment) Inspect(r InspectRequest) Call[State] {
+	args := []any{2, r.Name, QueueKey(r.Name)}
+	return newCall(d, wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Inspect, Args: args, Fallback: withoutQueue}, decodeState)
+}
+
+// Ping implements [Store].
+func (d *Deployment) Ping(r PingRequest) Call[struct{}] {
+	return newCall(d, wire.Request{Scope: r.Scope, Command: "PING", FailFast: true}, decodeAnything)
+}
+
+func newCall[A any](d *Deployment, request wire.Request, decode func(wire.Response) (A, error)) Call[A] {
+	return Call[A]{router: d.router, request: request, decode: decode}
+}
+
+// withoutQueue gives a script's arguments with its second key, the queue, left
+// out. They are the fallback for when that key cannot be used: an ACL forbids it,
+// it is in another Cluster slot, or its slot is migrating.
+func withoutQueue(args []any) []any {
+	if args[0] == 2 {
+		return append([]any{1, args[1]}, args[3:]...)
+	}
+	// The fence key must stay third. The name in the queue's position means no queue.
+	return append([]any{args[0], args[1], args[1]}, args[3:]...)
+}
+
+func (c Claimant) limitArg() any {
+	if !c.Shared {
+		return ""
+	}
+	return c.Limit
+}
+
+// MaxLease is the longest time that a request may ask for.
+const MaxLease = 30 * 24 * time.Hour
+
+// millis rounds up, so that the server never keeps a lease for less time than we trust it.
+func millis(d time.Duration) int64 {
+	return int64((d + time.Millisecond - 1) / time.Millisecond)
+}
+
+// millisUntil is the time left until end, kept between least and most. redigo
+// asks for it each time that the command is written, so a command that waits
+// or is sent again does not reach further than it should.
+type millisUntil struct {
+	end         time.Time
+	least, most time.Duration
+}
+
+func (m millisUntil) RedisArg() any { return millis(min(max(time.Until(m.end), m.least), m.most)) }

@@ -1,0 +1,96 @@
+package protocol
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/wire"
+)
+
+// Each script in scripts/ opens with the reply that is read here.
+
+func decodeSet(r wire.Response) (Verdict, error) { return Verdict{Granted: r.Reply != nil}, nil }
+
+func decodeAcquire(r wire.Response) (v Verdict, err error) {
+	fields, err := redis.Values(r.Reply, nil)
+	if err == nil {
+		fields, err = redis.Scan(fields, &v.Granted)
+	}
+	switch {
+	case err != nil:
+	case !v.Granted:
+		if v.Holder, fields, err = scanHolder(fields); err == nil {
+			_, err = redis.Scan(fields, &v.Queued)
+		}
+		v.AskAgain = v.Holder == Holder{}
+	case len(fields) > 0:
+		_, err = redis.Scan(fields, &v.Fence)
+	}
+	if err != nil {
+		return Verdict{}, unexpected(r.Reply)
+	}
+	return ifAcknowledged(v, r)
+}
+
+func decodeResume(r wire.Response) (Verdict, error) {
+	fields, err := redis.Int64s(r.Reply, nil)
+	if err != nil || len(fields) == 0 {
+		return Verdict{}, unexpected(r.Reply)
+	}
+	v := Verdict{Granted: fields[0] == 1, Mismatch: fields[0] != 1 && fields[0] != 0}
+	if len(fields) > 1 {
+		v.Fence = fields[1]
+	}
+	return ifAcknowledged(v, r)
+}
+
+// ifAcknowledged turns a grant that too few replicas have into an error. A refusal needs no replicas.
+func ifAcknowledged(v Verdict, r wire.Response) (Verdict, error) {
+	if v.Granted && r.Unacknowledged != nil {
+		return Verdict{Partial: true}, r.Unacknowledged
+	}
+	return v, nil
+}
+
+// decodeYesOrNo reads a 1 or a 0. As with a grant, a yes counts only if the replicas have it.
+func decodeYesOrNo(r wire.Response) (bool, error) {
+	switch r.Reply {
+	case int64(1):
+		return r.Unacknowledged == nil, r.Unacknowledged
+	case int64(0):
+		return false, nil
+	default:
+		return false, unexpected(r.Reply)
+	}
+}
+
+func decodeState(r wire.Response) (s State, err error) {
+	fields, err := redis.Values(r.Reply, nil)
+	if err == nil {
+		fields, err = redis.Scan(fields, &s.Shared, &s.Waiters)
+	}
+	for err == nil && len(fields) > 0 {
+		var h Holder
+		h, fields, err = scanHolder(fields)
+		s.Holders = append(s.Holders, h)
+	}
+	if err != nil {
+		return State{}, unexpected(r.Reply)
+	}
+	return s, nil
+}
+
+func decodeAnything(wire.Response) (struct{}, error) { return struct{}{}, nil }
+
+func scanHolder(fields []any) (h Holder, rest []any, err error) {
+	var left int64
+	rest, err = redis.Scan(fields, &h.Token, &left)
+	h.Remaining = time.Duration(left) * time.Millisecond
+	return h, rest, err
+}
+
+func unexpected(reply any) error {
+	return fmt.Errorf("unexpected reply from the server: %.100q", fmt.Sprint(reply))
+}

@@ -1,0 +1,170 @@
+// Package protocol is the seam between locks and servers. The root package gives
+// a [Store] typed requests and gets typed results. [Deployment] is the Store that
+// turns them into the commands of docs/protocol.md and sends them over the wire.
+package protocol
+
+import (
+	"time"
+
+	"github.com/lualock/lualock/internal/wire"
+)
+
+// Store is where locks are kept. It is safe for concurrent use.
+//
+// A request is harmless to repeat, and a Store may send it several times within
+// one command timeout. The times in a request are absolute, so that a later
+// attempt reaches no further than the first. A request's Scope is optional.
+//
+// Requests may overtake each other. To make a release the last thing that is
+// sent for a token, cancel the Scope of the token's other requests first.
+type Store interface {
+	// Acquire takes a lock, or else takes or refreshes a place in its queue.
+	Acquire(AcquireRequest) Call[Verdict]
+	// Resume moves a hold to a new token.
+	Resume(ResumeRequest) Call[Verdict]
+	// Extend answers whether the token has the hold.
+	Extend(ExtendRequest) Call[bool]
+	// Release gives up a token's hold or place. Read its result with [Freed].
+	Release(ReleaseRequest) Call[bool]
+	// Reap deletes a leaked lock. Read its result with [MayHaveReaped].
+	Reap(ReapRequest) Call[bool]
+	// Inspect answers who holds a lock and how many wait.
+	Inspect(InspectRequest) Call[State]
+	// Ping does not try again after a failed dial.
+	Ping(PingRequest) Call[struct{}]
+
+	// Listen begins to collect the hand-offs to one waiter. A hand-off can
+	// overtake the result that confirms the place, so listen before you ask.
+	Listen(waiter string) Listener
+	// Close fails the requests that remain with ErrClosed, and closes the connections.
+	Close()
+}
+
+// These are the wire's, under names that spare the root package from importing it.
+type (
+	// Scope cancels requests that are under way.
+	Scope = wire.Scope
+	// Options say how a Deployment connects.
+	Options = wire.Options
+	// Attempts is what is known of the times that a request was sent.
+	Attempts = wire.Attempts
+)
+
+var (
+	// ErrUnavailable marks a fault that may pass.
+	ErrUnavailable = wire.ErrUnavailable
+	// ErrClosed means that the Store was closed.
+	ErrClosed = wire.ErrClosed
+)
+
+// Result is the end of a request.
+type Result[A any] struct {
+	// Answer is the server's word, unless Err is set.
+	Answer A
+	// Err matches ErrUnavailable if the fault may pass.
+	Err error
+	// A lease counts from Sent. The rest of Attempts is for the functions in attempts.go.
+	Attempts
+}
+
+// Claimant is who asks for a hold, and on what terms.
+type Claimant struct {
+	Name, Token string
+	Lease       time.Duration
+	Shared      bool
+	Limit       int // of a shared hold; 0 is any number
+	Fence       bool
+	Replicas    int // a grant counts only once this many have it
+}
+
+// AcquireRequest asks for a hold.
+type AcquireRequest struct {
+	Scope *Scope
+	Claimant
+	// Place, unless it is zero, is taken or refreshed if the lock is held.
+	Place Place
+	// Quick asks only whether the name is free, which costs the server less. It is
+	// for an exclusive hold with no fence, replicas or place. A refusal names no holder.
+	Quick bool
+	// FailFast makes a failed dial, or any second fault, final.
+	FailFast bool
+}
+
+// Place is a waiter's place in a lock's queue.
+type Place struct {
+	Waiter string // as given to Listen; it has no spaces
+	// Refresh numbers the waiter's requests from 1. A hand-off names the latest that the server has seen.
+	Refresh int
+	Lease   time.Duration // the place is lost unless it is refreshed within this time
+}
+
+// ResumeRequest asks for the hold that OldToken has. If the Claimant is not
+// Shared, a hold of any kind is taken as it is.
+type ResumeRequest struct {
+	Scope *Scope
+	Claimant
+	OldToken string
+}
+
+// Verdict answers an acquire or a resume.
+type Verdict struct {
+	Granted bool
+	Fence   int64 // of a grant, if one was asked for
+	// Partial means that not every server that was asked is known to have given
+	// the same answer: the token may be on some servers of a quorum, or on too
+	// few replicas. It is the only field that is also set beside an error.
+	Partial bool
+
+	Holder   Holder // of a refused acquire
+	Queued   bool   // the refused acquire has a place
+	AskAgain bool   // nobody holds the lock, but more dead waiters must be cleared from its queue
+	Mismatch bool   // the resume was refused because the hold is of another kind
+}
+
+// Holder is one hold on a lock.
+type Holder struct {
+	Token     string        // empty if the key is of a type that is not a lock
+	Remaining time.Duration // negative if the key never expires
+}
+
+// ExtendRequest asks that a hold last for at least Lease more.
+type ExtendRequest struct {
+	Scope       *Scope
+	Name, Token string
+	Lease       time.Duration
+	NotAfter    time.Time // unless it is zero, the lease is cut short there
+	Replicas    int       // the extension counts only once this many have it
+}
+
+// ReleaseRequest ends whatever Token has under Name.
+type ReleaseRequest struct {
+	Scope       *Scope
+	Name, Token string
+	KeepUntil   time.Time // unless it is zero, nobody can take the lock before it
+}
+
+// ReapRequest deletes a key if it has no TTL, its value is still Value, and the
+// server's clock has passed Expiry.
+type ReapRequest struct {
+	Scope       *Scope
+	Name, Value string
+	Expiry      time.Time
+}
+
+// InspectRequest asks for the State of a lock.
+type InspectRequest struct {
+	Scope *Scope
+	Name  string
+}
+
+// State is a lock as the server saw it at one moment.
+type State struct {
+	Holders []Holder
+	Shared  bool
+	Waiters int
+}
+
+// PingRequest asks whether the server answers.
+type PingRequest struct {
+	Scope *Scope
+}

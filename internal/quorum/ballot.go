@@ -1,0 +1,89 @@
+package quorum
+
+import (
+	"sync"
+	"time"
+
+	"github.com/lualock/lualock/internal/protocol"
+)
+
+// minStragglerWait is the least time that the other members are given once a
+// majority has answered and disagrees. A member that hangs must not stall the
+// request, and one that is merely last must still be heard.
+const minStragglerWait = 50 * time.Millisecond
+
+// put returns a call that puts a request to every member and counts their votes.
+// prepare makes one member's call, in the Scope that it is given.
+func put[A any](q *Store, scope *protocol.Scope, r rules[A], prepare func(protocol.Store, *protocol.Scope) protocol.Call[A]) protocol.Call[A] {
+	return protocol.NewCall(func(done func(protocol.Result[A])) {
+		b := &ballot[A]{rules: r, members: len(q.members), began: time.Now(), done: done}
+		q.addUnderway(len(q.members))
+		for _, member := range q.members {
+			// The caller's Scope cancels each child. But a member's faults stay in
+			// the child, since one member's outage is not the quorum's.
+			prepare(member, scope.Child()).Start(func(result protocol.Result[A]) {
+				b.add(result)
+				q.addUnderway(-1)
+			})
+		}
+	})
+}
+
+// ballot collects the members' results for one request, and gives the quorum's
+// result as soon as the votes allow. Later results change nothing.
+type ballot[A any] struct {
+	rules   rules[A]
+	members int
+	began   time.Time
+	done    func(protocol.Result[A])
+
+	mu       sync.Mutex // guards the rest
+	votes    []vote     // in order of arrival
+	answers  []A        // one for each vote
+	answered int        // how many votes are not faults
+	decided  bool
+}
+
+func (b *ballot[A]) add(result protocol.Result[A]) {
+	v := vote{sent: result.Sent, fault: result.Err}
+	if v.fault == nil {
+		v.choice = b.rules.choose(result)
+	}
+	b.mu.Lock()
+	b.votes, b.answers = append(b.votes, v), append(b.answers, result.Answer)
+	if v.fault == nil {
+		b.answered++
+	}
+	completesMajority := v.fault == nil && b.answered == majorityOf(b.members)
+	b.mu.Unlock()
+	// If a split would decide nothing, there is nothing to gain by cutting the wait short.
+	if !b.settle(false) && completesMajority && b.rules.onSplit != unknown {
+		time.AfterFunc(max(minStragglerWait, 2*time.Since(b.began)), func() { b.settle(true) })
+	}
+}
+
+// settle calls done if the votes now decide the request, and reports whether it is decided.
+func (b *ballot[A]) settle(timeIsUp bool) bool {
+	b.mu.Lock()
+	if b.decided {
+		b.mu.Unlock()
+		return true
+	}
+	d, decided := count(b.votes, b.members, b.rules.onSplit, timeIsUp)
+	b.decided = decided
+	answers := b.answers
+	b.mu.Unlock()
+	if !decided {
+		return false
+	}
+
+	result := protocol.Result[A]{Err: d.err, Attempts: protocol.Attempts{Sent: d.sent}}
+	if d.outcome != unknown {
+		result.Answer = answers[d.speaker]
+	}
+	if b.rules.conclude != nil {
+		result.Answer = b.rules.conclude(result.Answer, d.outcome)
+	}
+	b.done(result)
+	return true
+}

@@ -1,0 +1,114 @@
+package quorum
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lualock/lualock/internal/protocol"
+)
+
+// choice is what a member's answer comes to. Two members agree if their choices
+// are equal. The zero choice is no: a refusal, or a lock that is free.
+type choice struct {
+	yes    bool
+	holder string // whom an inspection found
+}
+
+// vote is one member's choice, or the fault that kept it from making one.
+type vote struct {
+	choice
+	sent  time.Time // when the answered request was sent
+	fault error
+}
+
+type outcome int
+
+const (
+	unknown outcome = iota // too many members have failed
+	yes
+	no
+)
+
+// decision is what the votes add up to.
+type decision struct {
+	outcome outcome
+	speaker int       // the vote whose answer stands for the quorum's
+	sent    time.Time // the earliest among the votes that agree with it
+	err     error     // in place of those two, if the outcome is unknown
+}
+
+func majorityOf(members int) int { return members/2 + 1 }
+
+// count decides a request from the votes that have come so far, or reports false
+// if it needs more. timeIsUp says not to wait for the rest, and may be set only
+// once a majority has answered. It is a pure function.
+func count(votes []vote, members int, onSplit outcome, timeIsUp bool) (decision, bool) {
+	var faults []error
+	var leader choice // the most common yes
+	support := map[choice]int{}
+	for _, v := range votes {
+		if v.fault != nil {
+			faults = append(faults, v.fault)
+			continue
+		}
+		support[v.choice]++
+		if v.yes && (!leader.yes || support[v.choice] > support[leader]) {
+			leader = v.choice
+		}
+	}
+
+	spare := members - majorityOf(members) // how many a majority can do without
+	result := onSplit
+	switch {
+	case leader.yes && support[leader] >= majorityOf(members):
+		result = yes
+	case support[choice{}] > spare:
+		result = no
+	case len(faults) > spare:
+		result = unknown
+	case len(votes) < members && !timeIsUp:
+		return decision{}, false
+	}
+	switch result {
+	case yes:
+		return adopt(votes, yes, leader), true
+	case no:
+		return adopt(votes, no, choice{}), true
+	default:
+		return decision{err: explain(faults, members)}, true
+	}
+}
+
+// adopt decides for the votes that made the winning choice. A lease counts from
+// the earliest of their requests, since that member lets the key expire first.
+func adopt(votes []vote, o outcome, winner choice) decision {
+	d := decision{outcome: o, speaker: -1}
+	for i, v := range votes {
+		switch {
+		case v.fault != nil || v.choice != winner:
+		case d.speaker < 0:
+			d.speaker, d.sent = i, v.sent
+		case v.sent.Before(d.sent):
+			d.sent = v.sent
+		}
+	}
+	return d
+}
+
+// explain returns a permanent fault only if such faults alone rule out a
+// majority. Otherwise a later request may succeed.
+func explain(faults []error, members int) error {
+	var permanent []error
+	for _, fault := range faults {
+		if !errors.Is(fault, protocol.ErrUnavailable) {
+			permanent = append(permanent, fault)
+		}
+	}
+	if len(permanent) > members-majorityOf(members) {
+		return permanent[0]
+	}
+	// Only the text of a member's fault is kept, so that the error matches nothing but ErrUnavailable.
+	return fmt.Errorf("%w: no majority of the %d servers, as %d failed, one with: %s",
+		protocol.ErrUnavailable, members, len(faults), faults[0].Error())
+}

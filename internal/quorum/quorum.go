@@ -1,0 +1,144 @@
+// Package quorum makes one Store out of several independent ones. A request goes
+// to all of them at once, and a majority's answer is the answer.
+package quorum
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/lualock/lualock/internal/protocol"
+	"github.com/lualock/lualock/internal/wire"
+)
+
+// Store is a [protocol.Store] that keeps each lock on a majority of its members.
+// It offers exclusive holds only, with no queue, fence or replicas.
+type Store struct {
+	members []protocol.Store
+	timeout time.Duration
+
+	mu       sync.Mutex // guards the rest
+	underway int        // requests to members, which can go on after a majority has decided
+	drained  func()     // set by Close, and called when none is under way
+}
+
+// Open returns a Store on the servers at urls. It does not touch the network, so it fails only on bad URLs.
+func Open(urls []string, scripts protocol.Scripts, opts protocol.Options) (*Store, error) {
+	targets, err := parseURLs(urls)
+	if err != nil {
+		return nil, err
+	}
+	q := &Store{timeout: opts.Timeout}
+	for _, target := range targets {
+		q.members = append(q.members, protocol.OpenEndpoint(target, scripts, opts))
+	}
+	return q, nil
+}
+
+func parseURLs(urls []string) ([]wire.Endpoint, error) {
+	if len(urls) == 0 {
+		return nil, errors.New("a quorum needs at least one URL")
+	}
+	var targets []wire.Endpoint
+	for i, url := range urls {
+		target, err := wire.Parse(url)
+		if err != nil {
+			return nil, fmt.Errorf("URL %d: %w", i+1, err)
+		}
+		for j, earlier := range targets {
+			if target.Overlaps(earlier) {
+				return nil, fmt.Errorf("URLs %d and %d name the same server, and a quorum needs independent ones", j+1, i+1)
+			}
+		}
+		targets = append(targets, target)
+	}
+	return targets, nil
+}
+
+// Acquire implements [protocol.Store].
+func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdict] {
+	// Each member would serve its queue in an order of its own, so nobody queues.
+	r.Place = protocol.Place{}
+	// Until the votes are in, a partial grant keeps everyone out. A member that is down must not drag that out.
+	r.FailFast = true
+	return put(q, r.Scope, claiming, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+		r.Scope = scope
+		return member.Acquire(r)
+	})
+}
+
+// Resume implements [protocol.Store].
+func (q *Store) Resume(r protocol.ResumeRequest) protocol.Call[protocol.Verdict] {
+	return put(q, r.Scope, claiming, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+		r.Scope = scope
+		return member.Resume(r)
+	})
+}
+
+// Extend implements [protocol.Store].
+func (q *Store) Extend(r protocol.ExtendRequest) protocol.Call[bool] {
+	return put(q, r.Scope, extending, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+		r.Scope = scope
+		return member.Extend(r)
+	})
+}
+
+// Release implements [protocol.Store].
+func (q *Store) Release(r protocol.ReleaseRequest) protocol.Call[bool] {
+	return put(q, r.Scope, releasing, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+		r.Scope = scope
+		return member.Release(r)
+	})
+}
+
+// Inspect implements [protocol.Store].
+func (q *Store) Inspect(r protocol.InspectRequest) protocol.Call[protocol.State] {
+	return put(q, r.Scope, inspecting, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.State] {
+		r.Scope = scope
+		return member.Inspect(r)
+	})
+}
+
+// Ping implements [protocol.Store].
+func (q *Store) Ping(r protocol.PingRequest) protocol.Call[struct{}] {
+	return put(q, r.Scope, pinging, func(member protocol.Store, scope *protocol.Scope) protocol.Call[struct{}] {
+		r.Scope = scope
+		return member.Ping(r)
+	})
+}
+
+// Reap always fails: the older code that leaks locks keeps each on one server.
+func (q *Store) Reap(protocol.ReapRequest) protocol.Call[bool] {
+	return protocol.NewCall(func(done func(protocol.Result[bool])) {
+		done(protocol.Result[bool]{Err: fmt.Errorf("%w: a quorum offers no legacy takeover", errors.ErrUnsupported)})
+	})
+}
+
+// Listen implements [protocol.Store]. No waiter has a place, so the Listener hears
+// nothing. It still counts the waiters, which is how they know how often to poll.
+func (q *Store) Listen(waiter string) protocol.Listener { return q.members[0].Listen(waiter) }
+
+// Close first gives the slower members a moment to finish the releases that a majority has confirmed.
+func (q *Store) Close() {
+	drained := make(chan struct{})
+	q.mu.Lock()
+	q.drained = sync.OnceFunc(func() { close(drained) })
+	q.mu.Unlock()
+	q.addUnderway(0)
+	select {
+	case <-drained:
+	case <-time.After(q.timeout / 10):
+	}
+	for _, member := range q.members {
+		member.Close()
+	}
+}
+
+func (q *Store) addUnderway(n int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.underway += n; q.underway == 0 && q.drained != nil {
+		q.drained()
+	}
+}

@@ -1,0 +1,122 @@
+package wire
+
+import "time"
+
+// call is a request on its way, and the response so far. Whoever it was last
+// handed to owns it, and nobody else reads or writes it.
+type call struct {
+	Request
+	Response
+
+	deadline   time.Time
+	lastFault  error // why the last attempt failed, if it was tried again
+	retries    int   // how many attempts a server has turned away
+	asking     bool  // ASKING goes before the next attempt
+	withSource bool  // the server does not have the script, so its source is sent
+	direct     bool  // the sender only waits for the call, and so may do the I/O itself
+
+	// A call has one of these two, to tell its sender that it is finished.
+	done  func(Response)
+	ready chan struct{}
+}
+
+// Start sends the request and returns at once. done is called exactly once,
+// within about the timeout, and perhaps before Start returns. It must not block.
+func (r *Router) Start(req Request, done func(Response)) {
+	r.begin(&call{Request: req, done: done})
+}
+
+// Do sends the request and waits for its response, for about the timeout at most.
+func (r *Router) Do(req Request) Response {
+	c := r.beginWaiting(req)
+	<-c.ready
+	return r.collect(c)
+}
+
+// DoUntil is Do, unless one of the two channels is closed first. The request
+// then goes on until its Scope is cancelled, and DoUntil returns only late,
+// which waits for the response and may be called once.
+func (r *Router) DoUntil(req Request, stop, stopToo <-chan struct{}) (_ Response, late func() Response) {
+	c := r.beginWaiting(req)
+	select {
+	case <-c.ready:
+		return r.collect(c), nil
+	case <-stop:
+	case <-stopToo:
+	}
+	return Response{}, func() Response {
+		<-c.ready
+		return r.collect(c)
+	}
+}
+
+// beginWaiting reuses calls and their channels, which would otherwise be most of
+// the garbage that a short request makes.
+func (r *Router) beginWaiting(req Request) *call {
+	c, reused := r.spareCalls.Get().(*call)
+	if !reused {
+		c = &call{ready: make(chan struct{}, 1)}
+	}
+	c.Request, c.direct = req, true
+	r.begin(c)
+	return c
+}
+
+func (r *Router) begin(c *call) {
+	c.deadline = time.Now().Add(r.cfg.Timeout)
+	c.Scope.setFault(nil)
+	r.dispatch(c)
+}
+
+// collect takes the response out of a finished call, and keeps the call for reuse.
+func (r *Router) collect(c *call) Response {
+	response := c.Response
+	*c = call{ready: c.ready}
+	r.spareCalls.Put(c)
+	return response
+}
+
+// finish hands the call back to its sender.
+func (c *call) finish() {
+	if c.done != nil {
+		c.done(c.Response)
+	} else {
+		c.ready <- struct{}{}
+	}
+}
+
+func (c *call) fail(err error) {
+	c.Reply, c.Err = nil, err
+	c.finish()
+}
+
+func (c *call) recordFault(err error) {
+	c.lastFault = err
+	c.Scope.setFault(&err)
+}
+
+// markUnanswered notes that we will never learn what the latest attempt did.
+func (c *call) markUnanswered() {
+	if c.Unanswered.IsZero() {
+		c.Unanswered = c.Sent
+	}
+}
+
+// command is what the writer needs of a call. It is a copy, because the call can
+// time out or be answered, and so pass to its next owner, while the writer is still busy.
+type command struct {
+	name   string
+	script any // the hash or the source, which goes before args
+	args   []any
+}
+
+func (c *call) command() command {
+	switch {
+	case c.Script == nil:
+		return command{name: c.Command, args: c.Args}
+	case c.withSource:
+		return command{"EVAL", c.Script.source, c.Args}
+	default:
+		return command{"EVALSHA", c.Script.hash, c.Args}
+	}
+}

@@ -1,0 +1,189 @@
+package wire
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/fifo"
+)
+
+// connection is the state of a pipe's connection, from its dial until it is
+// dropped. pipe.mu guards the fields, except where a comment says otherwise.
+type connection struct {
+	redis  redis.Conn   // redigo lets one writer and one reader share it
+	socket *peekingConn // nil unless lone callers may read; never changes
+
+	inFlight fifo.Queue[owedReply]
+	perLane  [lanes]int // how many of inFlight each lane has
+
+	reading        bool          // whoever set it owns unacknowledged, and may receive
+	resume         chan struct{} // wakes a reader that has stepped aside
+	unacknowledged []*call       // these have their reply, and the WAIT after them has not
+
+	writing bool // whoever set it owns writer, and may send
+	writer  batchWriter
+
+	replied    bool      // a reply has come since the watchdog last looked
+	quietSince time.Time // when the present wait for a reply began, roughly
+}
+
+// owedReply stands for a command that was written and is not yet answered.
+type owedReply struct {
+	call   *call // nil if nobody waits for the reply
+	lane   int
+	isWait bool // the command is the WAIT that ends a batch
+	alone  bool // nothing else was in flight or in its batch
+}
+
+// serve writes batches to conn until it is dropped.
+func (p *pipe) serve(conn redis.Conn) {
+	cn := &connection{redis: conn, reading: true, resume: make(chan struct{}, 1)}
+	if direct, ok := conn.(directConn); ok && p.cfg.replicas == 0 {
+		cn.socket = direct.socket
+	}
+	p.mu.Lock()
+	closed := p.closed
+	if !closed {
+		p.current = cn
+	}
+	p.mu.Unlock()
+	if closed {
+		_ = conn.Close()
+		return
+	}
+
+	readerDone := make(chan struct{})
+	go func() {
+		defer close(readerDone)
+		p.read(cn)
+	}()
+	defer func() { <-readerDone }()
+
+	for p.write(cn) {
+		<-p.wake
+		// Callers that are ready to run get to join this batch, which saves
+		// most of the system calls on both sides.
+		runtime.Gosched()
+	}
+}
+
+// write sends the queued calls as one batch. It reports false if cn was dropped.
+func (p *pipe) write(cn *connection) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// A pipe that waits for replicas has one batch in flight at a time. If a
+	// replica stalls, a second batch would have to sit out the first one's WAIT as well as its own.
+	if p.current == cn && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) {
+		p.writeLocked(cn)
+	}
+	return p.current == cn
+}
+
+// writeLocked is called with p.mu held, and lets go of it meanwhile.
+func (p *pipe) writeLocked(cn *connection) {
+	now := time.Now()
+	if cn.inFlight.Len() == 0 {
+		cn.quietSince = now
+	}
+	cancelled := p.fillBatch(cn, now)
+	if cn.inFlight.Len() == 1 {
+		cn.inFlight.At(0).alone = true
+	}
+	if cn.inFlight.Len() > 0 {
+		cn.resumeReader()
+	}
+	cn.writing = true
+	p.mu.Unlock()
+	p.fail(errCancelled, cancelled...)
+	if err := cn.writer.flush(cn.redis); err != nil {
+		p.drop(cn, err)
+	}
+	p.mu.Lock()
+	cn.writing = false
+}
+
+// fillBatch moves queued calls into flight, as far as each lane has room.
+func (p *pipe) fillBatch(cn *connection, now time.Time) (cancelled []*call) {
+	w := &cn.writer
+	add := func(cmd command, f owedReply) {
+		w.batch = append(w.batch, cmd)
+		cn.inFlight.Push(f)
+		cn.perLane[f.lane]++
+	}
+	for lane := range p.queued {
+		for p.queued[lane].Len() > 0 && cn.perLane[lane] < window {
+			c := p.queued[lane].Pop()
+			// This check and the call's place in the batch are one step, under p.mu.
+			// So a cancelled call never follows one that was sent after the Cancel.
+			if c.Scope.Cancelled() {
+				cancelled = append(cancelled, c)
+				continue
+			}
+			if c.asking {
+				add(command{name: "ASKING"}, owedReply{lane: lane})
+			}
+			c.Sent = now
+			add(c.command(), owedReply{call: c, lane: lane})
+		}
+	}
+	if p.cfg.replicas > 0 && len(w.batch) > 0 {
+		// This is shorter than silenceTimeout, so that a stalled replica does not look like a dead server.
+		limit := max(1, p.cfg.timeout.Milliseconds()/4)
+		add(command{name: "WAIT", args: []any{p.cfg.replicas, limit}}, owedReply{isWait: true})
+	}
+	return cancelled
+}
+
+// batchWriter holds the buffers that the writer reuses.
+type batchWriter struct {
+	batch []command
+	args  []any
+}
+
+func (w *batchWriter) flush(conn redis.Conn) error {
+	if len(w.batch) == 0 {
+		return nil
+	}
+	for _, cmd := range w.batch {
+		args := cmd.args
+		if cmd.script != nil {
+			w.args = append(append(w.args[:0], cmd.script), args...)
+			args = w.args
+		}
+		if err := conn.Send(cmd.name, args...); err != nil {
+			return err
+		}
+	}
+	clear(w.batch)
+	w.batch = w.batch[:0]
+	return conn.Flush()
+}
+
+// drop closes the connection and returns the calls in flight, which may or may not have run.
+func (p *pipe) drop(cn *connection, cause error) {
+	p.mu.Lock()
+	if p.current != cn {
+		p.mu.Unlock()
+		return
+	}
+	p.current = nil
+	cn.resumeReader() // a reader that has stepped aside must wake up to end
+	p.failures++
+	outageBegan := p.failures == 2 && !p.closed
+	var calls []*call
+	for cn.inFlight.Len() > 0 {
+		if c := cn.inFlight.Pop().call; c != nil {
+			c.markUnanswered()
+			calls = append(calls, c)
+		}
+	}
+	p.mu.Unlock()
+	if outageBegan {
+		p.cfg.warn(cause)
+	}
+	p.fail(cause, calls...)
+	_ = cn.redis.Close()
+	p.wakeWriter()
+}

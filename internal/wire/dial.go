@@ -1,0 +1,131 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// Options are the settings of a Router that its URL does not give.
+type Options struct {
+	// DialOptions come after what the URL says, and so override it.
+	DialOptions []redis.DialOption
+	// Credentials, if set, is asked at each dial. It overrides both the URL and DialOptions.
+	Credentials func(context.Context) (user, password string, err error)
+	// Timeout bounds one request, with all its attempts.
+	Timeout time.Duration
+	// Warn is told when an outage begins. It must not block.
+	Warn func(error)
+}
+
+// Open returns a Router for the servers that target names. It does not touch the network.
+func Open(target Endpoint, opts Options) *Router {
+	d := dialer{target, opts}
+	return newRouter(routerConfig{
+		Addrs: target.Addrs, Fixed: target.Network == "unix", Dial: d.dial,
+		Service: target.Service, DialSentinel: d.dialSentinel,
+		Timeout: opts.Timeout, Warn: opts.Warn,
+	})
+}
+
+// OpenPool returns a Router that opens its own connections with the pool's dial
+// function. It never takes a connection from the pool. Of opts it uses only Timeout and Warn.
+func OpenPool(pool *redis.Pool, opts Options) *Router {
+	dial, dialContext := pool.Dial, pool.DialContext
+	if dialContext == nil {
+		dialContext = func(context.Context) (redis.Conn, error) { return dial() }
+	}
+	return newRouter(routerConfig{
+		Addrs: []string{"pool"}, Fixed: true, Timeout: opts.Timeout, Warn: opts.Warn,
+		Dial: func(ctx context.Context, _ string) (redis.Conn, error) {
+			conn, err := dialContext(ctx)
+			return conn, withoutPassword(err)
+		},
+	})
+}
+
+type dialer struct {
+	Endpoint
+	Options
+}
+
+// dial opens a connection to the server at addr, logs in and selects the database.
+func (d dialer) dial(ctx context.Context, addr string) (redis.Conn, error) {
+	login := d.Login
+	options := append([]redis.DialOption{redis.DialUseTLS(d.TLS), redis.DialDatabase(d.DB)}, login.options()...)
+	options = append(options, d.DialOptions...)
+	if d.Credentials != nil {
+		var err error
+		if login.User, login.Password, err = d.Credentials(ctx); err != nil {
+			return nil, fmt.Errorf("get credentials: %w", err)
+		}
+		options = append(options, login.options()...)
+	}
+	dial := dialDirect
+	if d.TLS || len(d.DialOptions) > 0 {
+		// We cannot see inside a dial option. It may choose how the socket is
+		// opened, and dialDirect would override that choice.
+		dial = redis.DialContext
+	}
+	conn, err := dial(ctx, d.Network, addr, options...)
+	return conn, withoutPassword(err)
+}
+
+// dialSentinel opens a connection to a Sentinel, which has a login of its own and no databases.
+func (d dialer) dialSentinel(ctx context.Context, addr string) (redis.Conn, error) {
+	options := slices.Concat([]redis.DialOption{redis.DialUseTLS(d.TLS)}, d.DialOptions, d.SentinelLogin.options())
+	conn, err := redis.DialContext(ctx, d.Network, addr, append(options, redis.DialDatabase(0))...)
+	return conn, withoutPassword(err)
+}
+
+func (l Login) options() []redis.DialOption {
+	if l.User != "" {
+		// With no password redigo would skip AUTH and stay the default user.
+		// A user who needs none accepts any.
+		l.Password = cmp.Or(l.Password, "none")
+	}
+	return []redis.DialOption{redis.DialUsername(l.User), redis.DialPassword(l.Password)}
+}
+
+// dialWithin returns when ctx ends even if dial does not: a pool's Dial and
+// redigo's TLS handshake take no context.
+func dialWithin(ctx context.Context, dial dialFunc, addr string) (redis.Conn, error) {
+	type dialed struct {
+		conn redis.Conn
+		err  error
+	}
+	result := make(chan dialed)
+	go func() {
+		conn, err := dial(ctx, addr)
+		select {
+		case result <- dialed{conn, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = conn.Close()
+			}
+		}
+	}()
+	select {
+	case d := <-result:
+		return d.conn, d.err
+	case <-ctx.Done():
+		return nil, errors.New("connecting took longer than the command timeout")
+	}
+}
+
+// withoutPassword cuts the arguments that a server echoes when it does not know AUTH.
+func withoutPassword(err error) error {
+	var reply redis.Error
+	if errors.As(err, &reply) {
+		if kept, _, echoes := strings.Cut(string(reply), ", with args beginning with"); echoes {
+			return redis.Error(kept)
+		}
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"net"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// A lone caller does its own write and read. Handing each to a goroutine wakes
+// another thread, which on a fast link costs a quarter of the round trip.
+//
+// redigo cannot interrupt a read without ending the connection, so the caller
+// reads only once the whole reply has arrived. If it has not within
+// directTimeout, the reader takes over and the caller is free to give up.
+const directTimeout = 5 * time.Millisecond
+
+// dialDirect is redis.DialContext for a connection that lone callers can use
+// themselves. options must not choose how the socket is opened, or ask for TLS.
+func dialDirect(ctx context.Context, network, addr string, options ...redis.DialOption) (redis.Conn, error) {
+	var socket *peekingConn
+	conn, err := redis.DialContext(ctx, network, addr, append(options,
+		redis.DialContextFunc(func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+			socket = &peekingConn{conn, bufio.NewReader(conn)}
+			return socket, err
+		}))...)
+	if err != nil {
+		return nil, err
+	}
+	return directConn{conn.(redis.ConnWithTimeout), socket}, nil
+}
+
+type directConn struct {
+	redis.ConnWithTimeout
+	socket *peekingConn
+}
+
+type peekingConn struct {
+	net.Conn
+	buffer *bufio.Reader
+}
+
+func (c *peekingConn) Read(p []byte) (int, error) { return c.buffer.Read(p) }
+
+// awaitWholeReply reports whether a whole reply can now be read without blocking.
+// It recognises only a single line or a short array of lines, and reports false
+// for anything else. It also reports false after a fault, which the reader then meets.
+func (c *peekingConn) awaitWholeReply() bool {
+	_ = c.SetReadDeadline(time.Now().Add(directTimeout))
+	if _, err := c.buffer.Peek(1); err != nil {
+		return false
+	}
+	reply, _ := c.buffer.Peek(c.buffer.Buffered())
+	lines := bytes.Count(reply, []byte("\n"))
+	switch {
+	case bytes.IndexByte(reply, '$') >= 0, bytes.LastIndexByte(reply, '*') > 0:
+		return false
+	case reply[0] == '*':
+		return lines > 1 && reply[2] == '\r' && lines > int(reply[1]-'0')
+	default:
+		return lines > 0
+	}
+}
+
+// sendDirectly sends the one queued call and reads its reply, if the
+// connection is idle, so that the write cannot block. p.mu is held, and let go of meanwhile.
+func (p *pipe) sendDirectly(cn *connection) {
+	if cn == nil || cn.reading || cn.writing || p.queuedCalls() != 1 {
+		return
+	}
+	cn.reading = true
+	p.writeLocked(cn)
+	if p.queuedCalls() > 0 {
+		p.wakeWriter() // these came during our write, so the writer could not take them
+	}
+	if cn.inFlight.Len() > 0 { // otherwise the call was cancelled, or the connection was dropped
+		p.mu.Unlock()
+		if cn.socket.awaitWholeReply() {
+			p.readReply(cn)
+		}
+		p.mu.Lock()
+	}
+	cn.reading = false
+	if cn.inFlight.Len() > 0 || p.current != cn || !p.watching {
+		cn.resumeReader()
+	}
+}
+
+// stepAside makes the reader leave the connection to lone callers, if it is idle.
+func (p *pipe) stepAside(cn *connection) {
+	p.mu.Lock()
+	// The watchdog brings the reader back, so that an idle connection's end is noticed.
+	idle := p.current == cn && p.watching && cn.inFlight.Len() == 0
+	cn.reading = !idle
+	p.mu.Unlock()
+	if idle {
+		<-cn.resume
+	}
+}
+
+// resumeReader undoes stepAside. pipe.mu must be held.
+func (cn *connection) resumeReader() {
+	if !cn.reading {
+		cn.reading = true
+		cn.resume <- struct{}{}
+	}
+}

@@ -1,0 +1,21 @@
+// Package wire carries commands to Redis and brings back the replies. It knows
+// nothing of locks.
+//
+// A [Router] is the way in. It takes a [Request], finds the server that has the
+// request's key, and sends the request until it has an answer or its time is
+// up. Each of those sends is an attempt. The [Response] has the last reply, and
+// says what became of the earlier attempts.
+//
+// Below the Router, each server has a pipe: one connection that all callers
+// share. Inside the package a request travels as a call, which has one owner at
+// a time and never leaves the package.
+//
+//	url.go, dial.go                     which servers, and how to log in
+//	router.go, resend.go, faults.go     where a call goes, and whether it goes again
+//	cluster.go, survey.go, slots.go     finding the masters of a Cluster
+//	sentinel.go                         finding the master that Sentinels watch
+//	pipe.go, connection.go, reader.go   batches of calls on one connection
+//	watchdog.go                         timeouts
+//	direct.go                           the shortcut for a lone caller
+//	subscribe.go                        pub/sub
+package wire

@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+var (
+	// ErrUnavailable marks a fault that may pass.
+	ErrUnavailable = errors.New("the server is unavailable")
+	// ErrClosed means that the Router was closed.
+	ErrClosed = errors.New("the client is closed")
+
+	errCancelled = errors.New("the call was abandoned")
+	errTimeout   = errors.New("no answer within the command timeout")
+	errSilent    = errors.New("the server stopped answering")
+)
+
+func unavailable(cause error) error {
+	if errors.Is(cause, ErrUnavailable) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, cause)
+}
+
+// dialError is why a connection could not be opened.
+type dialError struct{ cause error }
+
+func (e *dialError) Error() string { return e.cause.Error() }
+func (e *dialError) Unwrap() error { return e.cause }
+
+// Before 7.0, Redis wraps the error of a command that a script ran.
+var wrappedCode = regexp.MustCompile(`^ERR Error running script .*?script: ?\d+: -?([A-Z]{3,}) `)
+
+// Code returns the word in capitals that classifies a server's error, or "" if
+// err did not come from a server. Redis gives only ERR for two faults that we
+// must tell from the rest, so NONLOCAL and MAXCLIENTS are our own words for them.
+func Code(err error) string {
+	if err == nil {
+		return ""
+	}
+	var reply redis.Error
+	if !errors.As(err, &reply) {
+		return ""
+	}
+	if strings.Contains(string(reply), "cript attempted to access a non local key") {
+		// The key's slot began to migrate, or the script used a key of a migrating slot after deleting it.
+		return "NONLOCAL"
+	}
+	if match := wrappedCode.FindStringSubmatch(string(reply)); match != nil {
+		return match[1]
+	}
+	if strings.HasPrefix(string(reply), "ERR max number of clients") {
+		// A full server says this to a new connection, whatever the command was.
+		return "MAXCLIENTS"
+	}
+	code, _, _ := strings.Cut(string(reply), " ")
+	return code
+}
+
+// isPermanent reports whether trying again would only get the same refusal.
+func isPermanent(err error) bool {
+	switch Code(err) {
+	case "":
+		return isTLSRefusal(err) || errors.Is(err, errors.ErrUnsupported)
+	case "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS", "MAXCLIENTS",
+		"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "NONLOCAL":
+		return false
+	default:
+		return true
+	}
+}
+
+func isTLSRefusal(err error) bool {
+	var (
+		certificate *tls.CertificateVerificationError
+		notTLS      tls.RecordHeaderError
+		alert       *net.OpError
+	)
+	return errors.As(err, &certificate) || errors.As(err, &notTLS) ||
+		errors.As(err, &alert) && alert.Op == "remote error"
+}
+
+// replyCode is Code for a reply to the call itself. It is "" for a refused login.
+func replyCode(err error) string {
+	if err == nil || errors.As(err, new(*dialError)) {
+		return ""
+	}
+	return Code(err)
+}
+
+// refusesArgs reports whether the same script might run with fewer keys.
+func refusesArgs(code string) bool {
+	switch code {
+	case "NOPERM", "ERR", "OOM", "CROSSSLOT", "TRYAGAIN", "NONLOCAL":
+		return true
+	default:
+		return false
+	}
+}
+
+// judgeWait reads the reply to WAIT. It returns nil if at least wanted replicas have the writes.
+func judgeWait(wanted int, reply any, err error) error {
+	acks, err := redis.Int(reply, err)
+	switch {
+	case err == nil && acks >= wanted:
+		return nil
+	case err == nil:
+		return fmt.Errorf("%w: %d of the %d replicas asked for acknowledged the write", ErrUnavailable, acks, wanted)
+	case Code(err) == "UNBLOCKED", strings.Contains(err.Error(), "WAIT cannot be used with"), !isPermanent(err):
+		return unavailable(err) // the first two mean that the master has been demoted
+	default:
+		return fmt.Errorf("%w: the server refuses WAIT, which replica acknowledgement needs: %w", errors.ErrUnsupported, err)
+	}
+}

@@ -1,0 +1,24 @@
+package wire
+
+import (
+	"io"
+	"testing"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+func TestCodeIsTheSameOnEveryServerVersion(t *testing.T) {
+	const old = "ERR Error running script (call to f_0a): @user_script:19: @user_script: 19: "
+	for err, want := range map[error]string{
+		io.EOF:                                  "",
+		redis.Error("READONLY You can't write"): "READONLY",
+		redis.Error(old + "-READONLY You can't write"):        "READONLY",
+		redis.Error(old + "-OOM command not allowed"):         "OOM",
+		redis.Error(old + "The user can't run this command"):  "ERR",
+		redis.Error("NOPERM no access to the 'READONLY' key"): "NOPERM",
+	} {
+		if got := Code(err); got != want {
+			t.Errorf("Code(%q) = %q, want %q", err, got, want)
+		}
+	}
+}

@@ -1,0 +1,207 @@
+package wire
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/fifo"
+)
+
+// pipeConfig says how a pipe connects and where it returns calls.
+type pipeConfig struct {
+	// dial must return soon after its context ends.
+	dial func(context.Context) (redis.Conn, error)
+	// timeout bounds a dial. The pipe's other time limits are fractions of it.
+	timeout time.Duration
+	// replicas, if positive, has each batch followed by a WAIT for that many.
+	// WAIT blocks all that is behind it, so such calls need a pipe of their own.
+	replicas int
+	// settle gets each call back, once for each send, with Reply or Err set.
+	// It must not block, and may call send.
+	settle func(*call)
+	// warn is told once when an outage begins. It must not block.
+	warn func(error)
+}
+
+// A lane is one of a pipe's two queues. Each lane has its own limit on the calls
+// in flight, so that a flood in one lane cannot take the whole connection.
+const (
+	urgent = iota
+	ordinary
+	lanes
+
+	window = 1024 // calls in flight, per lane
+)
+
+func (c *call) lane() int {
+	if c.Urgent {
+		return urgent
+	}
+	return ordinary
+}
+
+// pipe carries concurrent calls to one server over one full-duplex connection,
+// which it dials when it gets its first call. The Router decides whether a
+// call that failed is sent again. A pipe is safe for concurrent use.
+//
+// A writer goroutine dials, and sends whatever has queued up as one batch. A
+// reader goroutine matches replies to calls in order. A watchdog timer, which
+// runs only while there are calls, expires them and drops a silent connection.
+// No caller is ever stuck in a read, so one that gives up disturbs no other.
+type pipe struct {
+	cfg     pipeConfig
+	ctx     context.Context // ends at Close
+	cancel  context.CancelFunc
+	wake    chan struct{} // tells the writer to look at its work again
+	stopped chan struct{} // closed when the writer and reader have gone
+
+	mu        sync.Mutex // guards the rest and every connection; never held during I/O or settle
+	queued    [lanes]fifo.Queue[*call]
+	current   *connection // nil while there is none
+	failures  int         // dials and connections that failed since the last good reply
+	maybeSlow bool        // see silenceTimeout
+	watchdog  *time.Timer
+	watching  bool
+	closed    bool
+}
+
+// newPipe returns a pipe, which must be closed.
+func newPipe(cfg pipeConfig) *pipe {
+	p := &pipe{cfg: cfg, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.watchdog = time.AfterFunc(time.Hour, p.watch)
+	go p.run()
+	return p
+}
+
+// send queues one attempt at the call. It blocks only for a direct call, and only briefly.
+func (p *pipe) send(c *call) {
+	p.mu.Lock()
+	if p.closed {
+		p.mu.Unlock()
+		p.fail(ErrClosed, c)
+		return
+	}
+	p.queued[c.lane()].Push(c)
+	if !p.watching {
+		p.watching = true
+		p.watchdog.Reset(p.watchInterval())
+	}
+	if c.direct {
+		c.direct = false // a second attempt is made by the reader or a timer, which must not block
+		p.sendDirectly(p.current)
+	}
+	more := p.queuedCalls() > 0
+	p.mu.Unlock()
+	if more {
+		p.wakeWriter()
+	}
+}
+
+// close returns every call with ErrClosed and waits for the goroutines to end.
+// It must not be called from settle.
+func (p *pipe) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.watchdog.Stop()
+	cn := p.current
+	p.mu.Unlock()
+	p.cancel()
+	if cn != nil {
+		p.drop(cn, ErrClosed)
+	}
+	p.failQueued(ErrClosed)
+	<-p.stopped
+}
+
+func (p *pipe) wakeWriter() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+// run is the writer: it serves one connection after another.
+func (p *pipe) run() {
+	defer close(p.stopped)
+	for p.awaitDial() {
+		ctx, cancel := context.WithTimeout(p.ctx, p.cfg.timeout)
+		conn, err := p.cfg.dial(ctx)
+		cancel()
+		if err == nil {
+			p.serve(conn)
+		} else if p.ctx.Err() == nil {
+			p.dialFailed(err)
+		}
+	}
+}
+
+// awaitDial waits out the backoff and then for a call. It reports false after Close.
+func (p *pipe) awaitDial() bool {
+	p.mu.Lock()
+	failures := p.failures
+	p.mu.Unlock()
+	// The first failure is mostly an idle connection that was closed: dial at once.
+	if failures > 1 {
+		select {
+		case <-time.After(Backoff(failures-2, p.cfg.timeout)):
+		case <-p.ctx.Done():
+		}
+	}
+	for p.ctx.Err() == nil {
+		p.mu.Lock()
+		waiting := p.queuedCalls()
+		p.mu.Unlock()
+		if waiting > 0 {
+			return true
+		}
+		select {
+		case <-p.wake:
+		case <-p.ctx.Done():
+		}
+	}
+	return false
+}
+
+// Backoff is the pause before retry number n, counted from 0. It doubles from
+// 5 ms, with jitter, and stays small enough for several tries within timeout.
+func Backoff(n int, timeout time.Duration) time.Duration {
+	limit := min(5*time.Millisecond<<min(n, 6), timeout/8)
+	return limit/2 + rand.N(limit/2+1)
+}
+
+func (p *pipe) dialFailed(err error) {
+	p.mu.Lock()
+	p.failures++
+	outageBegan := p.failures == 2
+	p.mu.Unlock()
+	if outageBegan {
+		p.cfg.warn(err)
+	}
+	p.failQueued(&dialError{err})
+}
+
+func (p *pipe) queuedCalls() int { return p.queued[urgent].Len() + p.queued[ordinary].Len() }
+
+func (p *pipe) failQueued(err error) {
+	p.mu.Lock()
+	calls := make([]*call, 0, p.queuedCalls())
+	for lane := range p.queued {
+		for p.queued[lane].Len() > 0 {
+			calls = append(calls, p.queued[lane].Pop())
+		}
+	}
+	p.mu.Unlock()
+	p.fail(err, calls...)
+}
+
+func (p *pipe) fail(err error, calls ...*call) {
+	for _, c := range calls {
+		c.Reply, c.Err = nil, err
+		p.cfg.settle(c)
+	}
+}

@@ -1,0 +1,97 @@
+package wire
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// receive reads one reply, without the read timeout that a user's dial options
+// may have set: an idle connection is not a dead one.
+func receive(conn redis.Conn) (any, error) {
+	if conn, ok := conn.(redis.ConnWithTimeout); ok {
+		return conn.ReceiveWithTimeout(0)
+	}
+	return conn.Receive()
+}
+
+// read is the reader: it delivers replies until the connection is dropped.
+func (p *pipe) read(cn *connection) {
+	for {
+		f, alive := p.readReply(cn)
+		if !alive {
+			break
+		}
+		if f.alone && cn.socket != nil {
+			p.stepAside(cn)
+		}
+	}
+	for _, c := range cn.unacknowledged {
+		c.markUnanswered()
+	}
+	p.fail(errors.New("the connection ended before the replicas had answered"), cn.unacknowledged...)
+}
+
+// readReply delivers one reply, and drops the connection if it is of no more use.
+func (p *pipe) readReply(cn *connection) (f owedReply, alive bool) {
+	reply, err := receive(cn.redis)
+	code, expected := Code(err), false
+	if err == nil || code != "" {
+		f, expected = p.takeOldest(cn, err == nil)
+	}
+	switch c := f.call; {
+	case !expected:
+		// Either the read failed, or the server sent something that we did not ask
+		// for. A server that is about to hang up does that to say why.
+		p.drop(cn, cmp.Or(err, errors.New("the server sent a reply to no command")))
+		return f, false
+	case f.isWait:
+		shortfall := judgeWait(p.cfg.replicas, reply, err)
+		for _, c := range cn.unacknowledged {
+			c.Unacknowledged = shortfall
+			p.cfg.settle(c)
+		}
+		cn.unacknowledged = nil
+		p.wakeWriter()
+	case c == nil:
+	case code == "NOSCRIPT" && c.Script != nil && !c.withSource:
+		c.withSource = true
+		p.send(c)
+	case err == nil && p.cfg.replicas > 0:
+		c.Reply, c.Err = reply, nil
+		cn.unacknowledged = append(cn.unacknowledged, c)
+	default:
+		c.Reply, c.Err = reply, err
+		p.cfg.settle(c)
+	}
+	// After these two errors the connection is of no use. A new one may reach
+	// the server that is now the master, or log in afresh.
+	if code == "READONLY" || code == "NOAUTH" {
+		p.drop(cn, err)
+		return f, false
+	}
+	return f, true
+}
+
+// takeOldest takes the oldest reply that is owed out of flight.
+func (p *pipe) takeOldest(cn *connection, succeeded bool) (f owedReply, expected bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if cn.inFlight.Len() == 0 {
+		return owedReply{}, false
+	}
+	f = cn.inFlight.Pop()
+	cn.replied = true
+	if cn.perLane[f.lane]--; cn.perLane[f.lane] == window/2 {
+		p.wakeWriter()
+	}
+	if succeeded {
+		p.failures = 0
+	}
+	if p.maybeSlow && f.call != nil && time.Since(f.call.Sent) < p.cfg.timeout/3 {
+		p.maybeSlow = false
+	}
+	return f, true
+}

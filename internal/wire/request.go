@@ -1,0 +1,66 @@
+package wire
+
+import (
+	"crypto/sha1"
+	"encoding/hex"
+	"time"
+)
+
+// Script is a Lua script and the hash that the server knows it by.
+type Script struct {
+	// Both are strings. They are put in an interface once, here, since that allocates.
+	source, hash any
+}
+
+// NewScript prepares source for requests.
+func NewScript(source string) *Script {
+	sum := sha1.Sum([]byte(source))
+	return &Script{source: source, hash: hex.EncodeToString(sum[:])}
+}
+
+// Request is one command. It may be sent more than once, so it must be harmless to repeat.
+type Request struct {
+	Key     string  // chooses the server
+	Node    string  // chooses it instead, for a command with no key: one of Router.Masters
+	Command string  // the command's name, unless Script is set
+	Script  *Script // if set, Args are the number of keys, the keys and the arguments
+	// Args must never be changed, not even after the response. An argument that
+	// is a redis.Argument is worked out again each time that it is written.
+	Args []any
+	// Fallback, if set, returns other Args to try if the server refuses these.
+	Fallback func(args []any) []any
+
+	Scope    *Scope // if set, it can cancel the request
+	Replicas int    // if positive, WAIT for this many follows the command
+	Urgent   bool   // the request does not queue behind ordinary ones
+	FailFast bool   // a failed dial, or any second fault, is final
+}
+
+// Response is the end of a request.
+type Response struct {
+	Reply any
+	// Err is nil if there is a Reply. It matches ErrUnavailable if the fault may
+	// pass. Otherwise the fault is permanent, the Router was closed (ErrClosed),
+	// or the request was cancelled.
+	Err error
+	// Unacknowledged is set if there is a Reply, but fewer replicas than the
+	// request asked for are known to have its writes.
+	Unacknowledged error
+	Attempts
+}
+
+// Attempts is what is known of the times that a request was sent.
+type Attempts struct {
+	// Sent is when the answered attempt was written, or just before. The server
+	// cannot have run that attempt any earlier.
+	Sent time.Time
+	// Unanswered is when the first attempt that got no answer was written. That
+	// attempt may have run, or may still run. It is zero if there was none.
+	Unanswered time.Time
+	// MayHaveWritten is true if an attempt ended in an error that can come
+	// after a write. Redis does not undo the writes of a script that fails.
+	MayHaveWritten bool
+}
+
+// InDoubt reports whether an attempt may have changed something that the reply does not tell of.
+func (a Attempts) InDoubt() bool { return !a.Unanswered.IsZero() || a.MayHaveWritten }

@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// promptRedirects is how many redirects a call follows with no pause. More
+// than that means that the nodes disagree, and need time.
+const promptRedirects = 4
+
+// settle finishes a call that the pipe to addr has returned, or sends it again.
+func (r *Router) settle(addr string, c *call) {
+	err := c.Err
+	if err == nil {
+		c.finish()
+		return
+	}
+	code := replyCode(err)
+	if c.Script != nil && code == "ERR" {
+		c.MayHaveWritten = true
+	}
+	if c.Script != nil && code == "NONLOCAL" {
+		// The Cluster stopped the script halfway, perhaps after it had done its
+		// work. That is no refusal: the script's own answer was lost.
+		c.markUnanswered()
+	}
+	switch {
+	case errors.Is(err, errCancelled):
+		c.finish()
+	case errors.Is(err, ErrClosed):
+		// The pipe's server is no longer a master. If the whole Router is closed, dispatch fails the call.
+		r.dispatch(c)
+	case c.Fallback != nil && refusesArgs(code):
+		c.Args, c.Fallback = c.Fallback(c.Args), nil
+		r.dispatch(c)
+	case code == "CROSSSLOT":
+		c.fail(fmt.Errorf("%w: on a Cluster, a name with braces needs a hash tag for this, as in {tag}:name: %w", errors.ErrUnsupported, err))
+	case code == "MOVED", code == "ASK":
+		r.redirect(addr, c, code == "ASK")
+	case isPermanent(err):
+		c.finish()
+	default:
+		r.retry(c, code)
+	}
+}
+
+// retry sends a call again after a fault that may pass, if the call has time left.
+func (r *Router) retry(c *call, code string) {
+	err := c.Err
+	if code != "TRYAGAIN" && c.Node == "" {
+		r.topology.suspect()
+	}
+	if errors.Is(err, errTimeout) {
+		c.fail(unavailable(cmp.Or(c.lastFault, err)))
+		return
+	}
+	failedBefore := c.lastFault != nil
+	c.recordFault(err)
+	switch {
+	case c.FailFast && (failedBefore || errors.As(err, new(*dialError))), time.Now().After(c.deadline):
+		c.fail(unavailable(err))
+	case code == "":
+		r.dispatch(c) // the connection failed, and the pipe itself pauses between dials
+	default:
+		r.later(c, func() { r.dispatch(c) })
+	}
+}
+
+// redirect follows a MOVED, or an ASK, which is good for one attempt only.
+func (r *Router) redirect(from string, c *call, once bool) {
+	slot, addr, err := parseRedirect(c.Err, from)
+	switch {
+	case err != nil:
+		c.fail(err)
+		return
+	case r.cfg.Fixed || r.cfg.Service != "":
+		c.fail(fmt.Errorf("%w: the server is part of a Cluster, which needs a redis:// URL: %w", errors.ErrUnsupported, c.Err))
+		return
+	case time.Now().After(c.deadline):
+		// On Redis 6.0 a TRYAGAIN comes only from the node that an ASK leads to.
+		// So if there was an earlier fault, that is the real obstacle.
+		c.fail(unavailable(cmp.Or(c.lastFault, errors.New("the Cluster's nodes disagree on where the key is"))))
+		return
+	case !once:
+		r.topology.moved(slot, addr)
+	}
+	c.asking = once
+	if c.retries < promptRedirects {
+		c.retries++
+		r.sendTo(addr, c)
+	} else {
+		r.later(c, func() { r.sendTo(addr, c) })
+	}
+}
+
+// unlocated holds a call back until the topology knows its server.
+func (r *Router) unlocated(c *call, err error) {
+	failed := !errors.Is(err, errLocating)
+	switch {
+	case r.ctx.Err() != nil:
+		c.fail(ErrClosed)
+	case c.Scope.Cancelled():
+		c.fail(errCancelled)
+	case isPermanent(err):
+		c.fail(err)
+	case failed && c.FailFast, time.Now().After(c.deadline):
+		c.fail(unavailable(err))
+	default:
+		if failed {
+			c.recordFault(err)
+		}
+		r.later(c, func() { r.dispatch(c) })
+	}
+}
+
+// later calls resend after a pause that grows with each retry.
+func (r *Router) later(c *call, resend func()) {
+	c.retries++
+	time.AfterFunc(Backoff(c.retries-1, r.cfg.Timeout), resend)
+}

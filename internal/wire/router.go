@@ -1,0 +1,225 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// dialFunc opens a connection to the server at addr.
+type dialFunc func(ctx context.Context, addr string) (redis.Conn, error)
+
+// routerConfig describes the servers and how to reach them.
+type routerConfig struct {
+	Addrs []string // one server, some nodes of a Cluster, or the Sentinels
+	Fixed bool     // Dial reaches one server, whatever address it is given
+	Dial  dialFunc
+
+	Service      string // the master's name, if Addrs are Sentinels
+	DialSentinel dialFunc
+
+	Timeout time.Duration // for one call, resends included
+	Warn    func(error)   // is told when an outage begins; must not block
+}
+
+// topology knows where keys are. Its methods do not block.
+type topology interface {
+	// locate returns errLocating while it is finding out, or the reason why it cannot.
+	locate(key string) (addr string, err error)
+	masters() ([]string, error)
+	// moved takes a server's word for where a slot is now.
+	moved(slot int, addr string)
+	// suspect says that a server has failed, and may be about to be replaced.
+	suspect()
+}
+
+var errLocating = errors.New("still finding the servers")
+
+// Router takes requests to the servers of one deployment. It is safe for
+// concurrent use, and must be closed.
+type Router struct {
+	cfg      routerConfig
+	topology topology
+	ctx      context.Context // ends at Close
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+	// spareCalls belongs to the Router. A global pool would carry channels in and
+	// out of the bubbles of testing/synctest, which forbids that.
+	spareCalls sync.Pool
+
+	mu         sync.RWMutex // guards the rest, and orders Close against a new pipe or worker
+	pipes      map[pipeKey]*pipe
+	subscriber subscriber
+}
+
+// pipeKey names a pipe. Calls that wait for replicas have one for each number of
+// replicas, so that a stalled replica delays only the calls that depend on it.
+type pipeKey struct {
+	addr     string
+	replicas int
+}
+
+// subscriber is the latest connection that was opened for a subscription.
+type subscriber struct {
+	addr string
+	conn redis.Conn
+}
+
+func newRouter(cfg routerConfig) *Router {
+	r := &Router{cfg: cfg, pipes: map[pipeKey]*pipe{}}
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	if cfg.Service != "" {
+		r.topology = &sentinels{router: r}
+	} else {
+		r.topology = newCluster(r)
+	}
+	return r
+}
+
+// dispatch makes the next attempt, on the server that is now believed to have the key.
+func (r *Router) dispatch(c *call) {
+	c.asking = false
+	if c.Node != "" {
+		r.sendTo(c.Node, c)
+	} else if addr, err := r.topology.locate(c.Key); err != nil {
+		r.unlocated(c, err)
+	} else {
+		r.sendTo(addr, c)
+	}
+}
+
+func (r *Router) sendTo(addr string, c *call) {
+	if p := r.pipeFor(pipeKey{addr, c.Replicas}); p != nil {
+		p.send(c)
+	} else {
+		c.fail(ErrClosed)
+	}
+}
+
+// pipeFor returns nil after Close.
+func (r *Router) pipeFor(key pipeKey) *pipe {
+	r.mu.RLock()
+	p := r.pipes[key]
+	r.mu.RUnlock()
+	if p != nil {
+		return p
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pipes[key] == nil && r.ctx.Err() == nil {
+		r.pipes[key] = newPipe(pipeConfig{
+			dial: func(ctx context.Context) (redis.Conn, error) {
+				// A dial to a host that has vanished hangs, and does not fail. Another
+				// server may have replaced that host long ago, so look for one meanwhile.
+				defer time.AfterFunc(r.cfg.Timeout/3, r.topology.suspect).Stop()
+				return dialWithin(ctx, r.cfg.Dial, key.addr)
+			},
+			timeout:  r.cfg.Timeout,
+			replicas: key.replicas,
+			settle:   func(c *call) { r.settle(key.addr, c) },
+			warn:     r.cfg.Warn,
+		})
+	}
+	return r.pipes[key]
+}
+
+// retire closes the connections to a server that is no longer a master. Their
+// calls are routed again: a demoted master can go on granting for seconds.
+func (r *Router) retire(addr string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, p := range r.pipes {
+		if key.addr == addr {
+			delete(r.pipes, key)
+			r.backgroundLocked(p.close)
+		}
+	}
+	if conn := r.subscriber.conn; r.subscriber.addr == addr {
+		r.subscriber = subscriber{}
+		r.backgroundLocked(func() { _ = conn.Close() })
+	}
+}
+
+// background runs work in the background, unless the Router is closed. Close waits for it.
+func (r *Router) background(work func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.backgroundLocked(work)
+}
+
+func (r *Router) backgroundLocked(work func()) {
+	if r.ctx.Err() == nil {
+		r.workers.Add(1)
+		go func() {
+			defer r.workers.Done()
+			work()
+		}()
+	}
+}
+
+// Masters returns the address of every server that holds keys, for Request.Node.
+// It waits for at most the timeout to find them.
+func (r *Router) Masters(ctx context.Context) ([]string, error) {
+	deadline := time.Now().Add(r.cfg.Timeout)
+	for attempt := 0; ; attempt++ {
+		addrs, err := r.topology.masters()
+		switch {
+		case err == nil, isPermanent(err):
+			return addrs, err
+		case time.Now().After(deadline):
+			return nil, unavailable(err)
+		case !sleep(ctx, Backoff(attempt, r.cfg.Timeout)):
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// dialSubscriber opens a connection to any master, since in a Cluster each one hears
+// what is published on the others. The Router closes it if that master is replaced.
+func (r *Router) dialSubscriber(ctx context.Context) (redis.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeout)
+	defer cancel()
+	addrs, err := r.topology.masters()
+	if err != nil {
+		// Any key's server will do, and may be known when the whole list is not.
+		addrs = []string{""}
+		if addrs[0], err = r.topology.locate(""); err != nil {
+			return nil, err
+		}
+	}
+	addr := addrs[rand.N(len(addrs))]
+	conn, err := dialWithin(ctx, r.cfg.Dial, addr)
+	if err == nil {
+		r.mu.Lock()
+		r.subscriber = subscriber{addr, conn}
+		r.mu.Unlock()
+	}
+	return conn, err
+}
+
+// Close fails the calls that remain and closes the connections.
+func (r *Router) Close() {
+	r.mu.Lock()
+	r.cancel()
+	pipes := r.pipes
+	r.pipes = nil
+	r.mu.Unlock()
+	for _, p := range pipes {
+		p.close()
+	}
+	r.workers.Wait()
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,60 @@
+package lualock
+
+import (
+	"time"
+
+	"github.com/lualock/lualock/internal/protocol"
+)
+
+// Release ends the hold and frees the lock. It takes no context, so that a
+// cancelled request cannot strand its lock, and tries for one command timeout.
+//
+// Renewal stops whatever happens, so after [ErrUnavailable] the key expires by
+// itself. [ErrLost] means that the hold had ended earlier, and that the work may
+// have overlapped with another holder's. A second call repeats the first one's answer.
+func (l *Lock) Release() error { return l.releaseKeeping(l.terms.minHold) }
+
+// releaseKeeping is Release with another minimum hold than the one in the terms.
+func (l *Lock) releaseKeeping(minHold time.Duration) error {
+	l.releaseOnce.Do(func() { l.releaseErr = l.release(minHold) })
+	return l.releaseErr
+}
+
+func (l *Lock) release(minHold time.Duration) error {
+	l.mu.Lock()
+	l.checkDeadline()
+	was, validUntil, ending := l.state, l.validUntil, l.ending
+	if was == held {
+		l.end(released, ErrReleased)
+	}
+	l.mu.Unlock()
+	if was == detached {
+		return nil // the hold now belongs to whoever has the token
+	}
+
+	req := protocol.ReleaseRequest{Name: l.name, Token: string(l.token)}
+	if minHold > 0 {
+		req.KeepUntil = l.granted.Add(minHold)
+	}
+	// A lost lock is released too, since the server may still have it under our token.
+	r := l.client.store.Release(req).Do()
+	if was == lost {
+		return ending
+	}
+	defer l.client.busy.Done()
+
+	switch {
+	case protocol.Freed(r, validUntil):
+		l.emit(EventRelease, l.granted, nil)
+		return nil
+	case r.Err == nil:
+		err := failed("release", l.name, errNotOwner)
+		l.reportLoss(err)
+		return err
+	default:
+		err := failed("release", l.name, r.Err)
+		l.emit(EventRelease, l.granted, err)
+		l.client.report.warn(l.values, "a lock was not released, and is left to expire", err)
+		return err
+	}
+}
