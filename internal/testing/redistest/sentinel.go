@@ -120,12 +120,18 @@ func (s *Sentinel) Settle() {
 	})
 }
 
+// healthySentinelFlags are the flags that a Sentinel shows for a healthy peer.
+// "master_down" is no fault of the peer. It records that the peer once called
+// the master dead, and Valkey 9.1 can keep it after that master was replaced.
+// Settle asks every Sentinel for its present opinion, so it needs no such record.
+var healthySentinelFlags = []string{"sentinel", "sentinel,master_down"}
+
 // isContentWith reports whether this Sentinel sees that master, two replicas
 // and two Sentinels, with no fault and no failover among them.
 func (s *Server) isContentWith(master *Server) bool {
 	about, _ := redis.StringMap(s.ask("SENTINEL", "MASTER", Service))
 	return about["flags"] == "master" && about["port"] == strconv.Itoa(master.publicPort()) &&
-		s.seesBoth("REPLICAS", "flags", "slave") && s.seesBoth("SENTINELS", "flags", "sentinel")
+		s.seesBoth("REPLICAS", "flags", "slave") && s.seesBoth("SENTINELS", "flags", healthySentinelFlags...)
 }
 
 // A Sentinel leaves a server alone for a while after it sees its role or master
@@ -135,9 +141,10 @@ func (s *Server) hasSeenReplicasFollow(master *Server) bool {
 	return s.seesBoth("REPLICAS", "role-reported", "slave") && s.seesBoth("REPLICAS", "master-port", strconv.Itoa(master.publicPort()))
 }
 
-func (s *Server) seesBoth(list, field, value string) bool {
+// seesBoth reports whether the list has two peers, each with one of the values in that field.
+func (s *Server) seesBoth(list, field string, values ...string) bool {
 	peers := s.peers(list)
-	return len(peers) == 2 && peers[0][field] == value && peers[1][field] == value
+	return len(peers) == 2 && slices.Contains(values, peers[0][field]) && slices.Contains(values, peers[1][field])
 }
 
 // peers returns what this Sentinel knows of its "REPLICAS" or "SENTINELS", and nothing if it is down.

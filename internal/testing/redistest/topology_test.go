@@ -48,6 +48,17 @@ func TestSettledSentinelsHaveSeenTheFormerMasterAsAReplica(t *testing.T) {
 	}
 }
 
+func TestSentinelsSettleAfterReplacingADeadMaster(t *testing.T) {
+	t.Parallel()
+	s := StartSentinel(t, TopologyOptions{})
+	dead := s.Master()
+	dead.Kill()
+	Eventually(t, "the Sentinels name another master", func() bool { return s.Master() != dead })
+	dead.Restart()
+	s.Settle()
+	equal(t, "the former master follows the new one", dead.follows(s.Master()), true)
+}
+
 func TestAClusterMigratesFailsOverAndTakesBackARestartedNode(t *testing.T) {
 	plainAndTLS(t, func(t *testing.T, o TopologyOptions) {
 		c := StartCluster(t, o)
