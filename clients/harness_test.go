@@ -2,17 +2,56 @@
 
 // Package clients_test runs the Python and Node clients' tests on a real
 // server, and checks that they share locks with Go.
+//
+// A test's name decides which target runs it: TestPython... is for
+// make test-python, TestNode... for make test-node, and any other name for
+// make test-mixed.
 package clients_test
 
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
+
+// A version says which redis-py or node-redis a client runs on. The numbers are
+// in python/pyproject.toml and node/package.json.
+type version string
+
+const (
+	oldest version = "oldest"
+	newest version = "newest"
+)
+
+// onEachVersion runs the test on the oldest supported library and on the newest, in parallel.
+func onEachVersion(t *testing.T, test func(*testing.T, version)) {
+	t.Parallel()
+	for _, v := range []version{oldest, newest} {
+		t.Run(string(v), func(t *testing.T) {
+			t.Parallel()
+			test(t, v)
+		})
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path ...string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	must(t, err)
+	return content
+}
 
 // need skips the test unless the command succeeds. Under make test it fails instead.
 func need(t *testing.T, what string, probe *exec.Cmd) {

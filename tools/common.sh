@@ -38,8 +38,17 @@ each_module() {
 	while IFS= read -r -u 3 file; do
 		say "${file%/go.mod}: $*"
 		(cd "${file%/go.mod}" && "$@") || status=1
-	done 3< <(sources go.mod)
+	done 3< <(modules)
 	return "$status"
+}
+
+# modules lists the go.mod files. The Node client's only keeps Go out of node_modules.
+modules() { sources go.mod | grep -vxF ./clients/node/go.mod; }
+
+# packages_except NAME... lists this module's packages, less those whose directory has one of the names.
+packages_except() {
+	local IFS='|'
+	go list ./... | grep -vE "/($*)\$"
 }
 
 # sources PATTERN lists the project's files of that name.

@@ -1,38 +1,55 @@
 #!/usr/bin/env bash
 # Serves the Python client. "install" gets what its tests need, and "lint" runs
-# its static checks, after getting the tools.
+# its static checks, after getting the tools. PYTHON names the interpreter.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
 . tools/common.sh
 
-# Debian's modules are for Debian's interpreter, which need not be first on PATH.
-python=/usr/bin/python3
+python=${PYTHON:-python3}
+project=clients/python/pyproject.toml
+venvs=$PWD/.cache/python
 
-# need_modules MODULE:PACKAGE... installs the packages whose module is missing.
-need_modules() {
-	local pair missing=()
-	local probe='import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))'
-	for pair; do
-		"$python" -c "$probe" "${pair%:*}" 2>/dev/null || missing+=("${pair#*:}")
-	done
-	[ "${#missing[@]}" = 0 ] && return
-	say "Python modules are missing: installing ${missing[*]}"
-	apt_get install python3 "${missing[@]}"
+need_python() {
+	[ -n "${PYTHON:-}" ] || need python3 python3
+	"$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
+		die "the newest redis-py and the linters need Python 3.10 or later: name one in PYTHON"
+	# Debian's Python cannot make a virtual environment without a further package.
+	"$python" -c 'import ensurepip' 2>/dev/null && return
+	say "Python's venv module is incomplete: installing python3-venv"
+	apt_get install python3-venv
+}
+
+# need_venv GROUP makes a virtual environment with that dependency group of
+# pyproject.toml. It makes it again when that file or the interpreter changes.
+need_venv() {
+	local venv=$venvs/$1 recipe
+	recipe=$("$python" -VV && cat "$project")
+	[ -x "$venv/bin/python" ] && [ "$(cat "$venv/recipe" 2>/dev/null)" = "$recipe" ] && return
+	say "making the virtual environment $venv"
+	"$python" -m venv --clear "$venv"
+	local install=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check)
+	# An older pip cannot read dependency groups.
+	"${install[@]}" 'pip>=25.1' >&2
+	"${install[@]}" --group "$project:$1" >&2
+	printf '%s\n' "$recipe" >"$venv/recipe"
 }
 
 case ${1:-} in
 install)
-	need_modules redis:python3-redis pip:python3-pip setuptools:python3-setuptools wheel:python3-wheel
+	need_python
+	need_venv oldest
+	need_venv newest
 	;;
 lint)
-	need_modules redis:python3-redis flake8:python3-flake8 mypy:python3-mypy redis-stubs:python3-typeshed
+	need_python
+	need_venv lint
 	cd clients/python
 	status=0
-	say "flake8"
-	"$python" -m flake8 || status=1
-	say "mypy"
-	"$python" -m mypy src || status=1
+	say "clients/python: flake8"
+	"$venvs/lint/bin/python" -m flake8 || status=1
+	say "clients/python: mypy"
+	"$venvs/lint/bin/python" -m mypy src || status=1
 	exit "$status"
 	;;
 *) die "usage: tools/python.sh install|lint" ;;

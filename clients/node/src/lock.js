@@ -5,7 +5,7 @@ const { LostError } = require('./errors');
 const { checkTtl } = require('./terms');
 const { at, sleepUntil, until } = require('./time');
 
-/** @typedef {import('./claim').Claim} Claim */
+/** @typedef {InstanceType<typeof import('./claim').Claim>} Claim */
 
 /**
  * A lease counts from its request, and its last tenth is a margin for drifting clocks and late timers.
@@ -64,7 +64,7 @@ class Lock {
     return this.#release;
   }
 
-  /** @param {LostError | undefined} loss */
+  /** @param {InstanceType<typeof LostError> | undefined} loss */
   async #sendRelease(loss) {
     // Even after a loss the key may be ours, and freeing it spares the next holder a wait.
     const wasHeld = await this.#claim.release().catch(error => { throw loss ?? error; });

@@ -76,7 +76,7 @@ class Locker {
 
 /**
  * Only a loss overrides the work's own outcome: work that was done under the lock must not look failed.
- * @param {Lock} lock
+ * @param {InstanceType<typeof Lock>} lock
  * @param {unknown} thrown by the work
  */
 async function leaveScope(lock, thrown) {

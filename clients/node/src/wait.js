@@ -9,7 +9,7 @@ const REFRESH_PAUSE = 1000;
 // How long a caller who gives up waits for the release. It goes on in the background after that.
 const LEAVE_GRACE = 500;
 
-/** @typedef {import('./claim').Claim} Claim */
+/** @typedef {InstanceType<typeof import('./claim').Claim>} Claim */
 
 const pollPause = () => 50 + 50 * Math.random();
 
@@ -27,7 +27,7 @@ function held(claim, { holder, remaining }) {
  * Asks until the lock is granted or the terms say to stop. Only one request is ever in flight:
  * on a single connection, a second would only queue behind one that hangs.
  * @param {Claim} claim
- * @param {import('./subscriber').Subscriber} subscriber
+ * @param {InstanceType<typeof import('./subscriber').Subscriber>} subscriber
  */
 async function waitForGrant(claim, subscriber) {
   const { ttl, timeout, signal } = claim.terms;

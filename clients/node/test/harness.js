@@ -5,7 +5,7 @@ const { once } = require('node:events');
 const net = require('node:net');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Locker } = require('lualock');
-const { createClient } = require('redis');
+const { createClient } = require('./node-redis');
 
 const url = process.env.LUALOCK_TEST_URL;
 assert.ok(url, 'set LUALOCK_TEST_URL to a Redis server that the tests may wipe');

@@ -3,7 +3,7 @@
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { HeldError, InvalidError, Locker, LostError } = require('lualock');
-const { createClient, createCluster } = require('redis');
+const { createClient, createCluster } = require('./node-redis');
 const { aborted, behindProxy, eventually, setUp } = require('./harness');
 
 test('import finds the same names as require', async () => {

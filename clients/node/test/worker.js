@@ -3,7 +3,7 @@
 // One party in the cross-language tests: worker.js URL count|turn|take HEX-NAME [ROUNDS|LABEL]
 
 const { Locker } = require('lualock');
-const { createClient } = require('redis');
+const { createClient } = require('./node-redis');
 
 const [url, verb, hexName, argument] = process.argv.slice(2);
 const name = Buffer.from(hexName, 'hex');

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import redis
 
 from ._errors import HeldError, InvalidError, LostError
@@ -20,7 +18,7 @@ class Client:
     It opens connections of its own, with that one's address, login and TLS settings.
     """
 
-    def __init__(self, connection: redis.Redis[Any]) -> None:
+    def __init__(self, connection: redis.Redis) -> None:
         if not isinstance(connection, redis.Redis):
             kind = type(connection)
             raise InvalidError(

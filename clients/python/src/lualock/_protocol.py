@@ -40,7 +40,7 @@ class Claim:
     def channel(self) -> bytes:
         return b"lualock:" + self.token.partition(b" ")[0]
 
-    def acquire(self, client: redis.Redis[bytes], *, wait: bool) -> Granted | Held:
+    def acquire(self, client: redis.Redis, *, wait: bool) -> Granted | Held:
         keys = [self.name] if self.queue_refused else [self.name, companion(self.name, b"queue")]
         if self.wants_fence:
             keys = [self.name, keys[-1], companion(self.name, b"fence")]
@@ -59,10 +59,10 @@ class Claim:
             return Granted(sent, reply[1] if self.wants_fence else None)
         return Held(reply[1], None if reply[2] < 0 else reply[2] / 1000, reply[3] == 1)
 
-    def extend(self, client: redis.Redis[bytes], ttl: float) -> bool:
+    def extend(self, client: redis.Redis, ttl: float) -> bool:
         return bool(run(client, "extend", [self.name], [self.token, milliseconds(ttl)]))
 
-    def release(self, client: redis.Redis[bytes]) -> bool:
+    def release(self, client: redis.Redis) -> bool:
         # The queue is tried even if it was refused before: we may have had a place until then.
         keys = [self.name, companion(self.name, b"queue")]
         try:
@@ -95,11 +95,11 @@ def load(script: str) -> tuple[bytes, bytes]:
     return text, hashlib.sha1(text, usedforsecurity=False).hexdigest().encode()
 
 
-def run(client: redis.Redis[bytes], script: str, keys: list[bytes], args: list[bytes]) -> Any:
+def run(client: redis.Redis, script: str, keys: list[bytes], args: list[bytes]) -> Any:
     # redis-py's own Script falls back to SCRIPT LOAD, which some hosts deny.
     text, digest = load(script)
     operands = [b"%d" % len(keys), *keys, *args]
     try:
-        return client.execute_command("EVALSHA", digest, *operands)
+        return client.execute_command("EVALSHA", digest, *operands)  # type: ignore[no-untyped-call]
     except NoScriptError:
-        return client.execute_command("EVAL", text, *operands)
+        return client.execute_command("EVAL", text, *operands)  # type: ignore[no-untyped-call]

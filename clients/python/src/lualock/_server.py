@@ -48,14 +48,14 @@ class Server:
         self._redis = redis.Redis(connection_pool=self._pool)
 
     @contextmanager
-    def connect(self) -> Iterator[redis.Redis[bytes]]:
+    def connect(self) -> Iterator[redis.Redis]:
         """Lends one open connection. If this fails on entry, nothing was sent."""
-        with self._redis.client() as client:
+        with self._redis.client() as client:  # type: ignore[no-untyped-call]
             try:
                 yield client
             except BaseException:
                 # A reply may still be on its way, and the next call must not take it for its own.
-                client.connection.disconnect()  # type: ignore[attr-defined]  # not in the stubs
+                client.connection.disconnect()
                 raise
 
     def subscriber(self) -> redis.client.PubSub:
