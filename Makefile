@@ -1,8 +1,14 @@
-.PHONY: test lint bench generate test-matrix soak
+.PHONY: test test-go test-python test-node test-mixed lint bench generate test-matrix soak
+
+# Tests that run side by side starve each other's leases, and the targets share their tools.
+.NOTPARALLEL:
 
 # Each target installs what it lacks on Debian and Ubuntu, and says so.
-test:
-	@tools/test.sh
+test: test-go test-python test-node test-mixed
+
+# test-go needs no other language. test-mixed has Go, Python and Node share locks.
+test-go test-python test-node test-mixed:
+	@tools/test.sh $(@:test-%=%)
 
 lint:
 	@tools/lint.sh

@@ -10,4 +10,4 @@ cd "$(dirname "$0")/.."
 export LUALOCK_TEST_SEED=${SEED:-$RANDOM$RANDOM} LUALOCK_TEST_SOAK=${DURATION:-15m}
 say "make soak SEED=$LUALOCK_TEST_SEED DURATION=$LUALOCK_TEST_SOAK"
 # Every wait in the run has a bound of its own.
-exec tools/test.sh -timeout 0 -run '^TestEachConfigurationKeepsItsPromisesUnderFaults$' "$@"
+exec tools/test.sh go -timeout 0 -run '^TestEachConfigurationKeepsItsPromisesUnderFaults$' "$@"
