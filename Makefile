@@ -16,10 +16,9 @@ lint:
 bench:
 	@tools/bench.sh
 
-# Copies scripts/parts into the scripts, and the scripts into the other languages' packages.
+# Writes the published scripts from scripts/src, and their copies in the other languages' packages.
 generate:
-	go generate .
-	for copy in clients/node/scripts/*.lua clients/python/src/lualock/scripts/*.lua; do cp "scripts/$${copy##*/}" "$$copy"; done
+	go generate ./scripts
 
 test-matrix:
 	@tools/test-matrix.sh

@@ -1,220 +1,357 @@
--- Takes a lock, or renews it if the token holds it already. Otherwise it can take or
--- refresh a place in the queue.
+-- Takes a lock, or renews it if the token holds it already. If the lock is held by others, it can
+-- take or refresh a place in the queue.
 --
 -- KEYS[1]  the lock's name
--- KEYS[2]  optional: its queue; the name again means none
+-- KEYS[2]  optional: its queue; pass the name again to have a fence and no queue
 -- KEYS[3]  optional: its fence key, to get a fence
 -- ARGV[1]  token
 -- ARGV[2]  ttl in ms
--- ARGV[3]  optional: the most shared holders, 0 for any number; '' is exclusive
--- ARGV[4]  optional: how long to keep a place, in ms; '' takes none
+-- ARGV[3]  optional: the most shared holders, or 0 for any number; '' asks for an exclusive hold
+-- ARGV[4]  optional: how long to keep a place, in ms; '' takes no place
 -- ARGV[5]  optional: the channel to publish on when the lock is handed to this place
 -- ARGV[6]  optional: the message to publish
 -- Reply    {1} or {1, fence}: granted, and at least ttl remains
---          {0, holder, ms left, queued}: held. holder is '' if the key is no lock, ms left is
---          -1 if it never expires, and queued is 1 if the token has a place. '' with 0 ms
---          left means: ask again now.
+--          {0, holder, ms left, queued}: held. holder is '' if the key is not a lock, ms left is
+--          -1 if it never expires, and queued is 1 if this call took or refreshed a place.
+--          A holder of '' with 0 ms left means that the caller should ask again at once.
+--
+-- Code generated from lualock's scripts/src/acquire.lua by make generate. DO NOT EDIT.
+-- Shared functions must come before their use, so the script's own decision starts at line 313.
 
--- begin parts/arguments.lua
-local function refuse(why) return redis.error_reply('ERR lualock: ' .. why) end
-local function is_count(arg) return arg and #arg <= 10 and arg:find('^[1-9]%d*$') end
-local token = ARGV[1]
-if (KEYS[1] or '') == '' or (token or '') == '' then return refuse('the name and the token must not be empty') end
-if KEYS[2] == '' or KEYS[3] == '' then return refuse('a key must not be empty') end
--- end parts/arguments.lua
-local wanted_limit, place_ms = ARGV[3] ~= '' and ARGV[3] or nil, ARGV[4] ~= '' and ARGV[4] or nil
-if token:sub(1, 8) == 'lualock:' then return refuse('a token must not start with lualock:') end
-if not is_count(ARGV[2]) then return refuse('the ttl must be 1 to 9999999999 ms') end
-if place_ms and not is_count(place_ms) then return refuse('a place must last 1 to 9999999999 ms') end
-if wanted_limit and wanted_limit ~= '0' and not is_count(wanted_limit) then
-  return refuse('the limit must be 0 or more')
+-- ======== From scripts/src/shared/arguments.lua ========
+
+-- Redis does not undo the writes of a script that fails halfway. So a script checks all its
+-- arguments before its first write.
+
+-- Returns the error reply for a call that the script will not carry out.
+local function refuse(why)
+  return redis.error_reply('ERR lualock: ' .. why)
 end
-if wanted_limit and KEYS[3] then return refuse('a shared hold has no fence') end
-if KEYS[3] and (KEYS[3] == KEYS[1] or KEYS[3] == KEYS[2]) then return refuse('the fence needs a key of its own') end
-wanted_limit = wanted_limit and tonumber(wanted_limit)
 
--- begin parts/look.lua
--- Shared holds are a sorted set of tokens by expiry. The marker's score is minus the limit.
+-- Reports whether arg is a whole number from 1 to 9999999999, written in plain digits.
+local function is_count(arg)
+  return arg and #arg <= 10 and arg:find('^[1-9]%d*$')
+end
+
+-- ======== From scripts/src/shared/digits.lua ========
+
+-- Formats a whole number for a command. Lua itself would write a large number with an
+-- exponent, such as 1.8e+15, which is not an integer to Redis and also loses digits.
+local function digits(number)
+  return string.format('%d', number)
+end
+
+-- ======== From scripts/src/shared/lock.lua ========
+
+-- The lock is stored at KEYS[1], in one of two forms.
+--
+-- An exclusive hold is a string. Its value is the holder's token, and its TTL is the lease.
+--
+-- Shared holds, or shares, are a sorted set that expires with its last share:
+--
+--   member              score
+--   lualock:shared:1    minus the limit on the number of shares, or 0 for no limit
+--   <token>             when that token's share expires, in epoch ms on the server's clock
+--
+-- The first member is the marker. It tells our set from anyone else's, and its score keeps it
+-- at rank 0. An expired share stays in the set until a later grant removes it.
+
 local MARKER = 'lualock:shared:1'
 
--- kind is 'none', 'string' with its value, 'shared' with its limit, or a type that is not ours.
-local kind, value, limit = redis.call('TYPE', KEYS[1]).ok, nil, nil
-if kind == 'string' then
-  value = redis.call('GET', KEYS[1])
-elseif kind == 'zset' then
-  local score = redis.call('ZSCORE', KEYS[1], MARKER)
-  if score then kind, limit = 'shared', -tonumber(score) end
-end
-
--- Lua would write a large number with an exponent.
-local function digits(number) return string.format('%d', number) end
-
-local clock
-local function now()
-  if not clock then
-    local time = redis.call('TIME')
-    clock = time[1] * 1000 + math.floor(time[2] / 1000)
+-- Reads KEYS[1], and returns the table that other functions take as their lock argument:
+--
+--   kind     'none'       the key does not exist
+--            'exclusive'  the key is a string
+--            'shared'     the key is a sorted set with our marker
+--            'foreign'    the key is anything else; it counts as held, and is never changed
+--            'released'   the last hold has ended, but the key is still there (see release.lua)
+--   holder   the token of an exclusive hold
+--   limit    the limit of shared holds
+--   time     the server's time in epoch ms, once it is known (see now)
+local function read_lock()
+  local key_type = redis.call('TYPE', KEYS[1]).ok
+  local kind, holder, limit = 'foreign', nil, nil
+  if key_type == 'none' then
+    kind = 'none'
+  elseif key_type == 'string' then
+    kind, holder = 'exclusive', redis.call('GET', KEYS[1])
+  elseif key_type == 'zset' then
+    local score = redis.call('ZSCORE', KEYS[1], MARKER)
+    if score then kind, limit = 'shared', -tonumber(score) end
   end
-  return clock
-end
--- end parts/look.lua
-
--- TIME comes before the queue's clock, so that a time estimated from a place can only be
--- behind, and never ends a share early.
-if wanted_limit then now() end
-
--- begin parts/hold.lua
-local function holds(who)
-  if kind ~= 'shared' then return value == who end
-  local expiry = redis.call('ZSCORE', KEYS[1], who)
-  return expiry and tonumber(expiry) > now()
+  -- Naming every field makes room for it. Lua would otherwise rebuild the table to add one.
+  return {kind = kind, holder = holder, limit = limit, time = nil}
 end
 
-local function last_expiry() return tonumber(redis.call('ZRANGE', KEYS[1], '-1', '-1', 'WITHSCORES')[2]) or 0 end
+-- Returns the server's time in epoch ms. The first call stores it in lock.time, so that all
+-- steps of a script see the same moment. Only shares need the time, so exclusive holds work
+-- for a user whose ACL denies TIME.
+local function now(lock)
+  if not lock.time then
+    local time = redis.call('TIME')
+    lock.time = time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  return lock.time
+end
 
--- Gives who a hold of at least ms: a share if share_limit is set, else the whole lock.
--- Renewing starts with a write that a full server accepts.
-local function grant(who, ms, share_limit)
-  if share_limit then
-    if kind == 'shared' then
-      local expired = redis.call('ZCOUNT', KEYS[1], '1', digits(now()))
+-- Reports whether the token has the exclusive hold, or a share that has not expired.
+-- It may set lock.time.
+local function holds(lock, token)
+  if lock.kind ~= 'shared' then return lock.holder == token end
+  local expiry = redis.call('ZSCORE', KEYS[1], token)
+  return expiry and tonumber(expiry) > now(lock)
+end
+
+-- Returns when the last share expires, in epoch ms. With no shares, the result is 0 or less.
+local function last_share_expiry()
+  return tonumber(redis.call('ZRANGE', KEYS[1], '-1', '-1', 'WITHSCORES')[2]) or 0
+end
+
+-- Reports whether the lock has room for a new hold: a share under the given limit, or an
+-- exclusive hold if limit is nil. It may set lock.time.
+local function has_room(lock, limit)
+  if lock.kind == 'none' or lock.kind == 'released' then return true end
+  if lock.kind ~= 'shared' or lock.limit ~= limit then return false end
+  return limit == 0 or redis.call('ZCOUNT', KEYS[1], '(' .. digits(now(lock)), '+inf') < limit
+end
+
+-- Gives the token a hold that lasts at least ms: a share under the given limit, or an exclusive
+-- hold if limit is nil. It never shortens a hold that the token has. The caller has checked that
+-- the token may have the hold. It updates lock to match what it wrote, and may set lock.time.
+--
+-- A renewal must work when the server's memory is full. Such a server refuses SET and ZADD only
+-- as the first write of a script, so a renewal starts with ZREMRANGEBYRANK or PEXPIRE.
+local function grant(lock, token, ms, limit)
+  if limit then
+    local time = now(lock)
+    if lock.kind == 'shared' then
+      -- Expired shares start at rank 1, after the marker. Removing at most 100 keeps the call short.
+      local expired = redis.call('ZCOUNT', KEYS[1], '1', digits(time))
       redis.call('ZREMRANGEBYRANK', KEYS[1], '1', digits(math.min(expired, 100)))
     end
-    local expiry = math.max(now() + ms, tonumber(redis.call('ZSCORE', KEYS[1], who) or 0))
-    local last = math.max(expiry, last_expiry())
-    redis.call('ZADD', KEYS[1], digits(-share_limit), MARKER, digits(expiry), who)
-    redis.call('PEXPIRE', KEYS[1], digits(last - now()))
-    kind, value, limit = 'shared', nil, share_limit
-  elseif value == who then
+    local expiry = math.max(time + ms, tonumber(redis.call('ZSCORE', KEYS[1], token) or 0))
+    local key_expiry = math.max(expiry, last_share_expiry())
+    redis.call('ZADD', KEYS[1], digits(-limit), MARKER, digits(expiry), token)
+    redis.call('PEXPIRE', KEYS[1], digits(key_expiry - time))
+    lock.kind, lock.holder, lock.limit = 'shared', nil, limit
+  elseif lock.holder == token then
     redis.call('PEXPIRE', KEYS[1], digits(math.max(ms, redis.call('PTTL', KEYS[1]))))
   else
-    redis.call('SET', KEYS[1], who, 'PX', digits(ms))
-    kind, value, limit = 'string', who, nil
+    redis.call('SET', KEYS[1], token, 'PX', digits(ms))
+    lock.kind, lock.holder, lock.limit = 'exclusive', token, nil
   end
 end
--- end parts/hold.lua
 
--- begin parts/queue.lua
--- The queue is a ring linked by the fields 'next:<token>' and 'prev:<token>', in which the
--- empty token is both ends. It keeps time by its own TTL, so it needs no TIME: the field
--- 'until' is what its clock will show when the key expires.
-local queue_kind = KEYS[2] and KEYS[2] ~= KEYS[1] and redis.call('TYPE', KEYS[2]).ok
-local queue_now = 0
-if queue_kind == 'hash' then
-  local header = redis.call('HMGET', KEYS[2], 'lualock:queue', 'until')
-  if header[1] == '1' then queue_kind, queue_now = 'queue', header[2] - redis.call('PTTL', KEYS[2]) end
+-- Returns the holder whose expiry could make room for a hold with the given limit, and the ms
+-- until then. It may set lock.time.
+local function blocking_holder(lock, limit)
+  if lock.kind == 'none' then return '', 0 end
+  -- Anyone may have written the string, so it can be of any size. The reply has only its start.
+  if lock.kind ~= 'shared' then return (lock.holder or ''):sub(1, 4096), redis.call('PTTL', KEYS[1]) end
+  if lock.limit == limit and limit > 0 then
+    -- A semaphore has room again when its first share expires.
+    local time = now(lock)
+    local first = redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. digits(time), '+inf', 'WITHSCORES', 'LIMIT', '0', '1')
+    if first[1] then return first[1], first[2] - time end
+  end
+  -- Any other request has to wait for the last share.
+  return redis.call('ZRANGE', KEYS[1], '-1', '-1')[1], redis.call('PTTL', KEYS[1])
 end
 
--- 'place:<token>' is: end, ttl, limit or -1, TIME less the queue's clock, #channel, channel .. message.
-local function read_place(who)
-  local place = redis.call('HGET', KEYS[2], 'place:' .. who)
-  local ends, ttl, share_limit, offset, length, rest = place:match('^(%S+) (%S+) (%S+) (%S+) (%S+) (.*)$')
+-- ======== From scripts/src/shared/queue.lua ========
+
+-- The queue is a hash at KEYS[2]. It exists only while someone has a place in it.
+--
+--   field           value
+--   lualock:queue   1, which tells our hash from anyone else's
+--   until           what the queue's clock will show when the key expires
+--   next:<token>    the token behind this one
+--   prev:<token>    the token ahead of this one
+--   place:<token>   what this token waits for (see read_place)
+--
+-- The links form a ring, in which the empty token stands for both ends. So 'next:' names the
+-- first waiter, and 'prev:' names the last. With the waiters a and b, the links are:
+--
+--   next: = a     next:a = b     next:b = ''
+--   prev: = b     prev:b = a     prev:a = ''
+--
+-- The queue has a clock of its own, so that it does not need the TIME command. The clock counts
+-- ms, starts at 0 when the key is created, and is read as 'until' minus the key's TTL.
+
+-- Reads KEYS[2], and returns the table that other functions take as their queue argument:
+--
+--   kind    'none'      the key does not exist, so nobody waits
+--           'queue'     the key is our hash
+--           'unusable'  the caller passed no queue, or the key holds something else
+--   clock   what the queue's clock shows
+local function read_queue()
+  local key_type = KEYS[2] and KEYS[2] ~= KEYS[1] and redis.call('TYPE', KEYS[2]).ok
+  if key_type == 'none' then return {kind = 'none', clock = 0} end
+  if key_type == 'hash' then
+    local header = redis.call('HMGET', KEYS[2], 'lualock:queue', 'until')
+    if header[1] == '1' then return {kind = 'queue', clock = header[2] - redis.call('PTTL', KEYS[2])} end
+  end
+  return {kind = 'unusable', clock = 0}
+end
+
+-- Returns the place of a token that is in the queue. A place is stored as one string:
+--
+--   <end> <ttl> <limit> <offset> <length> <channel><message>
+--
+--   end      when the place expires, on the queue's clock; after that its waiter counts as dead
+--   ttl      the lease that the waiter asked for, in ms
+--   limit    the limit that it asked for, or -1 for an exclusive hold
+--   offset   the server's time minus the queue's clock, in ms, or 0 for an exclusive hold
+--   length   the length of the channel, because the channel and the message can hold any bytes
+--
+-- In the result, left is the ms until the end, and limit is nil for an exclusive hold.
+local function read_place(queue, token)
+  local place = redis.call('HGET', KEYS[2], 'place:' .. token)
+  local ends, ttl, limit, offset, length, rest = place:match('^(%S+) (%S+) (%S+) (%S+) (%S+) (.*)$')
   return {
-    left = ends - queue_now, ttl = tonumber(ttl), limit = share_limit ~= '-1' and tonumber(share_limit) or nil,
-    offset = tonumber(offset), channel = rest:sub(1, tonumber(length)), message = rest:sub(length + 1),
+    left = ends - queue.clock,
+    ttl = tonumber(ttl),
+    limit = limit ~= '-1' and tonumber(limit) or nil,
+    offset = tonumber(offset),
+    channel = rest:sub(1, tonumber(length)),
+    message = rest:sub(length + 1),
   }
 end
--- end parts/queue.lua
 
--- begin parts/serve.lua
--- Its first write is one that a full server accepts, whether or not who has a place.
-local function leave_queue(who)
-  if queue_kind ~= 'queue' then return end
-  local links = redis.call('HMGET', KEYS[2], 'prev:' .. who, 'next:' .. who)
-  redis.call('HDEL', KEYS[2], 'prev:' .. who, 'next:' .. who, 'place:' .. who)
-  if links[1] == '' and links[2] == '' then
-    redis.call('DEL', KEYS[2])
-    queue_kind, queue_now = 'none', 0
-  elseif links[1] then
-    redis.call('HSET', KEYS[2], 'next:' .. links[1], links[2], 'prev:' .. links[2], links[1])
-  end
-end
-
-local function live_shares() return redis.call('ZCOUNT', KEYS[1], '(' .. digits(now()), '+inf') end
-
--- kind is 'released' while a freed key is kept to be overwritten: a script that deletes a
--- key of a migrating slot cannot touch it again.
-local function admits(share_limit)
-  if kind == 'none' or kind == 'released' then return true end
-  return kind == 'shared' and share_limit == limit and (limit == 0 or live_shares() < limit)
-end
-
--- Hands the lock to the waiters at the head, as far as it admits them, and drops the dead.
--- A grant lasts no longer than the place would have, so all dead waiters together stall the
--- queue for one place. Returns whether it is this token's turn.
-local function serve_queue()
-  for _ = 1, 100 do
-    local head = queue_kind == 'queue' and redis.call('HGET', KEYS[2], 'next:')
-    if not head or head == token then return true end
-    local place = read_place(head)
-    if place.left > 0 then
-      if place.limit then clock = clock or queue_now + place.offset end
-      if not admits(place.limit) then return false end
-      if place.limit and kind == 'released' then redis.call('DEL', KEYS[1]) end
-      grant(head, math.min(place.left, place.ttl), place.limit)
-      -- An ACL may forbid the channel. The waiter then finds out when it next looks.
-      if place.channel ~= '' then redis.pcall('PUBLISH', place.channel, place.message) end
-    end
-    leave_queue(head)
-  end
-  return false
-end
--- end parts/serve.lua
-
--- begin parts/fence.lua
--- A fence is the time in microseconds, so it keeps rising after its key is gone.
--- Returns nil if last, the reply to GET, is something other than a fence.
-local function next_fence(last)
-  if last and not (type(last) == 'string' and #last == 16 and last:find('^%d+$')) then return nil end
-  if last and last + 1 >= 2 ^ 53 then return nil end -- beyond it, adding 1 can change nothing
-  local time = redis.call('TIME')
-  return math.max(time[1] * 1000000 + time[2], (last or 0) + 1)
-end
--- end parts/fence.lua
-
-local function take_place()
-  local ends, channel = queue_now + place_ms, ARGV[5] or ''
-  local place = string.format('%d %s %d %d %d ', ends, ARGV[2], wanted_limit or -1,
-    wanted_limit and now() - queue_now or 0, #channel) .. channel .. (ARGV[6] or '')
+-- Gives the token a place that lasts place_ms. A token that has a place keeps its position, and
+-- any other goes last. place_ms and ttl are strings of digits. It updates queue.kind, and may set
+-- lock.time.
+local function take_place(lock, queue, token, place_ms, ttl, limit, channel, message)
+  local ends = queue.clock + place_ms
+  local offset = limit and now(lock) - queue.clock or 0
+  local place = string.format('%d %s %d %d %d ', ends, ttl, limit or -1, offset, #channel) .. channel .. message
   local found = redis.call('HMGET', KEYS[2], 'prev:', 'place:' .. token)
-  if found[2] then
+  local last, has_place = found[1] or '', found[2]
+  if has_place then
     redis.call('HSET', KEYS[2], 'place:' .. token, place)
   else
-    local tail = found[1] or ''
     redis.call('HSET', KEYS[2], 'lualock:queue', '1', 'place:' .. token, place,
-      'next:' .. tail, token, 'prev:' .. token, tail, 'next:' .. token, '', 'prev:', token)
+      'next:' .. last, token, 'prev:' .. token, last, 'next:' .. token, '', 'prev:', token)
   end
+  -- The key must last as long as every place. 'until' moves with the TTL, or the clock would jump.
   if tonumber(place_ms) > redis.call('PTTL', KEYS[2]) then
     redis.call('PEXPIRE', KEYS[2], place_ms)
     redis.call('HSET', KEYS[2], 'until', digits(ends))
   end
+  queue.kind = 'queue'
 end
 
--- The holder whose expiry could let this token in.
-local function obstacle()
-  if kind == 'none' then return '', 0 end
-  if kind ~= 'shared' then return (value or ''):sub(1, 4096), redis.call('PTTL', KEYS[1]) end
-  if limit == wanted_limit and limit > 0 then
-    local first = redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. digits(now()), '+inf', 'WITHSCORES', 'LIMIT', '0', '1')
-    if first[1] then return first[1], first[2] - now() end
+-- Takes the token out of the queue, if it has a place. When the last waiter leaves, it deletes
+-- the key and updates queue to match.
+--
+-- It sends HDEL even if the token has no place. A server whose memory is full accepts HDEL as
+-- the first write of a script, and then accepts the later writes too, such as those of a hand-off.
+local function leave_queue(queue, token)
+  if queue.kind ~= 'queue' then return end
+  local links = redis.call('HMGET', KEYS[2], 'prev:' .. token, 'next:' .. token)
+  local ahead, behind = links[1], links[2]
+  redis.call('HDEL', KEYS[2], 'prev:' .. token, 'next:' .. token, 'place:' .. token)
+  if ahead == '' and behind == '' then
+    redis.call('DEL', KEYS[2])
+    queue.kind, queue.clock = 'none', 0
+  elseif ahead then
+    redis.call('HSET', KEYS[2], 'next:' .. ahead, behind, 'prev:' .. behind, ahead)
   end
-  return redis.call('ZRANGE', KEYS[1], '-1', '-1')[1], redis.call('PTTL', KEYS[1])
 end
 
+-- ======== From scripts/src/shared/handoff.lua ========
+
+-- Hands the lock to the first waiters for as long as it has room for them, and drops dead waiters
+-- on the way. Returns true if it is the caller's turn, which means that nobody waits ahead of
+-- caller_token. It updates lock and queue to match what it wrote, and may set lock.time.
+--
+-- It looks at no more than 100 waiters, because the server does nothing else while a script runs.
+local function serve_queue(lock, queue, caller_token)
+  for _ = 1, 100 do
+    local first = queue.kind == 'queue' and redis.call('HGET', KEYS[2], 'next:')
+    if not first or first == caller_token then return true end
+    local place = read_place(queue, first)
+    if place.left > 0 then
+      -- A share needs the server's time, but a caller with an exclusive hold may not be allowed
+      -- to run TIME. So the time is estimated from the place, unless it is known already.
+      if place.limit then lock.time = lock.time or queue.clock + place.offset end
+      if not has_room(lock, place.limit) then return false end
+      -- SET overwrites a released key of any type, but ZADD needs the key to be gone.
+      if place.limit and lock.kind == 'released' then redis.call('DEL', KEYS[1]) end
+      -- The waiter may have died since it last refreshed its place. Its hold lasts no longer than
+      -- the place would have, so all dead waiters together delay the queue by one place's time.
+      grant(lock, first, math.min(place.left, place.ttl), place.limit)
+      -- An ACL may forbid the channel, and pcall lets the hand-off finish all the same. The waiter
+      -- then learns of its hold the next time that it asks.
+      if place.channel ~= '' then redis.pcall('PUBLISH', place.channel, place.message) end
+    end
+    -- The waiter leaves only after its grant. If the script is aborted at the grant, as it can be
+    -- while a Cluster slot migrates, the waiter still has its place.
+    leave_queue(queue, first)
+  end
+  return false
+end
+
+-- ======== From scripts/src/shared/fence.lua ========
+
+-- A fence is a number that rises with every grant. The fence key holds the last one, as a string
+-- of 16 digits. A fence is at least the server's time in microseconds, so fences keep rising
+-- after that key has expired.
+
+local FENCE_TTL_MS = '60000'
+
+-- Returns the next fence, or nil if the fence key holds something other than a fence.
+-- last is the reply to GET under pcall: a string, false for no key, or a table for a type error.
+local function next_fence(last)
+  if last and not (type(last) == 'string' and #last == 16 and last:find('^%d+$')) then return nil end
+  -- Lua's numbers are doubles. From 2^53 on, adding 1 can leave a number unchanged.
+  if last and last + 1 >= 2 ^ 53 then return nil end
+  local time = redis.call('TIME')
+  return math.max(time[1] * 1000000 + time[2], (last or 0) + 1)
+end
+
+-- ======== The decision, from scripts/src/acquire.lua ========
+
+local token, ttl = ARGV[1], ARGV[2]
+local limit = ARGV[3] ~= '' and ARGV[3] or nil
+local place_ms = ARGV[4] ~= '' and ARGV[4] or nil
+
+if (KEYS[1] or '') == '' or (token or '') == '' then return refuse('the name and the token must not be empty') end
+if KEYS[2] == '' or KEYS[3] == '' then return refuse('a key must not be empty') end
+if token:sub(1, 8) == 'lualock:' then return refuse('a token must not start with lualock:') end
+if not is_count(ttl) then return refuse('the ttl must be 1 to 9999999999 ms') end
+if place_ms and not is_count(place_ms) then return refuse('a place must last 1 to 9999999999 ms') end
+if limit and limit ~= '0' and not is_count(limit) then return refuse('the limit must be 0 or more') end
+if limit and KEYS[3] then return refuse('a shared hold has no fence') end
+if KEYS[3] and (KEYS[3] == KEYS[1] or KEYS[3] == KEYS[2]) then return refuse('the fence needs a key of its own') end
+limit = limit and tonumber(limit)
+
+local lock = read_lock()
+-- A shared waiter's place stores the server's time minus the queue's clock, and a hand-off later
+-- estimates the time from that. Reading the time before the queue's clock means that the estimate
+-- can only be behind, so it never makes a live share look expired.
+if limit then now(lock) end
+local queue = read_queue()
+
+-- The fence is worked out before any write, because a bad fence key refuses the whole call.
 local fence = KEYS[3] and next_fence(redis.pcall('GET', KEYS[3]))
 if KEYS[3] and not fence then return refuse('the fence key holds something else') end
 
-local held = holds(token)
-if held and limit ~= wanted_limit then return refuse('the token has another kind of hold') end
-if held or serve_queue() and admits(wanted_limit) then
-  grant(token, tonumber(ARGV[2]), wanted_limit)
-  leave_queue(token)
-  if wanted_limit then serve_queue() end
-  if fence then redis.call('SET', KEYS[3], digits(fence), 'PX', '60000') end
+-- The token holds the lock already if this call is a repeat, or if the lock was handed to its place.
+local held = holds(lock, token)
+if held and lock.limit ~= limit then return refuse('the token has another kind of hold') end
+
+-- Any other token gets the lock only if there is room after the waiters ahead of it are served.
+if held or (serve_queue(lock, queue, token) and has_room(lock, limit)) then
+  grant(lock, token, tonumber(ttl), limit)
+  leave_queue(queue, token)
+  -- A share may leave room for the waiters that were behind this one.
+  if limit then serve_queue(lock, queue, token) end
+  if fence then redis.call('SET', KEYS[3], digits(fence), 'PX', FENCE_TTL_MS) end
   return {1, fence}
 end
 
-local queued = place_ms and (queue_kind == 'queue' or queue_kind == 'none')
-if queued then take_place() end
-local holder, left = obstacle()
-return {0, holder, left, queued and 1 or 0}
+local queued = place_ms and queue.kind ~= 'unusable'
+if queued then take_place(lock, queue, token, place_ms, ttl, limit, ARGV[5] or '', ARGV[6] or '') end
+local holder, ms_left = blocking_holder(lock, limit)
+return {0, holder, ms_left, queued and 1 or 0}

@@ -1,7 +1,10 @@
 // Package scripts holds the Lua files that the lualock command sends.
+// Every Lua file in this directory is generated from its source in src.
 package scripts
 
 import _ "embed" // for the directives below
+
+//go:generate go run ./internal/generate
 
 // Each script opens with its keys, arguments and reply.
 var (

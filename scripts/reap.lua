@@ -1,11 +1,14 @@
--- Deletes a lock that older code leaked: a string with no TTL whose value is the time at
--- which it should have expired. The caller reads that time; this checks that nothing has
--- changed since.
+-- Deletes a lock that older code leaked. Such a lock is a string with no TTL, whose value is the
+-- time at which it should have expired. The caller reads that time from the value. This script
+-- checks that the time has passed, and that the key has not changed since the caller read it.
 --
 -- KEYS[1]  the key
 -- ARGV[1]  the value that it must still have
 -- ARGV[2]  a time in epoch ms that must have passed on the server's clock
 -- Reply    1: deleted; 0: left alone
+--
+-- Code generated from lualock's scripts/src/reap.lua by make generate. DO NOT EDIT.
+
 if #KEYS ~= 1 or not ARGV[1] or not (ARGV[2] or ''):find('^%d+$') then
   return redis.error_reply('ERR lualock: want a key, its value and a time in epoch ms')
 end

@@ -1,168 +1,296 @@
--- Ends the token's hold, exclusive or shared, takes it out of the queue, and hands the lock
--- to whoever is next.
+-- Ends the token's hold, exclusive or shared, takes the token out of the queue, and hands the
+-- lock to whoever is next.
 --
 -- KEYS[1]  the lock's name
 -- KEYS[2]  optional: its queue
 -- ARGV[1]  token
 -- ARGV[2]  optional: keep an exclusive lock taken, by nobody, for at most this many ms
 -- Reply    1: released; 0: not the owner
+--
+-- Code generated from lualock's scripts/src/release.lua by make generate. DO NOT EDIT.
+-- Shared functions must come before their use, so the script's own decision starts at line 256.
 
--- Most releases end an exclusive hold that nobody waits for, and need nothing below.
--- MGET, unlike GET, takes a key of another type for a missing one.
+-- Most releases end an exclusive hold that nobody waits for. This fast path comes first, because
+-- Lua builds the functions below again on every call that reaches them. It reads with MGET, which
+-- treats a key of another type as missing, where GET would raise an error.
 if #ARGV == 1 and ARGV[1] ~= '' and (KEYS[1] or '') ~= '' and redis.call('MGET', KEYS[1])[1] == ARGV[1]
     and (not KEYS[2] or KEYS[2] ~= '' and redis.call('EXISTS', KEYS[2]) == 0) then
   return redis.call('DEL', KEYS[1])
 end
 
--- begin parts/arguments.lua
-local function refuse(why) return redis.error_reply('ERR lualock: ' .. why) end
-local function is_count(arg) return arg and #arg <= 10 and arg:find('^[1-9]%d*$') end
-local token = ARGV[1]
-if (KEYS[1] or '') == '' or (token or '') == '' then return refuse('the name and the token must not be empty') end
-if KEYS[2] == '' or KEYS[3] == '' then return refuse('a key must not be empty') end
--- end parts/arguments.lua
-local keep_ms = ARGV[2] ~= '' and ARGV[2] ~= '0' and ARGV[2]
-if keep_ms and not is_count(keep_ms) then return refuse('the time to keep must be 0 to 9999999999 ms') end
+-- ======== From scripts/src/shared/arguments.lua ========
 
--- begin parts/look.lua
--- Shared holds are a sorted set of tokens by expiry. The marker's score is minus the limit.
+-- Redis does not undo the writes of a script that fails halfway. So a script checks all its
+-- arguments before its first write.
+
+-- Returns the error reply for a call that the script will not carry out.
+local function refuse(why)
+  return redis.error_reply('ERR lualock: ' .. why)
+end
+
+-- Reports whether arg is a whole number from 1 to 9999999999, written in plain digits.
+local function is_count(arg)
+  return arg and #arg <= 10 and arg:find('^[1-9]%d*$')
+end
+
+-- ======== From scripts/src/shared/digits.lua ========
+
+-- Formats a whole number for a command. Lua itself would write a large number with an
+-- exponent, such as 1.8e+15, which is not an integer to Redis and also loses digits.
+local function digits(number)
+  return string.format('%d', number)
+end
+
+-- ======== From scripts/src/shared/lock.lua ========
+
+-- The lock is stored at KEYS[1], in one of two forms.
+--
+-- An exclusive hold is a string. Its value is the holder's token, and its TTL is the lease.
+--
+-- Shared holds, or shares, are a sorted set that expires with its last share:
+--
+--   member              score
+--   lualock:shared:1    minus the limit on the number of shares, or 0 for no limit
+--   <token>             when that token's share expires, in epoch ms on the server's clock
+--
+-- The first member is the marker. It tells our set from anyone else's, and its score keeps it
+-- at rank 0. An expired share stays in the set until a later grant removes it.
+
 local MARKER = 'lualock:shared:1'
 
--- kind is 'none', 'string' with its value, 'shared' with its limit, or a type that is not ours.
-local kind, value, limit = redis.call('TYPE', KEYS[1]).ok, nil, nil
-if kind == 'string' then
-  value = redis.call('GET', KEYS[1])
-elseif kind == 'zset' then
-  local score = redis.call('ZSCORE', KEYS[1], MARKER)
-  if score then kind, limit = 'shared', -tonumber(score) end
-end
-
--- Lua would write a large number with an exponent.
-local function digits(number) return string.format('%d', number) end
-
-local clock
-local function now()
-  if not clock then
-    local time = redis.call('TIME')
-    clock = time[1] * 1000 + math.floor(time[2] / 1000)
+-- Reads KEYS[1], and returns the table that other functions take as their lock argument:
+--
+--   kind     'none'       the key does not exist
+--            'exclusive'  the key is a string
+--            'shared'     the key is a sorted set with our marker
+--            'foreign'    the key is anything else; it counts as held, and is never changed
+--            'released'   the last hold has ended, but the key is still there (see release.lua)
+--   holder   the token of an exclusive hold
+--   limit    the limit of shared holds
+--   time     the server's time in epoch ms, once it is known (see now)
+local function read_lock()
+  local key_type = redis.call('TYPE', KEYS[1]).ok
+  local kind, holder, limit = 'foreign', nil, nil
+  if key_type == 'none' then
+    kind = 'none'
+  elseif key_type == 'string' then
+    kind, holder = 'exclusive', redis.call('GET', KEYS[1])
+  elseif key_type == 'zset' then
+    local score = redis.call('ZSCORE', KEYS[1], MARKER)
+    if score then kind, limit = 'shared', -tonumber(score) end
   end
-  return clock
-end
--- end parts/look.lua
-
--- begin parts/hold.lua
-local function holds(who)
-  if kind ~= 'shared' then return value == who end
-  local expiry = redis.call('ZSCORE', KEYS[1], who)
-  return expiry and tonumber(expiry) > now()
+  -- Naming every field makes room for it. Lua would otherwise rebuild the table to add one.
+  return {kind = kind, holder = holder, limit = limit, time = nil}
 end
 
-local function last_expiry() return tonumber(redis.call('ZRANGE', KEYS[1], '-1', '-1', 'WITHSCORES')[2]) or 0 end
+-- Returns the server's time in epoch ms. The first call stores it in lock.time, so that all
+-- steps of a script see the same moment. Only shares need the time, so exclusive holds work
+-- for a user whose ACL denies TIME.
+local function now(lock)
+  if not lock.time then
+    local time = redis.call('TIME')
+    lock.time = time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  return lock.time
+end
 
--- Gives who a hold of at least ms: a share if share_limit is set, else the whole lock.
--- Renewing starts with a write that a full server accepts.
-local function grant(who, ms, share_limit)
-  if share_limit then
-    if kind == 'shared' then
-      local expired = redis.call('ZCOUNT', KEYS[1], '1', digits(now()))
+-- Reports whether the token has the exclusive hold, or a share that has not expired.
+-- It may set lock.time.
+local function holds(lock, token)
+  if lock.kind ~= 'shared' then return lock.holder == token end
+  local expiry = redis.call('ZSCORE', KEYS[1], token)
+  return expiry and tonumber(expiry) > now(lock)
+end
+
+-- Returns when the last share expires, in epoch ms. With no shares, the result is 0 or less.
+local function last_share_expiry()
+  return tonumber(redis.call('ZRANGE', KEYS[1], '-1', '-1', 'WITHSCORES')[2]) or 0
+end
+
+-- Reports whether the lock has room for a new hold: a share under the given limit, or an
+-- exclusive hold if limit is nil. It may set lock.time.
+local function has_room(lock, limit)
+  if lock.kind == 'none' or lock.kind == 'released' then return true end
+  if lock.kind ~= 'shared' or lock.limit ~= limit then return false end
+  return limit == 0 or redis.call('ZCOUNT', KEYS[1], '(' .. digits(now(lock)), '+inf') < limit
+end
+
+-- Gives the token a hold that lasts at least ms: a share under the given limit, or an exclusive
+-- hold if limit is nil. It never shortens a hold that the token has. The caller has checked that
+-- the token may have the hold. It updates lock to match what it wrote, and may set lock.time.
+--
+-- A renewal must work when the server's memory is full. Such a server refuses SET and ZADD only
+-- as the first write of a script, so a renewal starts with ZREMRANGEBYRANK or PEXPIRE.
+local function grant(lock, token, ms, limit)
+  if limit then
+    local time = now(lock)
+    if lock.kind == 'shared' then
+      -- Expired shares start at rank 1, after the marker. Removing at most 100 keeps the call short.
+      local expired = redis.call('ZCOUNT', KEYS[1], '1', digits(time))
       redis.call('ZREMRANGEBYRANK', KEYS[1], '1', digits(math.min(expired, 100)))
     end
-    local expiry = math.max(now() + ms, tonumber(redis.call('ZSCORE', KEYS[1], who) or 0))
-    local last = math.max(expiry, last_expiry())
-    redis.call('ZADD', KEYS[1], digits(-share_limit), MARKER, digits(expiry), who)
-    redis.call('PEXPIRE', KEYS[1], digits(last - now()))
-    kind, value, limit = 'shared', nil, share_limit
-  elseif value == who then
+    local expiry = math.max(time + ms, tonumber(redis.call('ZSCORE', KEYS[1], token) or 0))
+    local key_expiry = math.max(expiry, last_share_expiry())
+    redis.call('ZADD', KEYS[1], digits(-limit), MARKER, digits(expiry), token)
+    redis.call('PEXPIRE', KEYS[1], digits(key_expiry - time))
+    lock.kind, lock.holder, lock.limit = 'shared', nil, limit
+  elseif lock.holder == token then
     redis.call('PEXPIRE', KEYS[1], digits(math.max(ms, redis.call('PTTL', KEYS[1]))))
   else
-    redis.call('SET', KEYS[1], who, 'PX', digits(ms))
-    kind, value, limit = 'string', who, nil
+    redis.call('SET', KEYS[1], token, 'PX', digits(ms))
+    lock.kind, lock.holder, lock.limit = 'exclusive', token, nil
   end
 end
--- end parts/hold.lua
 
--- begin parts/queue.lua
--- The queue is a ring linked by the fields 'next:<token>' and 'prev:<token>', in which the
--- empty token is both ends. It keeps time by its own TTL, so it needs no TIME: the field
--- 'until' is what its clock will show when the key expires.
-local queue_kind = KEYS[2] and KEYS[2] ~= KEYS[1] and redis.call('TYPE', KEYS[2]).ok
-local queue_now = 0
-if queue_kind == 'hash' then
-  local header = redis.call('HMGET', KEYS[2], 'lualock:queue', 'until')
-  if header[1] == '1' then queue_kind, queue_now = 'queue', header[2] - redis.call('PTTL', KEYS[2]) end
+-- ======== From scripts/src/shared/queue.lua ========
+
+-- The queue is a hash at KEYS[2]. It exists only while someone has a place in it.
+--
+--   field           value
+--   lualock:queue   1, which tells our hash from anyone else's
+--   until           what the queue's clock will show when the key expires
+--   next:<token>    the token behind this one
+--   prev:<token>    the token ahead of this one
+--   place:<token>   what this token waits for (see read_place)
+--
+-- The links form a ring, in which the empty token stands for both ends. So 'next:' names the
+-- first waiter, and 'prev:' names the last. With the waiters a and b, the links are:
+--
+--   next: = a     next:a = b     next:b = ''
+--   prev: = b     prev:b = a     prev:a = ''
+--
+-- The queue has a clock of its own, so that it does not need the TIME command. The clock counts
+-- ms, starts at 0 when the key is created, and is read as 'until' minus the key's TTL.
+
+-- Reads KEYS[2], and returns the table that other functions take as their queue argument:
+--
+--   kind    'none'      the key does not exist, so nobody waits
+--           'queue'     the key is our hash
+--           'unusable'  the caller passed no queue, or the key holds something else
+--   clock   what the queue's clock shows
+local function read_queue()
+  local key_type = KEYS[2] and KEYS[2] ~= KEYS[1] and redis.call('TYPE', KEYS[2]).ok
+  if key_type == 'none' then return {kind = 'none', clock = 0} end
+  if key_type == 'hash' then
+    local header = redis.call('HMGET', KEYS[2], 'lualock:queue', 'until')
+    if header[1] == '1' then return {kind = 'queue', clock = header[2] - redis.call('PTTL', KEYS[2])} end
+  end
+  return {kind = 'unusable', clock = 0}
 end
 
--- 'place:<token>' is: end, ttl, limit or -1, TIME less the queue's clock, #channel, channel .. message.
-local function read_place(who)
-  local place = redis.call('HGET', KEYS[2], 'place:' .. who)
-  local ends, ttl, share_limit, offset, length, rest = place:match('^(%S+) (%S+) (%S+) (%S+) (%S+) (.*)$')
+-- Returns the place of a token that is in the queue. A place is stored as one string:
+--
+--   <end> <ttl> <limit> <offset> <length> <channel><message>
+--
+--   end      when the place expires, on the queue's clock; after that its waiter counts as dead
+--   ttl      the lease that the waiter asked for, in ms
+--   limit    the limit that it asked for, or -1 for an exclusive hold
+--   offset   the server's time minus the queue's clock, in ms, or 0 for an exclusive hold
+--   length   the length of the channel, because the channel and the message can hold any bytes
+--
+-- In the result, left is the ms until the end, and limit is nil for an exclusive hold.
+local function read_place(queue, token)
+  local place = redis.call('HGET', KEYS[2], 'place:' .. token)
+  local ends, ttl, limit, offset, length, rest = place:match('^(%S+) (%S+) (%S+) (%S+) (%S+) (.*)$')
   return {
-    left = ends - queue_now, ttl = tonumber(ttl), limit = share_limit ~= '-1' and tonumber(share_limit) or nil,
-    offset = tonumber(offset), channel = rest:sub(1, tonumber(length)), message = rest:sub(length + 1),
+    left = ends - queue.clock,
+    ttl = tonumber(ttl),
+    limit = limit ~= '-1' and tonumber(limit) or nil,
+    offset = tonumber(offset),
+    channel = rest:sub(1, tonumber(length)),
+    message = rest:sub(length + 1),
   }
 end
--- end parts/queue.lua
 
--- begin parts/serve.lua
--- Its first write is one that a full server accepts, whether or not who has a place.
-local function leave_queue(who)
-  if queue_kind ~= 'queue' then return end
-  local links = redis.call('HMGET', KEYS[2], 'prev:' .. who, 'next:' .. who)
-  redis.call('HDEL', KEYS[2], 'prev:' .. who, 'next:' .. who, 'place:' .. who)
-  if links[1] == '' and links[2] == '' then
+-- Takes the token out of the queue, if it has a place. When the last waiter leaves, it deletes
+-- the key and updates queue to match.
+--
+-- It sends HDEL even if the token has no place. A server whose memory is full accepts HDEL as
+-- the first write of a script, and then accepts the later writes too, such as those of a hand-off.
+local function leave_queue(queue, token)
+  if queue.kind ~= 'queue' then return end
+  local links = redis.call('HMGET', KEYS[2], 'prev:' .. token, 'next:' .. token)
+  local ahead, behind = links[1], links[2]
+  redis.call('HDEL', KEYS[2], 'prev:' .. token, 'next:' .. token, 'place:' .. token)
+  if ahead == '' and behind == '' then
     redis.call('DEL', KEYS[2])
-    queue_kind, queue_now = 'none', 0
-  elseif links[1] then
-    redis.call('HSET', KEYS[2], 'next:' .. links[1], links[2], 'prev:' .. links[2], links[1])
+    queue.kind, queue.clock = 'none', 0
+  elseif ahead then
+    redis.call('HSET', KEYS[2], 'next:' .. ahead, behind, 'prev:' .. behind, ahead)
   end
 end
 
-local function live_shares() return redis.call('ZCOUNT', KEYS[1], '(' .. digits(now()), '+inf') end
+-- ======== From scripts/src/shared/handoff.lua ========
 
--- kind is 'released' while a freed key is kept to be overwritten: a script that deletes a
--- key of a migrating slot cannot touch it again.
-local function admits(share_limit)
-  if kind == 'none' or kind == 'released' then return true end
-  return kind == 'shared' and share_limit == limit and (limit == 0 or live_shares() < limit)
-end
-
--- Hands the lock to the waiters at the head, as far as it admits them, and drops the dead.
--- A grant lasts no longer than the place would have, so all dead waiters together stall the
--- queue for one place. Returns whether it is this token's turn.
-local function serve_queue()
+-- Hands the lock to the first waiters for as long as it has room for them, and drops dead waiters
+-- on the way. Returns true if it is the caller's turn, which means that nobody waits ahead of
+-- caller_token. It updates lock and queue to match what it wrote, and may set lock.time.
+--
+-- It looks at no more than 100 waiters, because the server does nothing else while a script runs.
+local function serve_queue(lock, queue, caller_token)
   for _ = 1, 100 do
-    local head = queue_kind == 'queue' and redis.call('HGET', KEYS[2], 'next:')
-    if not head or head == token then return true end
-    local place = read_place(head)
+    local first = queue.kind == 'queue' and redis.call('HGET', KEYS[2], 'next:')
+    if not first or first == caller_token then return true end
+    local place = read_place(queue, first)
     if place.left > 0 then
-      if place.limit then clock = clock or queue_now + place.offset end
-      if not admits(place.limit) then return false end
-      if place.limit and kind == 'released' then redis.call('DEL', KEYS[1]) end
-      grant(head, math.min(place.left, place.ttl), place.limit)
-      -- An ACL may forbid the channel. The waiter then finds out when it next looks.
+      -- A share needs the server's time, but a caller with an exclusive hold may not be allowed
+      -- to run TIME. So the time is estimated from the place, unless it is known already.
+      if place.limit then lock.time = lock.time or queue.clock + place.offset end
+      if not has_room(lock, place.limit) then return false end
+      -- SET overwrites a released key of any type, but ZADD needs the key to be gone.
+      if place.limit and lock.kind == 'released' then redis.call('DEL', KEYS[1]) end
+      -- The waiter may have died since it last refreshed its place. Its hold lasts no longer than
+      -- the place would have, so all dead waiters together delay the queue by one place's time.
+      grant(lock, first, math.min(place.left, place.ttl), place.limit)
+      -- An ACL may forbid the channel, and pcall lets the hand-off finish all the same. The waiter
+      -- then learns of its hold the next time that it asks.
       if place.channel ~= '' then redis.pcall('PUBLISH', place.channel, place.message) end
     end
-    leave_queue(head)
+    -- The waiter leaves only after its grant. If the script is aborted at the grant, as it can be
+    -- while a Cluster slot migrates, the waiter still has its place.
+    leave_queue(queue, first)
   end
   return false
 end
--- end parts/serve.lua
 
-local held = holds(token)
-leave_queue(token)
-if held and kind == 'shared' then
+-- ======== The decision, from scripts/src/release.lua ========
+
+local token = ARGV[1]
+local keep_ms = ARGV[2] ~= '' and ARGV[2] ~= '0' and ARGV[2]
+
+if (KEYS[1] or '') == '' or (token or '') == '' then return refuse('the name and the token must not be empty') end
+if KEYS[2] == '' or KEYS[3] == '' then return refuse('a key must not be empty') end
+if keep_ms and not is_count(keep_ms) then return refuse('the time to keep must be 0 to 9999999999 ms') end
+
+local lock = read_lock()
+local queue = read_queue()
+local held = holds(lock, token)
+
+-- This comes before the other writes, so that a server whose memory is full accepts them.
+leave_queue(queue, token)
+
+-- A lock that becomes free is only marked as released, so that a hand-off can overwrite its key.
+-- While a Cluster slot migrates, a script that has deleted a key cannot touch that key again.
+if held and lock.kind == 'shared' then
   redis.call('ZREM', KEYS[1], token)
-  local left = last_expiry() - now()
-  if left > 0 then redis.call('PEXPIRE', KEYS[1], digits(left)) else kind = 'released' end
+  local ms_left = last_share_expiry() - now(lock)
+  if ms_left > 0 then
+    redis.call('PEXPIRE', KEYS[1], digits(ms_left))
+  else
+    lock.kind = 'released'
+  end
 elseif held and keep_ms then
-  -- The token must go, or a late extend would revive the hold. A full server accepts SET
-  -- only after another write.
-  local left = digits(math.max(1, math.min(tonumber(keep_ms), redis.call('PTTL', KEYS[1]))))
-  redis.call('PEXPIRE', KEYS[1], left)
-  redis.call('SET', KEYS[1], 'lualock:released ' .. token, 'PX', left)
+  -- The key stays, but its value must change, or an extend that arrives late would bring the hold
+  -- back. PEXPIRE comes first, because a full server accepts SET only after another write.
+  local ms_left = digits(math.max(1, math.min(tonumber(keep_ms), redis.call('PTTL', KEYS[1]))))
+  lock.holder = 'lualock:released ' .. token
+  redis.call('PEXPIRE', KEYS[1], ms_left)
+  redis.call('SET', KEYS[1], lock.holder, 'PX', ms_left)
 elseif held then
-  kind = 'released'
+  lock.kind = 'released'
 end
-serve_queue()
-if kind == 'released' then redis.call('DEL', KEYS[1]) end
+
+-- The queue is served even if the token held nothing: it may have been the waiter in the way.
+serve_queue(lock, queue, token)
+if lock.kind == 'released' then redis.call('DEL', KEYS[1]) end
 return held and 1 or 0

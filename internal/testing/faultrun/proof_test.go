@@ -26,7 +26,7 @@ func TestTheCheckerCatchesAReleaseWithoutTheTokenCheck(t *testing.T) {
 	must(t, err)
 	swap := &scriptSwap{
 		Hash:   fmt.Sprintf("%x", sha1.Sum(source)),
-		Source: strings.Replace(string(source), "local held = holds(token)", "local held = kind ~= 'none'", 1),
+		Source: strings.Replace(string(source), "local held = holds(lock, token)", "local held = lock.kind ~= 'none'", 1),
 	}
 	if swap.Source == string(source) {
 		t.Fatal("the token check was not found in release.lua")

@@ -1,0 +1,67 @@
+-- Takes a lock, or renews it if the token holds it already. If the lock is held by others, it can
+-- take or refresh a place in the queue.
+--
+-- KEYS[1]  the lock's name
+-- KEYS[2]  optional: its queue; pass the name again to have a fence and no queue
+-- KEYS[3]  optional: its fence key, to get a fence
+-- ARGV[1]  token
+-- ARGV[2]  ttl in ms
+-- ARGV[3]  optional: the most shared holders, or 0 for any number; '' asks for an exclusive hold
+-- ARGV[4]  optional: how long to keep a place, in ms; '' takes no place
+-- ARGV[5]  optional: the channel to publish on when the lock is handed to this place
+-- ARGV[6]  optional: the message to publish
+-- Reply    {1} or {1, fence}: granted, and at least ttl remains
+--          {0, holder, ms left, queued}: held. holder is '' if the key is not a lock, ms left is
+--          -1 if it never expires, and queued is 1 if this call took or refreshed a place.
+--          A holder of '' with 0 ms left means that the caller should ask again at once.
+
+-- #include shared/arguments.lua
+-- #include shared/digits.lua
+-- #include shared/lock.lua
+-- #include shared/queue.lua
+-- #include shared/handoff.lua
+-- #include shared/fence.lua
+
+local token, ttl = ARGV[1], ARGV[2]
+local limit = ARGV[3] ~= '' and ARGV[3] or nil
+local place_ms = ARGV[4] ~= '' and ARGV[4] or nil
+
+if (KEYS[1] or '') == '' or (token or '') == '' then return refuse('the name and the token must not be empty') end
+if KEYS[2] == '' or KEYS[3] == '' then return refuse('a key must not be empty') end
+if token:sub(1, 8) == 'lualock:' then return refuse('a token must not start with lualock:') end
+if not is_count(ttl) then return refuse('the ttl must be 1 to 9999999999 ms') end
+if place_ms and not is_count(place_ms) then return refuse('a place must last 1 to 9999999999 ms') end
+if limit and limit ~= '0' and not is_count(limit) then return refuse('the limit must be 0 or more') end
+if limit and KEYS[3] then return refuse('a shared hold has no fence') end
+if KEYS[3] and (KEYS[3] == KEYS[1] or KEYS[3] == KEYS[2]) then return refuse('the fence needs a key of its own') end
+limit = limit and tonumber(limit)
+
+local lock = read_lock()
+-- A shared waiter's place stores the server's time minus the queue's clock, and a hand-off later
+-- estimates the time from that. Reading the time before the queue's clock means that the estimate
+-- can only be behind, so it never makes a live share look expired.
+if limit then now(lock) end
+local queue = read_queue()
+
+-- The fence is worked out before any write, because a bad fence key refuses the whole call.
+local fence = KEYS[3] and next_fence(redis.pcall('GET', KEYS[3]))
+if KEYS[3] and not fence then return refuse('the fence key holds something else') end
+
+-- The token holds the lock already if this call is a repeat, or if the lock was handed to its place.
+local held = holds(lock, token)
+if held and lock.limit ~= limit then return refuse('the token has another kind of hold') end
+
+-- Any other token gets the lock only if there is room after the waiters ahead of it are served.
+if held or (serve_queue(lock, queue, token) and has_room(lock, limit)) then
+  grant(lock, token, tonumber(ttl), limit)
+  leave_queue(queue, token)
+  -- A share may leave room for the waiters that were behind this one.
+  if limit then serve_queue(lock, queue, token) end
+  if fence then redis.call('SET', KEYS[3], digits(fence), 'PX', FENCE_TTL_MS) end
+  return {1, fence}
+end
+
+local queued = place_ms and queue.kind ~= 'unusable'
+if queued then take_place(lock, queue, token, place_ms, ttl, limit, ARGV[5] or '', ARGV[6] or '') end
+local holder, ms_left = blocking_holder(lock, limit)
+return {0, holder, ms_left, queued and 1 or 0}
