@@ -91,3 +91,20 @@ func TestTheDocumentedACLRulesAreEnoughForAClusterWhoseSlotMoves(t *testing.T) {
 	move.Finish()
 	OK(t, l.Release())
 }
+
+func TestARefusalInsideTheScriptDoesNotExcuseARelease(t *testing.T) {
+	s := Server(t)
+	// This user cannot read the queue, so release.lua fails halfway and is sent again without it.
+	s.Do("ACL", "SETUSER", "limited", "on", ">secret", "~*", "+@all", "-@sortedset", "-@hash", "-@list")
+	c, other := Open(t, "redis://limited:secret@"+s.Addr), Open(t, s.URL())
+	l := Acquire(t, c, "job")
+	OK(t, other.Revoke(ctx, "job", l.Token()))
+	next := Acquire(t, other, "job")
+	waiter := Enqueue(ctx, t, other, "job")
+
+	Is(t, l.Release(), lualock.ErrLost)
+	Is(t, c.Revoke(ctx, "job", "made-up"), lualock.ErrLost)
+	Equal(t, "the script was refused", len(s.Do("ACL", "LOG").([]any)) > 0, true)
+	OK(t, next.Release())
+	OK(t, Granted(t, waiter).Release())
+}
