@@ -39,12 +39,11 @@ func request[A any](ctx context.Context, c *Client, prepare func(*protocol.Scope
 // result whose Err says why. An attempt may be on its way all the same, so it also
 // returns late, which waits for the real result.
 func await[A any](ctx context.Context, closing <-chan struct{}, scope *protocol.Scope, call protocol.Call[A], obstacle error) (result protocol.Result[A], late func() protocol.Result[A]) {
-	if result, late = call.DoUntil(ctx.Done(), closing); late == nil {
+	if result, late = call.DoUntil(ctx, closing); late == nil {
 		return result, nil
 	}
 	scope.Cancel()
-	result.Err = ErrClosed
-	if ctx.Err() != nil {
+	if !errors.Is(result.Err, ErrClosed) {
 		result.Err = interrupted(ctx, cmp.Or(scope.Outage(), obstacle))
 	}
 	return result, late

@@ -3,6 +3,7 @@ package lualock
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/lualock/lualock/internal/protocol"
@@ -37,10 +38,11 @@ const (
 	untouched = claimState(protocol.NoFootprint)
 	// present: the server may have a hold or a place. Asking again finds it.
 	present = claimState(protocol.HoldOrPlace)
-	// partial: a grant may be on too few servers. Release it before asking again.
+	// partial: a grant may be on too few servers, as after any refusal by a quorum.
+	// Release it before asking again.
 	partial = claimState(protocol.PartialGrant)
 	// abandoned: the caller stopped waiting for a request. The claim can only be withdrawn.
-	abandoned = partial + 1
+	abandoned = claimState(math.MaxInt)
 )
 
 // grant is a lease that the server has confirmed.

@@ -20,8 +20,9 @@ const (
 // end moves a held lock to its last state, and stops its renewals for good. l.mu must be held.
 func (l *Lock) end(state lockState, why error) {
 	l.state, l.ending = state, why
-	// From here on nothing is sent for the token but its release. An extension
-	// that came after the release could keep a key that nobody holds.
+	// From here on nothing is sent for the token but its release. On a quorum, the
+	// acquire itself may still be on its way to a slow server. If it arrived after
+	// the release, it would leave a key that nobody holds.
 	l.scope.Cancel()
 	if now := time.Now(); now.Before(l.validUntil) {
 		l.validUntil = now

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/lualock/lualock/internal/protocol"
 )
 
 const (
 	defaultTTL = 30 * time.Second
 	minTTL     = 10 * time.Millisecond
-	maxTTL     = 30 * 24 * time.Hour
+	maxTTL     = protocol.MaxLease
 
 	maxNameBytes = 4096
 

@@ -225,3 +225,32 @@ func TestAGrantThatIsCutOffFromItsWAITIsReleased(t *testing.T) {
 		Equal(t, "what was sent", s.verbs(), "acquire WAIT acquire WAIT release")
 	})
 }
+
+func TestARequestThatWasGivenUpIsNotSentLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &yesServer{dialTime: time.Second, silentAt: time.Hour}
+		c := s.client(t)
+		Is(t, c.Revoke(Within(t, time.Millisecond), "job", "token"), context.DeadlineExceeded, lualock.ErrUnavailable)
+		_, err := c.TryAcquire(Within(t, time.Millisecond), "job")
+		Is(t, err, context.DeadlineExceeded, lualock.ErrUnavailable)
+		time.Sleep(time.Minute)
+		Equal(t, "what was sent", s.verbs(), "")
+	})
+}
+
+// Close also ends the context that the call runs under. Which of the two the
+// caller's goroutine sees first is up to the scheduler, so this is tried many times.
+func TestACallUnderAHoldFailsWithErrClosed(t *testing.T) {
+	for range 50 {
+		synctest.Test(t, func(t *testing.T) {
+			s := &yesServer{silentAt: time.Second}
+			c := s.client(t)
+			outer := Acquire(t, c, "outer")
+			time.Sleep(time.Second)
+			inner := AcquireLater(outer.Context(), c, "inner")
+			synctest.Wait()
+			Mentions(t, c.Close(), "1 lock(s) still held")
+			Is(t, (<-inner).Err, lualock.ErrClosed)
+		})
+	}
+}

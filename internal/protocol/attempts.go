@@ -3,11 +3,11 @@ package protocol
 import "time"
 
 // A request may be sent several times, and only the last attempt's answer is
-// seen. An earlier attempt whose reply was lost may have run all the same. This
-// file alone decides what that means for a lock.
+// seen. An earlier attempt whose reply was lost may have run all the same. The wire
+// only records such facts, in Attempts. This file decides what they mean for a lock.
 
 // Footprint is what an acquire or a resume may have left on the server under its token.
-// A greater Footprint calls for more care, so that of several results is their maximum.
+// The values are in order: the footprint of several results is the greatest of them.
 type Footprint int
 
 const (

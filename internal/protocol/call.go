@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/lualock/lualock/internal/wire"
+import (
+	"context"
+
+	"github.com/lualock/lualock/internal/wire"
+)
 
 // Call is a request that is ready to be sent, and whose answer is an A. Nothing
 // is sent until one of its methods is called. Each way of sending it gives
@@ -38,26 +42,28 @@ func (c Call[A]) Do() Result[A] {
 	return resultOf(c.router.Do(c.request), c.decode)
 }
 
-// DoUntil is Do, unless one of the two channels is closed first. The request
-// then goes on until its Scope is cancelled, and DoUntil returns only late,
-// which waits for the result and may be called once.
-func (c Call[A]) DoUntil(stop, stopToo <-chan struct{}) (_ Result[A], late func() Result[A]) {
+// DoUntil is Do, unless ctx ends or closing is closed first. The result then has
+// only an Err, which is ctx's or ErrClosed. The request goes on until its Scope is
+// cancelled, and late, which may be called once, waits for its real result.
+func (c Call[A]) DoUntil(ctx context.Context, closing <-chan struct{}) (result Result[A], late func() Result[A]) {
 	if c.start != nil {
 		results := startWithChannel(c.start)
 		select {
-		case result := <-results:
+		case result = <-results:
 			return result, nil
-		case <-stop:
-		case <-stopToo:
+		case <-ctx.Done():
+			result.Err = ctx.Err()
+		case <-closing:
+			result.Err = ErrClosed
 		}
-		return Result[A]{}, func() Result[A] { return <-results }
+		return result, func() Result[A] { return <-results }
 	}
 	decode := c.decode
-	response, lateResponse := c.router.DoUntil(c.request, stop, stopToo)
+	response, lateResponse := c.router.DoUntil(ctx, closing, c.request)
 	if lateResponse != nil {
-		return Result[A]{}, func() Result[A] { return resultOf(lateResponse(), decode) }
+		late = func() Result[A] { return resultOf(lateResponse(), decode) }
 	}
-	return resultOf(response, decode), nil
+	return resultOf(response, decode), late
 }
 
 func startWithChannel[A any](start func(done func(Result[A]))) <-chan Result[A] {

@@ -15,8 +15,10 @@ import (
 // one command timeout. The times in a request are absolute, so that a later
 // attempt reaches no further than the first. A request's Scope is optional.
 //
-// Requests may overtake each other. To make a release the last thing that is
-// sent for a token, cancel the Scope of the token's other requests first.
+// Requests may overtake each other. Before you release a token, cancel the Scope of
+// its other requests, so that none is sent again afterwards. An attempt that is
+// already on its way may use another connection, so also wait for the result of
+// a request that could take the lock.
 type Store interface {
 	// Acquire takes a lock, or else takes or refreshes a place in its queue.
 	Acquire(AcquireRequest) Call[Verdict]
@@ -40,7 +42,7 @@ type Store interface {
 	Close()
 }
 
-// These are the wire's, under names that spare the root package from importing it.
+// These types belong to package wire. The aliases spare the root package from importing it.
 type (
 	// Scope cancels requests that are under way.
 	Scope = wire.Scope
@@ -86,7 +88,7 @@ type AcquireRequest struct {
 	// Quick asks only whether the name is free, which costs the server less. It is
 	// for an exclusive hold with no fence, replicas or place. A refusal names no holder.
 	Quick bool
-	// FailFast makes a failed dial, or any second fault, final.
+	// FailFast makes a failed dial, or any second fault, final. A quorum sets it for its members.
 	FailFast bool
 }
 
@@ -110,9 +112,9 @@ type ResumeRequest struct {
 type Verdict struct {
 	Granted bool
 	Fence   int64 // of a grant, if one was asked for
-	// Partial means that not every server that was asked is known to have given
-	// the same answer: the token may be on some servers of a quorum, or on too
-	// few replicas. It is the only field that is also set beside an error.
+	// Partial means that the token may have a grant that does not count: on too few
+	// replicas, or on only some servers of a quorum. A quorum always sets it, since it
+	// does not wait for every server. It is the only field that is also set beside an error.
 	Partial bool
 
 	Holder   Holder // of a refused acquire

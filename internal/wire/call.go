@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // call is a request on its way, and the response so far. Whoever it was last
 // handed to owns it, and nobody else reads or writes it.
@@ -10,7 +13,7 @@ type call struct {
 
 	deadline   time.Time
 	lastFault  error // why the last attempt failed, if it was tried again
-	retries    int   // how many attempts a server has turned away
+	retries    int   // how often the call was redirected or had to pause; it sets the next pause
 	asking     bool  // ASKING goes before the next attempt
 	withSource bool  // the server does not have the script, so its source is sent
 	direct     bool  // the sender only waits for the call, and so may do the I/O itself
@@ -33,18 +36,20 @@ func (r *Router) Do(req Request) Response {
 	return r.collect(c)
 }
 
-// DoUntil is Do, unless one of the two channels is closed first. The request
-// then goes on until its Scope is cancelled, and DoUntil returns only late,
-// which waits for the response and may be called once.
-func (r *Router) DoUntil(req Request, stop, stopToo <-chan struct{}) (_ Response, late func() Response) {
+// DoUntil is Do, unless ctx ends or closing is closed first. The response then has
+// only an Err, which is ctx's or ErrClosed. The request goes on until its Scope is
+// cancelled, and late, which may be called once, waits for its real response.
+func (r *Router) DoUntil(ctx context.Context, closing <-chan struct{}, req Request) (response Response, late func() Response) {
 	c := r.beginWaiting(req)
 	select {
 	case <-c.ready:
 		return r.collect(c), nil
-	case <-stop:
-	case <-stopToo:
+	case <-ctx.Done():
+		response.Err = ctx.Err()
+	case <-closing:
+		response.Err = ErrClosed
 	}
-	return Response{}, func() Response {
+	return response, func() Response {
 		<-c.ready
 		return r.collect(c)
 	}

@@ -107,17 +107,17 @@ func (p *pipe) writeLocked(cn *connection) {
 // fillBatch moves queued calls into flight, as far as each lane has room.
 func (p *pipe) fillBatch(cn *connection, now time.Time) (cancelled []*call) {
 	w := &cn.writer
-	add := func(cmd command, f owedReply) {
+	add := func(cmd command, owed owedReply) {
 		w.batch = append(w.batch, cmd)
-		cn.inFlight.Push(f)
-		cn.perLane[f.lane]++
+		cn.inFlight.Push(owed)
+		cn.perLane[owed.lane]++
 	}
 	for lane := range p.queued {
 		for p.queued[lane].Len() > 0 && cn.perLane[lane] < window {
 			c := p.queued[lane].Pop()
 			// This check and the call's place in the batch are one step, under p.mu.
 			// So a cancelled call never follows one that was sent after the Cancel.
-			if c.Scope.Cancelled() {
+			if c.Scope.isCancelled() {
 				cancelled = append(cancelled, c)
 				continue
 			}

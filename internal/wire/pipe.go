@@ -54,7 +54,7 @@ func (c *call) lane() int {
 // No caller is ever stuck in a read, so one that gives up disturbs no other.
 type pipe struct {
 	cfg     pipeConfig
-	ctx     context.Context // ends at Close
+	ctx     context.Context // ends at close
 	cancel  context.CancelFunc
 	wake    chan struct{} // tells the writer to look at its work again
 	stopped chan struct{} // closed when the writer and reader have gone

@@ -20,11 +20,11 @@ func receive(conn redis.Conn) (any, error) {
 // read is the reader: it delivers replies until the connection is dropped.
 func (p *pipe) read(cn *connection) {
 	for {
-		f, alive := p.readReply(cn)
+		owed, alive := p.readReply(cn)
 		if !alive {
 			break
 		}
-		if f.alone && cn.socket != nil {
+		if owed.alone && cn.socket != nil {
 			p.stepAside(cn)
 		}
 	}
@@ -35,19 +35,19 @@ func (p *pipe) read(cn *connection) {
 }
 
 // readReply delivers one reply, and drops the connection if it is of no more use.
-func (p *pipe) readReply(cn *connection) (f owedReply, alive bool) {
+func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 	reply, err := receive(cn.redis)
 	code, expected := Code(err), false
 	if err == nil || code != "" {
-		f, expected = p.takeOldest(cn, err == nil)
+		owed, expected = p.takeOldest(cn, err == nil)
 	}
-	switch c := f.call; {
+	switch c := owed.call; {
 	case !expected:
 		// Either the read failed, or the server sent something that we did not ask
 		// for. A server that is about to hang up does that to say why.
 		p.drop(cn, cmp.Or(err, errors.New("the server sent a reply to no command")))
-		return f, false
-	case f.isWait:
+		return owed, false
+	case owed.isWait:
 		shortfall := judgeWait(p.cfg.replicas, reply, err)
 		for _, c := range cn.unacknowledged {
 			c.Unacknowledged = shortfall
@@ -70,28 +70,28 @@ func (p *pipe) readReply(cn *connection) (f owedReply, alive bool) {
 	// the server that is now the master, or log in afresh.
 	if code == "READONLY" || code == "NOAUTH" {
 		p.drop(cn, err)
-		return f, false
+		return owed, false
 	}
-	return f, true
+	return owed, true
 }
 
 // takeOldest takes the oldest reply that is owed out of flight.
-func (p *pipe) takeOldest(cn *connection, succeeded bool) (f owedReply, expected bool) {
+func (p *pipe) takeOldest(cn *connection, succeeded bool) (owed owedReply, expected bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if cn.inFlight.Len() == 0 {
 		return owedReply{}, false
 	}
-	f = cn.inFlight.Pop()
+	owed = cn.inFlight.Pop()
 	cn.replied = true
-	if cn.perLane[f.lane]--; cn.perLane[f.lane] == window/2 {
+	if cn.perLane[owed.lane]--; cn.perLane[owed.lane] == window/2 {
 		p.wakeWriter()
 	}
 	if succeeded {
 		p.failures = 0
 	}
-	if p.maybeSlow && f.call != nil && time.Since(f.call.Sent) < p.cfg.timeout/3 {
+	if p.maybeSlow && owed.call != nil && time.Since(owed.call.Sent) < p.cfg.timeout/3 {
 		p.maybeSlow = false
 	}
-	return f, true
+	return owed, true
 }

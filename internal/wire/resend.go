@@ -102,7 +102,7 @@ func (r *Router) unlocated(c *call, err error) {
 	switch {
 	case r.ctx.Err() != nil:
 		c.fail(ErrClosed)
-	case c.Scope.Cancelled():
+	case c.Scope.isCancelled():
 		c.fail(errCancelled)
 	case isPermanent(err):
 		c.fail(err)

@@ -20,9 +20,9 @@ func (s *Scope) Child() *Scope { return &Scope{parent: s} }
 // An attempt that is on its way still gets its answer, and every request still gets its response.
 func (s *Scope) Cancel() { s.cancelled.Store(true) }
 
-// Cancelled reports whether s or a Scope above it was cancelled. A nil Scope never is.
-func (s *Scope) Cancelled() bool {
-	return s != nil && (s.cancelled.Load() || s.parent.Cancelled())
+// isCancelled reports whether s or a Scope above it was cancelled. A nil Scope never is.
+func (s *Scope) isCancelled() bool {
+	return s != nil && (s.cancelled.Load() || s.parent.isCancelled())
 }
 
 // Outage returns why the latest request in s has had to be sent again, as an

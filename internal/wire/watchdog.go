@@ -55,7 +55,7 @@ func (p *pipe) sweepQueued(now time.Time) (expired, cancelled []*call) {
 		queue := &p.queued[lane]
 		for range queue.Len() {
 			switch c := queue.Pop(); {
-			case c.Scope.Cancelled():
+			case c.Scope.isCancelled():
 				cancelled = append(cancelled, c)
 			case now.After(c.deadline):
 				expired = append(expired, c)
@@ -71,10 +71,10 @@ func (p *pipe) sweepQueued(now time.Time) (expired, cancelled []*call) {
 // since the replies may still come and must not be taken for those of later calls.
 func (cn *connection) sweep(now time.Time) (expired []*call) {
 	for i := range cn.inFlight.Len() {
-		if f := cn.inFlight.At(i); f.call != nil && now.After(f.call.deadline) {
-			f.call.markUnanswered()
-			expired = append(expired, f.call)
-			f.call = nil
+		if owed := cn.inFlight.At(i); owed.call != nil && now.After(owed.call.deadline) {
+			owed.call.markUnanswered()
+			expired = append(expired, owed.call)
+			owed.call = nil
 		}
 	}
 	return expired

@@ -3,8 +3,12 @@ package behaviour_test
 import (
 	"context"
 	"errors"
+	"net"
+	"slices"
 	"testing"
 	"time"
+
+	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
 	. "github.com/lualock/lualock/internal/testing/harness"
@@ -41,6 +45,16 @@ func (q three) awaitAllHave(t *testing.T, l *lualock.Lock) {
 	}
 }
 
+// tokensOf lists the token of each call of a script that has two keys.
+func tokensOf(p *redistest.Proxy, verb string) (tokens []string) {
+	for _, cmd := range p.Commands() {
+		if Verb(cmd) == verb {
+			tokens = append(tokens, cmd[5])
+		}
+	}
+	return tokens
+}
+
 func TestAQuorumReturnsAsSoonAsTwoOfThreeAnswer(t *testing.T) {
 	q := newThree(t)
 	c := q.open(t, lualock.WithCommandTimeout(time.Hour))
@@ -54,6 +68,34 @@ func TestAQuorumReturnsAsSoonAsTwoOfThreeAnswer(t *testing.T) {
 	_, err := c.TryAcquire(Within(t, Patience), "split")
 	Is(t, err, lualock.ErrHeld)
 	KeysGo(t, q.servers[2])
+}
+
+func TestAQuorumsSlowServerGetsNoAcquireThatHasBeenReleased(t *testing.T) {
+	for name, opts := range map[string][]lualock.Option{"withdrawn": {lualock.WithMaxWait(0)}, "started over": nil} {
+		t.Run(name, func(t *testing.T) {
+			q := newThree(t)
+			slow, reachable := q.proxies[2], make(chan struct{})
+			dial := redis.DialContextFunc(func(ctx context.Context, network, addr string) (net.Conn, error) {
+				if addr == slow.Addr {
+					select {
+					case <-reachable:
+					case <-ctx.Done():
+					}
+				}
+				return new(net.Dialer).DialContext(ctx, network, addr)
+			})
+			c := q.open(t, lualock.WithDialOptions(dial), lualock.WithCommandTimeout(Patience))
+			for _, s := range q.servers[:2] {
+				s.Do("SET", "job", "rival", "PX", 600_000)
+			}
+			AcquireLater(ctx, c, "job", opts...)
+			redistest.Eventually(t, "the clean-up", func() bool { return Count(q.proxies[0], "release") > 0 })
+			close(reachable)
+			released := tokensOf(q.proxies[0], "release")[0]
+			redistest.Eventually(t, "the slow server's clean-up", func() bool { return slices.Contains(tokensOf(slow, "release"), released) })
+			Equal(t, "the slow server was asked to grant that token", slices.Contains(tokensOf(slow, "acquire"), released), false)
+		})
+	}
 }
 
 func TestAQuorumCleansUpAMinorityGrant(t *testing.T) {
