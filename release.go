@@ -42,7 +42,11 @@ func (l *Lock) release(minHold time.Duration) error {
 		return ending
 	}
 	defer l.client.busy.Done()
+	return l.reportRelease(r, validUntil)
+}
 
+// reportRelease tells the observers how the release of a held lock ended, and returns what Release does.
+func (l *Lock) reportRelease(r protocol.Result[bool], validUntil time.Time) error {
 	switch {
 	case protocol.Freed(r, validUntil):
 		l.emit(EventRelease, l.granted, nil)
