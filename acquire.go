@@ -83,7 +83,8 @@ func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 		if p != nil {
 			req.Place = p.nextRefresh()
 		}
-		r := send(ctx, cl, cl.client.store.Acquire(req), protocol.FootprintOf)
+		call := cl.client.store.Acquire(req)
+		r := send(ctx, cl, &call, protocol.FootprintOf)
 		switch {
 		case r.Err != nil:
 			return grant{}, r.Err

@@ -29,7 +29,8 @@ func request[A any](ctx context.Context, c *Client, prepare func(*protocol.Scope
 		return protocol.Result[A]{Err: err}
 	}
 	scope := new(protocol.Scope)
-	result, _ := await(ctx, c.closing, scope, prepare(scope), nil)
+	call := prepare(scope)
+	result, _ := await(ctx, c.closing, scope, &call, nil)
 	return result
 }
 
@@ -38,7 +39,7 @@ func request[A any](ctx context.Context, c *Client, prepare func(*protocol.Scope
 // If ctx ends or closing is closed first, await cancels the scope and returns a
 // result whose Err says why. An attempt may be on its way all the same, so it also
 // returns late, which waits for the real result.
-func await[A any](ctx context.Context, closing <-chan struct{}, scope *protocol.Scope, call protocol.Call[A], obstacle error) (result protocol.Result[A], late func() protocol.Result[A]) {
+func await[A any](ctx context.Context, closing <-chan struct{}, scope *protocol.Scope, call *protocol.Call[A], obstacle error) (result protocol.Result[A], late func() protocol.Result[A]) {
 	if result, late = call.DoUntil(ctx, closing); late == nil {
 		return result, nil
 	}

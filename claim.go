@@ -79,7 +79,7 @@ func (cl *claim) claimant() protocol.Claimant {
 
 // send awaits a call that was made in the claim's scope, and moves the claim's
 // state on. footprint tells what a result may have left under the token.
-func send[A any](ctx context.Context, cl *claim, call protocol.Call[A], footprint func(protocol.Result[A]) protocol.Footprint) protocol.Result[A] {
+func send[A any](ctx context.Context, cl *claim, call *protocol.Call[A], footprint func(protocol.Result[A]) protocol.Footprint) protocol.Result[A] {
 	if err := cl.client.stopped(ctx, cl.obstacle); err != nil {
 		return protocol.Result[A]{Err: err}
 	}
@@ -130,7 +130,7 @@ func (cl *claim) startOver(ctx context.Context) error {
 	// If the release fails, the grant expires. If it is interrupted, withdraw sends it again.
 	c, scope := cl.client, new(protocol.Scope)
 	release := c.store.Release(protocol.ReleaseRequest{Scope: scope, Name: cl.name, Token: string(cl.token)})
-	if result, late := await(ctx, c.closing, scope, release, cl.obstacle); late != nil {
+	if result, late := await(ctx, c.closing, scope, &release, cl.obstacle); late != nil {
 		return result.Err
 	}
 	cl.token, cl.scope, cl.state = token, new(protocol.Scope), untouched
@@ -166,7 +166,8 @@ func (cl *claim) withdraw(ctx context.Context) {
 	if cl.state == abandoned && cl.lateState() == untouched {
 		return
 	}
-	if result := c.store.Release(protocol.ReleaseRequest{Name: cl.name, Token: string(cl.token)}).Do(); result.Err != nil {
+	call := c.store.Release(protocol.ReleaseRequest{Name: cl.name, Token: string(cl.token)})
+	if result := call.Do(); result.Err != nil {
 		c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, result.Err))
 	}
 }

@@ -64,8 +64,8 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 }
 
 func (cl *claim) resume(ctx context.Context, old Token) (grant, error) {
-	req := protocol.ResumeRequest{Scope: cl.scope, Claimant: cl.claimant(), OldToken: string(old)}
-	switch r := send(ctx, cl, cl.client.store.Resume(req), protocol.FootprintOf); {
+	call := cl.client.store.Resume(protocol.ResumeRequest{Scope: cl.scope, Claimant: cl.claimant(), OldToken: string(old)})
+	switch r := send(ctx, cl, &call, protocol.FootprintOf); {
 	case r.Err != nil:
 		return grant{}, r.Err
 	case r.Answer.Granted:

@@ -35,7 +35,8 @@ func (l *Lock) extend(ctx context.Context, verb string, ttl time.Duration) error
 	start := time.Now()
 	// The caller may stop waiting for this one request, which must not cancel the renewals.
 	scope := l.scope.Child()
-	r, late := await(ctx, nil, scope, l.extension(scope, ttl), nil)
+	call := l.extension(scope, ttl)
+	r, late := await(ctx, nil, scope, &call, nil)
 	if late != nil {
 		return failed(verb, l.name, r.Err)
 	}
@@ -88,7 +89,8 @@ func (l *Lock) tick() {
 	l.mu.Unlock()
 	// The result may come before Start returns, so l.mu must be free by now.
 	if due {
-		l.extension(l.scope, l.terms.ttl).Start(func(r protocol.Result[bool]) { l.renewed(r, now) })
+		call := l.extension(l.scope, l.terms.ttl)
+		call.Start(func(r protocol.Result[bool]) { l.renewed(r, now) })
 	}
 }
 

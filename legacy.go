@@ -35,8 +35,8 @@ func (cl *claim) clearLegacy(ctx context.Context, holder Holder) (bool, error) {
 	if !cl.terms.takeover || !isLegacy {
 		return false, nil
 	}
-	reap := protocol.ReapRequest{Scope: cl.scope, Name: cl.name, Value: string(holder.Token), Expiry: expiry}
+	call := cl.client.store.Reap(protocol.ReapRequest{Scope: cl.scope, Name: cl.name, Value: string(holder.Token), Expiry: expiry})
 	// A reap does not carry our token, so it leaves nothing under it.
-	r := send(ctx, cl, cl.client.store.Reap(reap), func(protocol.Result[bool]) protocol.Footprint { return protocol.NoFootprint })
+	r := send(ctx, cl, &call, func(protocol.Result[bool]) protocol.Footprint { return protocol.NoFootprint })
 	return protocol.MayHaveReaped(r), r.Err
 }

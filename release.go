@@ -37,7 +37,8 @@ func (l *Lock) release(minHold time.Duration) error {
 		req.KeepUntil = l.granted.Add(minHold)
 	}
 	// A lost lock is released too, since the server may still have it under our token.
-	r := l.client.store.Release(req).Do()
+	call := l.client.store.Release(req)
+	r := call.Do()
 	if was == lost {
 		return ending
 	}

@@ -40,8 +40,8 @@ func (p *place) nextRefresh() protocol.Place {
 // wait takes the lock if it is free, and otherwise queues for it.
 func (cl *claim) wait(ctx context.Context) (grant, error) {
 	if cl.terms.isPlain() && !cl.client.contended.likely(cl.name) {
-		quick := protocol.AcquireRequest{Scope: cl.scope, Claimant: cl.claimant(), Quick: true}
-		switch r := send(ctx, cl, cl.client.store.Acquire(quick), protocol.FootprintOf); {
+		call := cl.client.store.Acquire(protocol.AcquireRequest{Scope: cl.scope, Claimant: cl.claimant(), Quick: true})
+		switch r := send(ctx, cl, &call, protocol.FootprintOf); {
 		case r.Err != nil && !cl.mayGoOn(r.Err):
 			return grant{}, r.Err
 		case r.Answer.Granted:

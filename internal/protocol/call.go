@@ -9,6 +9,9 @@ import (
 // Call is a request that is ready to be sent, and whose answer is an A. Nothing
 // is sent until one of its methods is called. Each way of sending it gives
 // exactly one result, within about one command timeout.
+//
+// Nothing changes or keeps a Call. It is passed by pointer only because it is
+// large: copies in every frame make each waiting goroutine's stack grow.
 type Call[A any] struct {
 	// A Deployment's call is one command, and the function that reads its reply.
 	// It is plain data, so that a caller who waits for it allocates nothing more.
@@ -25,7 +28,7 @@ func NewCall[A any](start func(done func(Result[A]))) Call[A] { return Call[A]{s
 
 // Start sends the call and returns at once. done may be called before Start
 // returns, or on a goroutine that others depend on, so it must not block.
-func (c Call[A]) Start(done func(Result[A])) {
+func (c *Call[A]) Start(done func(Result[A])) {
 	if c.start != nil {
 		c.start(done)
 		return
@@ -35,35 +38,38 @@ func (c Call[A]) Start(done func(Result[A])) {
 }
 
 // Do sends the call and waits for its result.
-func (c Call[A]) Do() Result[A] {
+func (c *Call[A]) Do() Result[A] {
 	if c.start != nil {
 		return <-startWithChannel(c.start)
 	}
-	return resultOf(c.router.Do(c.request), c.decode)
+	return resultOf(c.router.Do(&c.request), c.decode)
 }
 
 // DoUntil is Do, unless ctx ends or closing is closed first. The result then has
 // only an Err, which is ctx's or ErrClosed. The request goes on until its Scope is
 // cancelled, and late, which may be called once, waits for its real result.
-func (c Call[A]) DoUntil(ctx context.Context, closing <-chan struct{}) (result Result[A], late func() Result[A]) {
+func (c *Call[A]) DoUntil(ctx context.Context, closing <-chan struct{}) (result Result[A], late func() Result[A]) {
 	if c.start != nil {
-		results := startWithChannel(c.start)
-		select {
-		case result = <-results:
-			return result, nil
-		case <-ctx.Done():
-			result.Err = ctx.Err()
-		case <-closing:
-			result.Err = ErrClosed
-		}
-		return result, func() Result[A] { return <-results }
+		return waitUntil(ctx, closing, startWithChannel(c.start))
 	}
 	decode := c.decode
-	response, lateResponse := c.router.DoUntil(ctx, closing, c.request)
+	response, lateResponse := c.router.DoUntil(ctx, closing, &c.request)
 	if lateResponse != nil {
 		late = func() Result[A] { return resultOf(lateResponse(), decode) }
 	}
 	return resultOf(response, decode), late
+}
+
+func waitUntil[A any](ctx context.Context, closing <-chan struct{}, results <-chan Result[A]) (result Result[A], late func() Result[A]) {
+	select {
+	case result = <-results:
+		return result, nil
+	case <-ctx.Done():
+		result.Err = ctx.Err()
+	case <-closing:
+		result.Err = ErrClosed
+	}
+	return result, func() Result[A] { return <-results }
 }
 
 func startWithChannel[A any](start func(done func(Result[A]))) <-chan Result[A] {

@@ -21,7 +21,8 @@ func put[A any](q *Store, scope *protocol.Scope, r rules[A], prepare func(protoc
 		for _, member := range q.members {
 			// The caller's Scope cancels each child. But a member's faults stay in
 			// the child, since one member's outage is not the quorum's.
-			prepare(member, scope.Child()).Start(func(result protocol.Result[A]) {
+			call := prepare(member, scope.Child())
+			call.Start(func(result protocol.Result[A]) {
 				b.add(result)
 				q.addUnderway(-1)
 			})

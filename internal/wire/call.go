@@ -30,7 +30,8 @@ func (r *Router) Start(req Request, done func(Response)) {
 }
 
 // Do sends the request and waits for its response, for about the timeout at most.
-func (r *Router) Do(req Request) Response {
+// It works on a copy of req, as DoUntil does.
+func (r *Router) Do(req *Request) Response {
 	c := r.beginWaiting(req)
 	<-c.ready
 	return r.collect(c)
@@ -39,7 +40,7 @@ func (r *Router) Do(req Request) Response {
 // DoUntil is Do, unless ctx ends or closing is closed first. The response then has
 // only an Err, which is ctx's or ErrClosed. The request goes on until its Scope is
 // cancelled, and late, which may be called once, waits for its real response.
-func (r *Router) DoUntil(ctx context.Context, closing <-chan struct{}, req Request) (response Response, late func() Response) {
+func (r *Router) DoUntil(ctx context.Context, closing <-chan struct{}, req *Request) (response Response, late func() Response) {
 	c := r.beginWaiting(req)
 	select {
 	case <-c.ready:
@@ -57,12 +58,12 @@ func (r *Router) DoUntil(ctx context.Context, closing <-chan struct{}, req Reque
 
 // beginWaiting reuses calls and their channels, which would otherwise be most of
 // the garbage that a short request makes.
-func (r *Router) beginWaiting(req Request) *call {
+func (r *Router) beginWaiting(req *Request) *call {
 	c, reused := r.spareCalls.Get().(*call)
 	if !reused {
 		c = &call{ready: make(chan struct{}, 1)}
 	}
-	c.Request, c.direct = req, true
+	c.Request, c.direct = *req, true
 	r.begin(c)
 	return c
 }

@@ -149,7 +149,7 @@ func (c *cluster) hungUp(err error) bool {
 		errors.Is(err, errTimeout) || errors.As(err, new(*dialError)) {
 		return false
 	}
-	ping := c.router.Do(Request{Node: c.seeds[0], Command: "PING", FailFast: true})
+	ping := c.router.Do(&Request{Node: c.seeds[0], Command: "PING", FailFast: true})
 	return ping.Err == nil || replyCode(ping.Err) == "NOPERM"
 }
 

@@ -63,7 +63,7 @@ func scripted(t *testing.T, s script, seeds ...string) *Router {
 
 // get returns the reply, or else the error's text.
 func get(r *Router, failFast bool) string {
-	response := r.Do(Request{Key: "job", Command: "GET", FailFast: failFast})
+	response := r.Do(&Request{Key: "job", Command: "GET", FailFast: failFast})
 	if response.Err != nil {
 		return response.Err.Error()
 	}
