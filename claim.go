@@ -3,7 +3,6 @@ package lualock
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/lualock/lualock/internal/protocol"
@@ -35,15 +34,18 @@ type claimState int
 
 const (
 	// untouched: the server has nothing, so there is nothing to clean up.
-	untouched = claimState(protocol.NoFootprint)
+	untouched claimState = iota
 	// present: the server may have a hold or a place. Asking again finds it.
-	present = claimState(protocol.HoldOrPlace)
+	present
 	// partial: a grant may be on too few servers, as after any refusal by a quorum.
 	// Release it before asking again.
-	partial = claimState(protocol.PartialGrant)
+	partial
 	// abandoned: the caller stopped waiting for a request. The claim can only be withdrawn.
-	abandoned = claimState(math.MaxInt)
+	abandoned
 )
+
+// stateFor gives the least state of a claim whose request has left that footprint.
+var stateFor = [...]claimState{protocol.NoFootprint: untouched, protocol.HoldOrPlace: present, protocol.PartialGrant: partial}
 
 // grant is a lease that the server has confirmed.
 type grant struct {
@@ -87,10 +89,10 @@ func send[A any](ctx context.Context, cl *claim, call *protocol.Call[A], footpri
 	result, late := await(ctx, cl.client.closing, cl.scope, call, cl.obstacle)
 	if late != nil {
 		cl.state = abandoned
-		cl.lateState = func() claimState { return max(before, claimState(footprint(late()))) }
+		cl.lateState = func() claimState { return max(before, stateFor[footprint(late())]) }
 		return result
 	}
-	cl.state = max(before, claimState(footprint(result)))
+	cl.state = max(before, stateFor[footprint(result)])
 	if result.Err != nil {
 		cl.obstacle = result.Err
 	}
