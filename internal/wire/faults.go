@@ -49,7 +49,7 @@ func Code(err error) string {
 	if !errors.As(err, &reply) {
 		return ""
 	}
-	if strings.Contains(string(reply), "cript attempted to access a non local key") {
+	if strings.Contains(string(reply), "to access a non local key") {
 		// The key's slot began to migrate, or the script used a key of a migrating slot after deleting it.
 		return "NONLOCAL"
 	}
