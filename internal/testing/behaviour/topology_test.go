@@ -48,7 +48,7 @@ var deployments = map[string]func(*testing.T, redistest.TopologyOptions) deploym
 			url += "?sentinel_password=" + o.SentinelPassword
 		default:
 			for _, sentinel := range s.Sentinels {
-				sentinel.Do("ACL", "SETUSER", "watcher", "on", ">lookout", "&+switch-master",
+				sentinel.Do("ACL", "SETUSER", "watcher", "on", ">lookout", "resetchannels", "&+switch-master",
 					"+subscribe", "+sentinel|master", "+sentinel|get-master-addr-by-name")
 			}
 			url += "?sentinel_username=watcher&sentinel_password=lookout"
@@ -123,7 +123,7 @@ func TestEveryTopologyBehavesAlike(t *testing.T) {
 			t.Parallel()
 			d := start(t, redistest.TopologyOptions{TLS: true, SentinelPassword: "watchword"})
 			for _, s := range d.servers {
-				user(s, "~* &lualock:* +@all -@dangerous +cluster|slots")
+				user(s, "~* resetchannels &lualock:* +@all -@dangerous +cluster|slots")
 				s.Do("ACL", "SETUSER", "default", "off")
 			}
 			d.options = append(d.options, lualock.WithDialOptions(redis.DialTLSConfig(d.tls)), loginAs("app", "hunter2"))
