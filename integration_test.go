@@ -155,9 +155,14 @@ func TestThePublishedScriptsWorkOnTheLibrarysLocks(t *testing.T) {
 func TestARestartThatLosesWritesGivesTwoHolders(t *testing.T) {
 	t.Parallel()
 	s := redistest.Start(t, redistest.Options{})
-	first := Acquire(t, Open(t, s.URL()), "job", lualock.WithTTL(time.Hour))
+	c := Open(t, s.URL())
+	first := Acquire(t, c, "job", lualock.WithTTL(time.Hour))
 	s.Restart()
 	second := Acquire(t, Open(t, s.URL()), "job")
+	// This moves c to a new connection. A release written to the dead one would
+	// get no answer, and c would have to assume that it had freed the lock.
+	_, err := c.Inspect(ctx, "job")
+	OK(t, err)
 	OK(t, first.Context().Err())
 	Is(t, first.Release(), lualock.ErrLost)
 	HeldBy(t, s, second)
