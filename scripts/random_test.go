@@ -9,9 +9,9 @@ import (
 	"testing"
 )
 
-func TestScriptsAgreeWithTheModel(t *testing.T) { walkBesideTheModel(t, 18, onlyCurrent) }
+func TestScriptsAgreeWithTheModel(t *testing.T) { walkBesideTheModel(t, 18, func(*rig) {}) }
 
-func walkBesideTheModel(t *testing.T, seeds int, scripts version) {
+func walkBesideTheModel(t *testing.T, seeds int, setUp func(*rig)) {
 	// One mix a seed, so that runs of like requests fill semaphores and wake groups.
 	mixes := [][]string{
 		{exclusive}, {exclusive, "0"}, {"2"}, {exclusive, "0", "0", "0"},
@@ -23,7 +23,7 @@ func walkBesideTheModel(t *testing.T, seeds int, scripts version) {
 				rig: newRig(t), model: model{holders: map[string]int64{}},
 				random: rand.New(rand.NewPCG(uint64(seed), 0)), limits: mixes[seed%len(mixes)],
 			}
-			w.version = scripts
+			setUp(w.rig)
 			defer func() {
 				if t.Failed() {
 					t.Logf("last steps:\n%s", strings.Join(w.log[max(0, len(w.log)-25):], "\n"))

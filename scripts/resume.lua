@@ -7,12 +7,15 @@
 -- ARGV[2]  ttl in ms
 -- ARGV[3]  the old token
 -- ARGV[4]  optional: the limit that the hold must be shared under; '' takes any hold
+-- ARGV[5]  optional: '1' asks for the details that a client of several servers needs
 -- Reply    {1} or {1, fence}: moved, and at least ttl remains
 --          {0}: the old token holds nothing
 --          {-1}: its hold has another limit, or is shared and a fence was asked for
+--          With details, the first two are {1, fence or 0, ms that the key had left before} and
+--          {0, holder}. holder is '' unless another token has an exclusive hold.
 --
 -- Code generated from lualock's scripts/src/resume.lua by make generate. DO NOT EDIT.
--- Shared functions must come before their use, so the script's own decision starts at line 151.
+-- Shared functions must come before their use, so the script's own decision starts at line 154.
 
 -- ======== From scripts/src/shared/arguments.lua ========
 
@@ -152,6 +155,7 @@ end
 
 local token, ttl, old_token = ARGV[1], ARGV[2], ARGV[3] or ''
 local limit = ARGV[4] ~= '' and ARGV[4]
+local details = ARGV[5] == '1'
 
 if (KEYS[1] or '') == '' or (token or '') == '' then return refuse('the name and the token must not be empty') end
 if KEYS[2] == '' or KEYS[3] == '' then return refuse('a key must not be empty') end
@@ -160,12 +164,15 @@ if not is_count(ttl) then return refuse('the ttl must be 1 to 9999999999 ms') en
 if old_token == '' then return refuse('the old token must not be empty') end
 if KEYS[2] == KEYS[1] then return refuse('the fence needs a key of its own') end
 if limit and limit ~= '0' and not is_count(limit) then return refuse('the limit must be 0 or more') end
+if (ARGV[5] or '') ~= '' and not details then return refuse('the request for details must be 1') end
 
 local lock = read_lock()
 local moved_already = holds(lock, token)
 -- A value that starts with 'lualock:' is not a token. For example, release.lua writes one to keep
 -- a lock taken, and nobody may resume that.
-if not moved_already and (old_token:sub(1, 8) == 'lualock:' or not holds(lock, old_token)) then return {0} end
+if not moved_already and (old_token:sub(1, 8) == 'lualock:' or not holds(lock, old_token)) then
+  return {0, details and (lock.holder or ''):sub(1, 4096) or nil}
+end
 if limit and tonumber(limit) ~= lock.limit then return {-1} end
 if KEYS[2] and lock.kind == 'shared' then return {-1} end
 
@@ -173,8 +180,10 @@ if KEYS[2] and lock.kind == 'shared' then return {-1} end
 local fence = KEYS[2] and next_fence(redis.pcall('GET', KEYS[2]))
 if KEYS[2] and not fence then return refuse('the fence key holds something else') end
 
+local ms_left = details and redis.call('PTTL', KEYS[1])
+
 -- The grant overwrites an exclusive hold, but an old share has to be removed.
 if lock.kind == 'shared' and not moved_already then redis.call('ZREM', KEYS[1], old_token) end
 grant(lock, token, tonumber(ttl), lock.limit)
 if fence then redis.call('SET', KEYS[2], digits(fence), 'PX', FENCE_TTL_MS) end
-return {1, fence}
+return details and {1, fence or 0, ms_left} or {1, fence}
