@@ -18,10 +18,20 @@ const (
 	// secondOpinion is how long the first Sentinel to answer waits for others, in case it is out of date.
 	secondOpinion = 250 * time.Millisecond
 	// viewLifetime is how long we keep a master that no Sentinel names any more,
-	// when a majority names another with a lower epoch. A lower epoch is usually
+	// when a live majority names another with a lower epoch. A lower epoch is usually
 	// out of date, but Sentinels that are set up afresh count from 0 again.
 	viewLifetime = 30 * time.Second
 )
+
+// view is the master that one Sentinel named, and when.
+type view struct {
+	master string
+	heard  time.Time
+}
+
+// isLive reports whether the Sentinel still stands by its view. One that lives answers at every
+// heartbeat. One that is dead or cut off might have learnt better by now, so it has no say.
+func (v view) isLive(now time.Time) bool { return now.Sub(v.heard) < 2*sentinelHeartbeat }
 
 // sentinels is the topology of a master that Sentinels watch. It listens to all
 // of them, since any one may be dead or cut off, and believes the highest epoch.
@@ -33,14 +43,14 @@ type sentinels struct {
 	master    string
 	epoch     uint64
 	confirmed time.Time
-	trustAt   time.Time         // when master may be used, if few have answered
-	views     map[string]string // the master that each Sentinel last named
-	outcomes  map[string]error  // of the latest question to each Sentinel
+	trustAt   time.Time        // when master may be used, if few have answered
+	views     map[string]view  // by the Sentinel's address
+	outcomes  map[string]error // of the latest question to each Sentinel
 }
 
 func (s *sentinels) locate(string) (string, error) {
 	s.watch.Do(func() {
-		s.views, s.outcomes = map[string]string{}, map[string]error{}
+		s.views, s.outcomes = map[string]view{}, map[string]error{}
 		for _, addr := range s.router.cfg.Addrs {
 			s.router.background(func() { s.follow(addr) })
 		}
@@ -157,12 +167,12 @@ func (s *sentinels) heard(addr, master string, epoch uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, former := time.Now(), s.master
-	s.views[addr] = master
+	s.views[addr] = view{master, now}
 	switch {
 	case former == "":
 		s.trustAt = now.Add(secondOpinion)
 		s.master, s.epoch, s.confirmed = master, epoch, now
-	case epoch > s.epoch, now.Sub(s.confirmed) > viewLifetime && s.majorityNames(master):
+	case epoch > s.epoch, now.Sub(s.confirmed) > viewLifetime && s.majorityNames(master, now):
 		s.master, s.epoch, s.confirmed = master, epoch, now
 	case master == former && epoch == s.epoch:
 		s.confirmed = now
@@ -173,10 +183,10 @@ func (s *sentinels) heard(addr, master string, epoch uint64) {
 	}
 }
 
-func (s *sentinels) majorityNames(master string) bool {
+func (s *sentinels) majorityNames(master string, now time.Time) bool {
 	n := 0
-	for _, view := range s.views {
-		if view == master {
+	for _, v := range s.views {
+		if v.master == master && v.isLive(now) {
 			n++
 		}
 	}
@@ -190,6 +200,7 @@ func (s *sentinels) failed(addr string, err error) error {
 	err = fmt.Errorf("ask the Sentinel %s for the master %q: %w", addr, s.router.cfg.Service, err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	delete(s.views, addr)
 	s.record(addr, err)
 	return err
 }

@@ -6,7 +6,6 @@ package wire
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -164,28 +163,37 @@ func TestAMasterThatVanishedUnnoticedFailsNoCall(t *testing.T) {
 	})
 }
 
-func TestALowerEpochNeedsAMajorityAndTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRouter(routerConfig{
-			Addrs: []string{"s1", "s2", "s3"}, Service: "main", Timeout: time.Second,
-			DialSentinel: func(context.Context, string) (redis.Conn, error) { return nil, errors.New("the test speaks for them") },
+// Of three Sentinels, s1 announces a failover and goes silent. s3 is stale and keeps answering.
+func TestALowerEpochNeedsALiveMajorityAndTime(t *testing.T) {
+	const soon, later = 20 * time.Second, time.Minute
+	for name, c := range map[string]struct {
+		after time.Duration
+		s2    func(s *sentinels) // just before the last word of s3
+		want  string
+	}{
+		"s2 is stale too":           {later, func(s *sentinels) { s.heard("s2", "old", 0) }, "old"},
+		"s2 is stale, not for long": {soon, func(s *sentinels) { s.heard("s2", "old", 0) }, "new"},
+		"s2 has heard":              {later, func(s *sentinels) { s.heard("s2", "new", 1) }, "new"},
+		"s2 has long been silent":   {later, func(*sentinels) {}, "new"},
+		"s2 has just died": {viewLifetime, func(s *sentinels) {
+			s.heard("s2", "old", 0)
+			time.Sleep(time.Second)
+			_ = s.failed("s2", io.EOF)
+		}, "new"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRouter(routerConfig{Addrs: []string{"s1", "s2", "s3"}, Service: "main"})
+			defer r.Close()
+			s := r.topology.(*sentinels)
+			s.watch.Do(func() { s.views, s.outcomes = map[string]view{}, map[string]error{} }) // the test speaks for them
+			s.heard("s2", "old", 0)
+			s.heard("s1", "new", 1)
+			time.Sleep(c.after)
+			c.s2(s)
+			s.heard("s3", "old", 0)
+			if master, _ := s.locate(""); master != c.want {
+				t.Errorf("%s: the master is %q, want %q", name, master, c.want)
+			}
 		})
-		defer r.Close()
-		s := r.topology.(*sentinels)
-		master := func() string {
-			addr, _ := s.locate("")
-			return addr
-		}
-		master()
-		s.heard("s2", "new", 1)
-		time.Sleep(time.Minute)
-		s.heard("s1", "old", 0)
-		wantReply(t, master(), "new")
-		s.heard("s2", "new", 1)
-		s.heard("s3", "old", 0)
-		wantReply(t, master(), "new")
-		time.Sleep(time.Minute)
-		s.heard("s3", "old", 0)
-		wantReply(t, master(), "old")
-	})
+	}
 }
