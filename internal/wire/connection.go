@@ -25,6 +25,10 @@ type connection struct {
 	writing bool // whoever set it owns writer, and may send
 	writer  batchWriter
 
+	// spent is the reply that showed the connection to be of no more use. Nothing more is written,
+	// but the replies that are owed are read, so that a refusal does not pass for a lost reply.
+	spent error
+
 	replied    bool      // a reply has come since the watchdog last looked
 	quietSince time.Time // when the present wait for a reply began, roughly
 }
@@ -75,7 +79,7 @@ func (p *pipe) write(cn *connection) bool {
 	defer p.mu.Unlock()
 	// A pipe that waits for replicas has one batch in flight at a time. If a
 	// replica stalls, a second batch would have to sit out the first one's WAIT as well as its own.
-	if p.current == cn && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) {
+	if p.current == cn && cn.spent == nil && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) {
 		p.writeLocked(cn)
 	}
 	return p.current == cn
@@ -172,10 +176,14 @@ func (p *pipe) drop(cn *connection, cause error) {
 	cn.resumeReader() // a reader that has stepped aside must wake up to end
 	p.failures++
 	outageBegan := p.failures == 2 && !p.closed
+	// A full server turns a whole connection away with one reply, and runs none of its commands.
+	turnedAway := Code(cn.spent) == "MAXCLIENTS"
 	var calls []*call
 	for cn.inFlight.Len() > 0 {
 		if c := cn.inFlight.Pop().call; c != nil {
-			c.markUnanswered()
+			if !turnedAway {
+				c.markUnanswered()
+			}
 			calls = append(calls, c)
 		}
 	}

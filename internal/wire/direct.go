@@ -69,7 +69,7 @@ func (c *peekingConn) awaitWholeReply() bool {
 // sendDirectly sends the one queued call and reads its reply, if the
 // connection is idle, so that the write cannot block. p.mu is held, and let go of meanwhile.
 func (p *pipe) sendDirectly(cn *connection) {
-	if cn == nil || cn.reading || cn.writing || p.queuedCalls() != 1 {
+	if cn == nil || cn.spent != nil || cn.reading || cn.writing || p.queuedCalls() != 1 {
 		return
 	}
 	cn.reading = true

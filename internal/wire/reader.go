@@ -38,8 +38,9 @@ func (p *pipe) read(cn *connection) {
 func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 	reply, err := receive(cn.redis)
 	code, expected := Code(err), false
+	var spent error
 	if err == nil || code != "" {
-		owed, expected = p.takeOldest(cn, err == nil)
+		owed, expected, spent = p.takeOldest(cn, err, code)
 	}
 	switch c := owed.call; {
 	case !expected:
@@ -66,32 +67,38 @@ func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 		c.Reply, c.Err = reply, err
 		p.cfg.settle(c)
 	}
-	// After these two errors the connection is of no use. A new one may reach
-	// the server that is now the master, or log in afresh.
-	if code == "READONLY" || code == "NOAUTH" {
-		p.drop(cn, err)
+	if spent != nil {
+		p.drop(cn, spent)
 		return owed, false
 	}
 	return owed, true
 }
 
-// takeOldest takes the oldest reply that is owed out of flight.
-func (p *pipe) takeOldest(cn *connection, succeeded bool) (owed owedReply, expected bool) {
+// takeOldest takes the oldest reply that is owed out of flight. refusal is that reply if it is
+// an error. spent is set if this was the last reply to wait for on a connection of no more use.
+func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owedReply, expected bool, spent error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// A new connection may reach the server that is now the master, log in afresh, or find room.
+	if cn.spent == nil && (code == "READONLY" || code == "NOAUTH" || code == "MAXCLIENTS") {
+		cn.spent = refusal
+	}
 	if cn.inFlight.Len() == 0 {
-		return owedReply{}, false
+		return owedReply{}, false, nil
 	}
 	owed = cn.inFlight.Pop()
 	cn.replied = true
 	if cn.perLane[owed.lane]--; cn.perLane[owed.lane] == window/2 {
 		p.wakeWriter()
 	}
-	if succeeded {
+	if refusal == nil && cn.spent == nil {
 		p.failures = 0
 	}
 	if p.maybeSlow && owed.call != nil && time.Since(owed.call.Sent) < p.cfg.timeout/3 {
 		p.maybeSlow = false
 	}
-	return owed, true
+	if cn.inFlight.Len() == 0 {
+		spent = cn.spent
+	}
+	return owed, true, spent
 }

@@ -19,13 +19,8 @@ func (r *Router) settle(addr string, c *call) {
 		return
 	}
 	code := replyCode(err)
-	if c.Script != nil && code == "ERR" {
-		c.MayHaveWritten = true
-	}
-	if c.Script != nil && code == "NONLOCAL" {
-		// The Cluster stopped the script halfway, perhaps after it had done its
-		// work. That is no refusal: the script's own answer was lost.
-		c.markUnanswered()
+	if c.Script != nil && (code == "ERR" || code == "NONLOCAL") {
+		c.MayHaveWritten = true // both can stop a script halfway
 	}
 	switch {
 	case errors.Is(err, errCancelled):
