@@ -6,10 +6,19 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/lualock/lualock/internal/clock"
 )
 
 // never is the due time of a task that has fired and was not set again.
 const never = time.Duration(math.MaxInt64)
+
+// Timers stand still while the host is suspended. So the Scheduler looks at the wall clock every
+// longestSleep. If that has gained more than skewTolerance, every task fires, and can be set again.
+const (
+	longestSleep  = time.Second
+	skewTolerance = time.Millisecond
+)
 
 // Task is one entry of a Scheduler. Its owner embeds it, so that scheduling
 // allocates nothing. The Scheduler owns all fields but Value.
@@ -29,6 +38,7 @@ type Scheduler[T any] struct {
 	timer    *time.Timer
 	wakeAt   time.Duration
 	sweeping bool
+	skew     time.Duration // of the wall clock since epoch, at the last sweep
 }
 
 // New returns a Scheduler. fire must not block: every other task waits for it.
@@ -39,12 +49,13 @@ func New[T any](fire func(T)) *Scheduler[T] {
 	return s
 }
 
-// Set makes the task fire once, at the given time. The task stays among
-// Values until it is removed.
+// Set makes the task fire once: at the given time, or sooner if the wall clock
+// jumps ahead. The task stays among Values until it is removed.
 func (s *Scheduler[T]) Set(task *Task[T], at time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	task.due = at.Sub(s.epoch)
+	now := time.Now()
+	task.due = now.Sub(s.epoch) + clock.Left(now, at)
 	if task.position == 0 {
 		heap.Push(&s.tasks, task)
 	} else {
@@ -77,8 +88,23 @@ func (s *Scheduler[T]) Values() []T {
 }
 
 func (s *Scheduler[T]) wakeFor(task *Task[T]) {
-	s.wakeAt = task.due
-	s.timer.Reset(task.due - time.Since(s.epoch))
+	now := time.Since(s.epoch)
+	s.wakeAt = min(task.due, now+longestSleep)
+	s.timer.Reset(s.wakeAt - now)
+}
+
+// noticeSuspension makes every task due if the wall clock has jumped ahead.
+func (s *Scheduler[T]) noticeSuspension() {
+	skew := clock.Skew(s.epoch, time.Now())
+	jumped := skew-s.skew > skewTolerance
+	if s.skew = skew; !jumped {
+		return
+	}
+	for _, task := range s.tasks {
+		if task.due != never {
+			task.due = 0 // which keeps the heap in order
+		}
+	}
 }
 
 func (s *Scheduler[T]) sweep() {
@@ -88,6 +114,7 @@ func (s *Scheduler[T]) sweep() {
 		return
 	}
 	s.sweeping = true
+	s.noticeSuspension()
 	for len(s.tasks) > 0 && s.tasks[0].due <= time.Since(s.epoch) {
 		task := s.tasks[0]
 		task.due = never

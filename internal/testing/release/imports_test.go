@@ -13,13 +13,14 @@ import (
 func TestImportsRunFromTheRootThroughTheStoreToTheWire(t *testing.T) {
 	const redigo, uuid = "github.com/gomodule/redigo/redis", "github.com/google/uuid"
 	for dir, allowed := range map[string][]string{
-		".":                        {redigo, uuid, "protocol", "protocol/legacy", "quorum", "fifo", "schedule"},
+		".":                        {redigo, uuid, "protocol", "protocol/legacy", "quorum", "clock", "fifo", "schedule"},
 		"internal/quorum":          {"protocol", "wire"},
-		"internal/protocol":        {redigo, uuid, "wire"},
+		"internal/protocol":        {redigo, uuid, "clock", "wire"},
 		"internal/protocol/legacy": {},
 		"internal/wire":            {redigo, "fifo"},
 		"internal/fifo":            {},
-		"internal/schedule":        {},
+		"internal/schedule":        {"clock"},
+		"internal/clock":           {},
 	} {
 		pkg, err := build.ImportDir(filepath.Join(root, dir), 0)
 		if err != nil {

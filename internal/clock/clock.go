@@ -1,0 +1,19 @@
+// Package clock compares times by both of the clocks that a time.Time carries.
+//
+// Go compares two readings of time.Now by the monotonic clock alone. That clock can stand
+// still while the host is suspended, and the server's leases run out all the same. The wall
+// clock goes on, but it can be set back. So a moment has come when either clock says so.
+package clock
+
+import "time"
+
+// Left returns how long after now the moment is, by the clock that leaves less time.
+func Left(now, moment time.Time) time.Duration {
+	return min(moment.Sub(now), moment.Round(0).Sub(now.Round(0)))
+}
+
+// Before reports whether now is before the moment by both clocks.
+func Before(now, moment time.Time) bool { return Left(now, moment) > 0 }
+
+// Skew returns how much further the wall clock has moved than the monotonic one, from then until now.
+func Skew(then, now time.Time) time.Duration { return now.Round(0).Sub(then.Round(0)) - now.Sub(then) }
