@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lualock/lualock/internal/clock"
 	"github.com/lualock/lualock/internal/protocol"
 )
 
@@ -22,6 +23,9 @@ type claim struct {
 	scope *protocol.Scope // of every request under this token, except its release
 	state claimState
 
+	// detached is the hold that a Resume asks for, and nil for an acquire.
+	detached *protocol.Detached
+
 	obstacle error // what the latest request met, to explain a wait that runs out
 	// lateState waits for the request that an abandoned claim left behind, and
 	// returns the state that the claim would have had if it had waited.
@@ -38,7 +42,7 @@ const (
 	// present: the server may have a hold or a place. Asking again finds it.
 	present
 	// partial: a grant may be on too few servers, as after any refusal by a quorum.
-	// Release it before asking again.
+	// Withdraw it before asking again.
 	partial
 	// abandoned: the caller stopped waiting for a request. The claim can only be withdrawn.
 	abandoned
@@ -113,7 +117,7 @@ func (cl *claim) accept(r protocol.Result[protocol.Verdict]) (grant, error) {
 		renewAt:    r.Sent.Add(t.ttl / 3),
 		fence:      r.Answer.Fence,
 	}
-	if !time.Now().Before(g.validUntil) {
+	if !clock.Before(time.Now(), g.validUntil) {
 		took := time.Since(r.Sent).Round(time.Millisecond)
 		return grant{}, cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, t.firstLease()))
 	}
@@ -121,7 +125,7 @@ func (cl *claim) accept(r protocol.Result[protocol.Verdict]) (grant, error) {
 }
 
 // startOver gives back a partial grant, which would keep others out for nothing.
-// That release may reach a server late, where it would free whatever the token had
+// That request may reach a server late, where it would undo whatever the token had
 // won since. So the claim goes on under a new token.
 func (cl *claim) startOver(ctx context.Context) error {
 	token, err := cl.token.successor()
@@ -129,10 +133,10 @@ func (cl *claim) startOver(ctx context.Context) error {
 		return err
 	}
 	cl.scope.Cancel()
-	// If the release fails, the grant expires. If it is interrupted, withdraw sends it again.
+	// If the request fails, the grant expires. If it is interrupted, withdraw sends it again.
 	c, scope := cl.client, new(protocol.Scope)
-	release := c.store.Release(protocol.ReleaseRequest{Scope: scope, Name: cl.name, Token: string(cl.token)})
-	if result, late := await(ctx, c.closing, scope, &release, cl.obstacle); late != nil {
+	call := cl.withdrawal(scope)
+	if result, late := await(ctx, c.closing, scope, &call, cl.obstacle); late != nil {
 		return result.Err
 	}
 	cl.token, cl.scope, cl.state = token, new(protocol.Scope), untouched
@@ -158,18 +162,26 @@ func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) 
 	return nil, err
 }
 
-// withdraw cleans up after a failed claim. One release gives up the place or the
+// withdraw cleans up after a failed claim. One request gives up the place or the
 // hold, whichever the token has, so a hand-off cannot slip in between.
 func (cl *claim) withdraw(ctx context.Context) {
 	c := cl.client
 	defer c.busy.Done()
 	cl.scope.Cancel()
-	// Wait for an abandoned request first, so that the release cannot overtake it.
+	// Wait for an abandoned request first, so that this one cannot overtake it.
 	if cl.state == abandoned && cl.lateState() == untouched {
 		return
 	}
-	call := c.store.Release(protocol.ReleaseRequest{Name: cl.name, Token: string(cl.token)})
+	call := cl.withdrawal(nil)
 	if result := call.Do(); result.Err != nil {
 		c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, result.Err))
 	}
+}
+
+func (cl *claim) withdrawal(scope *protocol.Scope) protocol.Call[bool] {
+	req := protocol.WithdrawRequest{Scope: scope, Name: cl.name, Token: string(cl.token)}
+	if cl.detached != nil {
+		req.Detached = *cl.detached
+	}
+	return cl.client.store.Withdraw(req)
 }

@@ -2,6 +2,8 @@ package lualock
 
 import (
 	"context"
+	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/lualock/lualock/internal/protocol"
@@ -19,7 +21,7 @@ func (l *Lock) Detach(ctx context.Context, ttl time.Duration) (Token, error) {
 		return "", err
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
 	if !l.stillHeld() {
 		return "", l.endingError("detach")
 	}
@@ -38,7 +40,8 @@ func (l *Lock) Detach(ctx context.Context, ttl time.Duration) (Token, error) {
 // a new, higher fence.
 //
 // After [ErrUnavailable] or the end of ctx, the swap may have happened. The new
-// token is then released in the background, and the old one holds nothing.
+// token is then released in the background, and the old one holds nothing. On a
+// quorum the hold goes back to the old token instead, which can be resumed again.
 func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...Option) (*Lock, error) {
 	t, err := c.defaults.with(opts)
 	switch {
@@ -63,9 +66,39 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 	return cl.finish(ctx, g, err)
 }
 
+// resume asks for the hold that old has. On a quorum, racing resumes can split the
+// vote. Each then gives its part back, and tries again for up to one command timeout.
 func (cl *claim) resume(ctx context.Context, old Token) (grant, error) {
-	call := cl.client.store.Resume(protocol.ResumeRequest{Scope: cl.scope, Claimant: cl.claimant(), OldToken: string(old)})
-	switch r := send(ctx, cl, &call, protocol.FootprintOf); {
+	c := cl.client
+	cl.detached = &protocol.Detached{Token: string(old)}
+	for {
+		began := time.Now()
+		g, err := cl.resumeOnce(ctx)
+		if !cl.terms.quorum || cl.state != partial || !errors.Is(err, ErrUnavailable) || time.Since(cl.start) >= c.timeout {
+			return g, err
+		}
+		if err := cl.startOver(ctx); err != nil {
+			return grant{}, err
+		}
+		// One racer wins only if it gets a whole round ahead of the others.
+		pause := rand.N(min(2*time.Since(began)+blindPoll, c.timeout/2) + 1)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done(): // the next send reports it
+		case <-c.closing:
+		}
+	}
+}
+
+func (cl *claim) resumeOnce(ctx context.Context) (grant, error) {
+	detached, fallback := cl.detached, time.Now().Add(cl.terms.firstLease())
+	call := cl.client.store.Resume(protocol.ResumeRequest{Scope: cl.scope, Claimant: cl.claimant(), OldToken: detached.Token})
+	r := send(ctx, cl, &call, func(r protocol.Result[protocol.Verdict]) protocol.Footprint {
+		// This also sees the result of an abandoned request, before the claim is withdrawn.
+		*detached = detached.After(r, fallback)
+		return protocol.FootprintOf(r)
+	})
+	switch {
 	case r.Err != nil:
 		return grant{}, r.Err
 	case r.Answer.Granted:

@@ -13,9 +13,8 @@ const maxGroupSize = 1000
 
 // Group is several locks that were acquired together. It is safe for concurrent use.
 type Group struct {
-	locks  []*Lock // sorted by name; fixed once AcquireAll has returned
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	locks []*Lock // sorted by name; fixed once AcquireAll has returned
+	ctx   *holdContext
 }
 
 // AcquireAll waits for up to 1,000 locks, and holds all of them or none. It
@@ -34,8 +33,7 @@ func (c *Client) AcquireAll(ctx context.Context, names []string, opts ...Option)
 		return nil, failed("acquire", strings.Join(names[:min(len(names), 3)], ", "), err)
 	}
 
-	g := &Group{}
-	g.ctx, g.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	g := &Group{ctx: newHoldContext(context.WithoutCancel(ctx), nil)}
 	wait, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
 	defer context.AfterFunc(g.ctx, stopWaiting)()
@@ -48,8 +46,9 @@ func (c *Client) AcquireAll(ctx context.Context, names []string, opts ...Option)
 			break
 		}
 		g.locks = append(g.locks, l)
-		_ = l.follow(g.cancel)
+		_ = l.follow(g.ctx.cancel)
 	}
+	g.ctx.locks = g.locks
 	if cause := context.Cause(g.Context()); cause != nil {
 		err = cause
 	}
@@ -96,11 +95,9 @@ func (g *Group) Lock(name string) *Lock {
 }
 
 // Context returns a context that ends when any member's does, with that cause.
-// The other members stay held until they are released.
+// The other members stay held until they are released. Like [Lock.Context], it reads the clock.
 func (g *Group) Context() context.Context {
-	for _, l := range g.locks {
-		_ = l.ended("hold") // notices a deadline that has just passed
-	}
+	g.ctx.check()
 	return g.ctx
 }
 

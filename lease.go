@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/lualock/lualock/internal/clock"
 	"github.com/lualock/lualock/internal/protocol"
 )
 
@@ -41,7 +42,7 @@ func (l *Lock) extend(ctx context.Context, verb string, ttl time.Duration) error
 		return failed(verb, l.name, r.Err)
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
 	return l.extended(verb, r, ttl, start)
 }
 
@@ -79,14 +80,14 @@ func (l *Lock) extended(verb string, r protocol.Result[bool], ttl time.Duration,
 func (l *Lock) tick() {
 	l.mu.Lock()
 	if !l.stillHeld() {
-		l.mu.Unlock()
+		l.unlock()
 		return
 	}
 	now := time.Now()
-	due := l.awaitsRenewal() && !now.Before(l.renewAt)
+	due := l.awaitsRenewal() && !clock.Before(now, l.renewAt)
 	l.renewing = l.renewing || due
 	l.schedule()
-	l.mu.Unlock()
+	l.unlock()
 	// The result may come before Start returns, so l.mu must be free by now.
 	if due {
 		call := l.extension(l.scope, l.terms.ttl)
@@ -96,7 +97,7 @@ func (l *Lock) tick() {
 
 func (l *Lock) renewed(r protocol.Result[bool], start time.Time) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
 	err := l.extended("renew", r, l.terms.ttl, start)
 	l.renewing = false
 	if l.state != held {

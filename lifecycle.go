@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+
+	"github.com/lualock/lualock/internal/clock"
 )
 
 // lockState is where a Lock is in its life. It begins as held and changes once,
@@ -34,7 +36,7 @@ func (l *Lock) end(state lockState, why error) {
 // checkDeadline ends a hold whose deadline has passed. The scheduler does that too,
 // but after a pause of the process a caller may get here first. l.mu must be held.
 func (l *Lock) checkDeadline() {
-	if l.state == held && !time.Now().Before(l.validUntil) {
+	if l.state == held && !clock.Before(time.Now(), l.validUntil) {
 		l.markLost(fmt.Errorf("%w: %s", ErrLost, l.whyExpired()))
 	}
 }
@@ -65,7 +67,7 @@ func (l *Lock) whyExpired() string {
 // ended returns nil while the lock is held.
 func (l *Lock) ended(verb string) error {
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
 	if l.stillHeld() {
 		return nil
 	}
@@ -83,7 +85,7 @@ func (l *Lock) endingError(verb string) error {
 // loseIfHeld ends the hold as lost, and reports false if it was over already.
 func (l *Lock) loseIfHeld(why error) bool {
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
 	if l.state != held {
 		return false
 	}

@@ -27,7 +27,7 @@ type Lock struct {
 	releaseOnce sync.Once
 	releaseErr  error
 
-	mu     sync.Mutex // guards the rest; never held while waiting
+	mu     sync.Mutex // guards the rest; never held while waiting, and let go of by unlock
 	state  lockState
 	ending error // why the state is no longer held
 
@@ -38,7 +38,7 @@ type Lock struct {
 
 	// Close ends the context while the lock is still held, so cause can be set before ending.
 	cause     error
-	ctx       context.Context           // made on demand, since most short holds never ask for it
+	ctx       *holdContext              // made on demand, since most short holds never ask for it
 	followers []context.CancelCauseFunc // of the contexts that end with the hold
 }
 
@@ -69,63 +69,13 @@ func (l *Lock) Token() Token { return l.token }
 // Fence returns the hold's fence. ok is false unless it was taken [WithFence].
 func (l *Lock) Fence() (fence int64, ok bool) { return l.fence, l.terms.fence }
 
-// Context returns a context that ends when the work under the lock must stop.
-// Its [context.Cause] then matches [ErrLost], [ErrReleased] or [ErrClosed]. It
-// has the values of the acquire's context, and not its deadline or cancellation.
-func (l *Lock) Context() context.Context {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.checkDeadline()
-	if l.ctx == nil {
-		var cancel context.CancelCauseFunc
-		l.ctx, cancel = context.WithCancelCause(context.WithoutCancel(l.values))
-		l.addFollower(cancel)
-	}
-	return l.ctx
-}
-
-// follow makes another context end together with the lock's. If the lock's has
-// ended already, it returns the cause.
-func (l *Lock) follow(cancel context.CancelCauseFunc) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.checkDeadline()
-	l.addFollower(cancel)
-	return l.cause
-}
-
-func (l *Lock) addFollower(cancel context.CancelCauseFunc) {
-	if l.cause != nil {
-		cancel(l.cause)
-	} else {
-		l.followers = append(l.followers, cancel)
-	}
-}
-
 // ValidUntil returns when the hold will be given up unless a renewal is
 // confirmed first. Once the hold has ended, it is not in the future.
 func (l *Lock) ValidUntil() time.Time {
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
+	l.checkDeadline()
 	return l.validUntil
-}
-
-// endContext keeps the first cause. l.mu must be held.
-func (l *Lock) endContext(cause error) {
-	if l.cause == nil {
-		l.cause = cause
-		for _, cancel := range l.followers {
-			cancel(cause)
-		}
-		l.followers = nil
-	}
-}
-
-// interrupt asks the holder to stop, and leaves the lease as it is.
-func (l *Lock) interrupt(cause error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.endContext(cause)
 }
 
 func (l *Lock) emit(kind EventKind, start time.Time, err error) {

@@ -11,7 +11,8 @@ import (
 //
 // Renewal stops whatever happens, so after [ErrUnavailable] the key expires by
 // itself. [ErrLost] means that the hold had ended earlier, and that the work may
-// have overlapped with another holder's. A second call repeats the first one's answer.
+// have overlapped with another holder's. On a quorum, ErrUnavailable also means that
+// too few servers answered to tell the two apart. A second call repeats the first one's answer.
 func (l *Lock) Release() error { return l.releaseKeeping(l.terms.minHold) }
 
 // releaseKeeping is Release with another minimum hold than the one in the terms.
@@ -27,12 +28,12 @@ func (l *Lock) release(minHold time.Duration) error {
 	if was == held {
 		l.end(released, ErrReleased)
 	}
-	l.mu.Unlock()
+	l.unlock()
 	if was == detached {
 		return nil // the hold now belongs to whoever has the token
 	}
 
-	req := protocol.ReleaseRequest{Name: l.name, Token: string(l.token)}
+	req := protocol.ReleaseRequest{Name: l.name, Token: string(l.token), TrustedUntil: validUntil}
 	if minHold > 0 {
 		req.KeepUntil = l.granted.Add(minHold)
 	}

@@ -80,9 +80,10 @@ func (t *terms) check() error {
 func (t *terms) isPlain() bool { return !t.shared && !t.fence && t.replicas == 0 && !t.quorum }
 
 // mayBelieveHandOff reports whether the hold can start on the short lease of a
-// hand-off. The others need what only acquire.lua gives them.
+// hand-off. The others need what only acquire.lua gives them. For a share that is the
+// server's time: a hand-off only estimates it, and an older release.lua can be seconds out.
 func (t *terms) mayBelieveHandOff() bool {
-	return !t.fence && t.replicas == 0 && !t.fixed && t.minHold == 0 && t.maxHold == unset && t.margin == unset
+	return !t.shared && !t.fence && t.replicas == 0 && !t.fixed && t.minHold == 0 && t.maxHold == unset && t.margin == unset
 }
 
 func (t *terms) boundWait(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -33,9 +33,11 @@ type yesServer struct {
 	// An error other than a redis.Error is a hang-up.
 	instead map[string][]any
 
-	mu   sync.Mutex
-	sent []string
-	conn *yesConn // the latest
+	mu         sync.Mutex
+	sent       []string
+	conn       *yesConn // the latest
+	subscriber *yesConn
+	message    any // of the latest place
 }
 
 func (s *yesServer) client(t *testing.T) *lualock.Client {
@@ -64,6 +66,26 @@ func (s *yesServer) hangUp() {
 	synctest.Wait()
 }
 
+// waiter has a client queue at 0s, and be refused the first so many times that it asks.
+func (s *yesServer) waiter(t *testing.T, refusals int, opts ...lualock.Option) <-chan Acquired {
+	const holder = "019b0000-0000-7000-8000-000000000000"
+	s.silentAt = time.Hour
+	s.instead = map[string][]any{"SET": {nil}, "acquire": slices.Repeat([]any{[]any{int64(0), []byte(holder), int64(60_000), int64(1)}}, refusals)}
+	pending := AcquireLater(ctx, s.client(t), "job", opts...)
+	synctest.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sent = nil
+	return pending
+}
+
+// handOff tells the waiter that the lock is its own.
+func (s *yesServer) handOff() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.subscriber.replies <- timedReply{[]any{[]byte("message"), nil, s.message}, time.Now()}
+}
+
 // verbs lists what was sent, without the times.
 func (s *yesServer) verbs() string {
 	s.mu.Lock()
@@ -76,6 +98,7 @@ type yesConn struct {
 	server  *yesServer
 	replies chan timedReply // in order, which timers that fall due together would not keep
 	closed  chan struct{}
+	closing sync.Once
 }
 
 type timedReply struct {
@@ -91,6 +114,14 @@ func (c *yesConn) Send(name string, args ...any) error {
 		return nil
 	}
 	verb := Verb([]string{name, fmt.Sprint(args[0])})
+	if verb == "SUBSCRIBE" {
+		s.subscriber = c
+		c.replies <- timedReply{[]any{[]byte("subscribe"), nil, int64(1)}, time.Now()}
+		return nil
+	}
+	if verb == "acquire" {
+		s.message = fmt.Append(nil, args[len(args)-1])
+	}
 	s.sent = append(s.sent, fmt.Sprint(verb, "@", time.Since(s.start)))
 	reply := map[string]any{"SET": "OK", "acquire": []any{int64(1)}, "extend": int64(1), "release": int64(1)}[verb]
 	if others := s.instead[verb]; len(others) > 0 {
@@ -103,7 +134,7 @@ func (c *yesConn) Send(name string, args ...any) error {
 func (c *yesConn) Flush() error { return nil }
 
 func (c *yesConn) Close() error {
-	close(c.closed)
+	c.closing.Do(func() { close(c.closed) })
 	return nil
 }
 
@@ -251,6 +282,44 @@ func TestACallUnderAHoldFailsWithErrClosed(t *testing.T) {
 			synctest.Wait()
 			Mentions(t, c.Close(), "1 lock(s) still held")
 			Is(t, (<-inner).Err, lualock.ErrClosed)
+		})
+	}
+}
+
+func TestWhatFollowsAHandOff(t *testing.T) {
+	for name, c := range map[string]struct {
+		opts []lualock.Option
+		work time.Duration
+		sent string
+	}{
+		"a quick hold sends only its release": {nil, 1900 * time.Microsecond, "[release@1.9ms]"},
+		"a longer one renews after 2 ms":      {nil, time.Second, "[extend@2ms release@1s]"},
+		"a share is confirmed first":          {[]lualock.Option{lualock.WithShared()}, time.Second, "[acquire@0s release@1s]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := new(yesServer)
+				pending := s.waiter(t, 2, c.opts...) // it asks again once it has subscribed
+				s.handOff()
+				l := Granted(t, pending)
+				time.Sleep(c.work)
+				OK(t, l.Release())
+				Equal(t, "what was sent", fmt.Sprint(s.sent), c.sent)
+			})
+		})
+	}
+}
+
+func TestAWaiterLooksBeforeAHandOffToItCouldExpire(t *testing.T) {
+	for ttl, want := range map[time.Duration]string{
+		30 * time.Second:       "[acquire@1s acquire@2s]",
+		300 * time.Millisecond: "[acquire@100ms acquire@200ms]",
+		30 * time.Millisecond:  "[acquire@20ms acquire@40ms]",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := new(yesServer)
+			Granted(t, s.waiter(t, 3, lualock.WithTTL(ttl)))
+			Equal(t, "what was sent", fmt.Sprint(s.sent), want)
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/lualock/lualock/internal/clock"
 	"github.com/lualock/lualock/internal/protocol"
 )
 
@@ -17,9 +18,13 @@ const (
 	foreignPoll = 250 * time.Millisecond // the holder uses another library, whose release sends none
 	blindPoll   = 50 * time.Millisecond  // the waiter has no place or no subscription
 
-	// handOffRenewal is when a hand-off's short lease is made a full one.
-	// A hold that is over by then saves the command.
-	handOffRenewal = 25 * time.Millisecond
+	// minLookPause bounds how often a short TTL makes a waiter ask.
+	minLookPause = 20 * time.Millisecond
+
+	// handOffRenewal is when a hand-off's short lease is made a full one. A hold that is
+	// over by then saves the command. But a stall of the server that begins before then
+	// can outlast the short lease, so this is only just long enough for the quickest holds.
+	handOffRenewal = 2 * time.Millisecond
 )
 
 // place is what a waiter knows of its place in the queue.
@@ -77,7 +82,13 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 				return grant{}, err
 			}
 		}
-		timer.Reset(pauseAfter(err, p.queued, listener))
+		pause := pauseAfter(err, p.queued, listener)
+		if p.queued {
+			// A hand-off lasts no longer than the TTL. If its message is lost, only
+			// a look within that time keeps the waiter's turn.
+			pause = min(pause, max(cl.terms.firstLease()/3, minLookPause))
+		}
+		timer.Reset(pause)
 		select {
 		case refresh := <-listener.HandOffs:
 			// Any other number is only a hint to ask again.
@@ -107,7 +118,7 @@ func (cl *claim) believeHandOff(refreshed time.Time) (grant, bool) {
 	}
 	lease, now := min(placeLease, cl.terms.ttl), time.Now()
 	// Half the lease must be left, or the first renewal would come too late.
-	if now.Sub(refreshed) > lease/2 {
+	if !clock.Before(now, refreshed.Add(lease/2)) {
 		return grant{}, false
 	}
 	return grant{

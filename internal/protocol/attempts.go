@@ -1,6 +1,10 @@
 package protocol
 
-import "time"
+import (
+	"time"
+
+	"github.com/lualock/lualock/internal/clock"
+)
 
 // A request may be sent several times, and only the last attempt's answer is
 // seen. An earlier attempt whose reply was lost may have run all the same. The wire
@@ -53,7 +57,7 @@ func RefreshedAt(r Result[Verdict]) time.Time {
 // excuse only if the attempt left while the hold was still trusted. An attempt
 // that the server refused is no excuse: it shows nothing about who held the lock.
 func Freed(r Result[bool], trustedUntil time.Time) bool {
-	return MayHaveFreed(r) && (r.Answer || r.Unanswered.Before(trustedUntil))
+	return MayHaveFreed(r) && (r.Answer || clock.Before(r.Unanswered, trustedUntil))
 }
 
 // MayHaveFreed is [Freed] for a hold whose deadline is not known.
@@ -61,3 +65,20 @@ func MayHaveFreed(r Result[bool]) bool { return r.Err == nil && (r.Answer || !r.
 
 // MayHaveReaped reports whether any attempt of a reap may have deleted the key.
 func MayHaveReaped(r Result[bool]) bool { return r.Err == nil && (r.Answer || r.InDoubt()) }
+
+// After returns what a resume with this result must give back if it is withdrawn.
+//
+// After a refusal that is nothing: the hold is gone, and a part of it on a minority of
+// servers would only be in the way. Otherwise it is the hold, until the latest expiry that
+// a server has told of. If none has, the reply was lost, and fallback stands in for that.
+func (d Detached) After(r Result[Verdict], fallback time.Time) Detached {
+	switch {
+	case r.Err == nil && !r.Answer.Granted:
+		return Detached{}
+	case r.Answer.OldExpiry.After(d.Expiry):
+		d.Expiry = r.Answer.OldExpiry
+	case d.Expiry.IsZero():
+		d.Expiry = fallback
+	}
+	return d
+}

@@ -3,6 +3,8 @@ package protocol
 import (
 	"testing"
 	"time"
+
+	"github.com/lualock/lualock/internal/testing/clocktest"
 )
 
 var (
@@ -54,6 +56,32 @@ func TestWhatTheAttemptsOfAReleaseOrAReapMean(t *testing.T) {
 		freed, mayHaveFreed, mayHaveReaped := Freed(c.result, deadline), MayHaveFreed(c.result), MayHaveReaped(c.result)
 		if freed != c.freed || mayHaveFreed != c.mayHaveFreed || mayHaveReaped != c.mayHaveReaped {
 			t.Errorf("%s: freed %v, may have freed %v, may have reaped %v", name, freed, mayHaveFreed, mayHaveReaped)
+		}
+	}
+}
+
+func TestALostReplyIsNoExcuseIfASuspensionHasPassedTheDeadline(t *testing.T) {
+	now := time.Now()
+	if Freed(Result[bool]{Attempts: Attempts{Unanswered: now}}, clocktest.BeforeSuspension(now.Add(time.Minute), time.Hour)) {
+		t.Error("the release was excused")
+	}
+}
+
+func TestWhatAFailedResumeGivesBack(t *testing.T) {
+	early, late, fallback := time.Unix(1, 0), time.Unix(2, 0), time.Unix(3, 0)
+	for name, c := range map[string]struct {
+		known  time.Time
+		result Result[Verdict]
+		want   Detached
+	}{
+		"refused":                 {late, Result[Verdict]{}, Detached{}},
+		"granted too late":        {time.Time{}, Result[Verdict]{Answer: Verdict{Granted: true, OldExpiry: late}}, Detached{"old", late}},
+		"split":                   {early, Result[Verdict]{Answer: Verdict{OldExpiry: late}, Err: ErrUnavailable}, Detached{"old", late}},
+		"split, on a repeat":      {late, Result[Verdict]{Answer: Verdict{OldExpiry: early}, Err: ErrUnavailable}, Detached{"old", late}},
+		"no server told the time": {time.Time{}, Result[Verdict]{Err: ErrUnavailable}, Detached{"old", fallback}},
+	} {
+		if got := (Detached{"old", c.known}).After(c.result, fallback); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }

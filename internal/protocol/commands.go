@@ -35,7 +35,12 @@ func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
 		args = []any{2, r.Name, FenceKey(r.Name)}
 	}
 	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg())
-	return newCall(d, wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas}, decodeResume)
+	if r.AsMember {
+		args = append(args, 1)
+	}
+	return newCall(d, wire.Request{
+		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.AsMember,
+	}, decodeResume)
 }
 
 // Extend implements [Store].
@@ -57,6 +62,11 @@ func (d *Deployment) Release(r ReleaseRequest) Call[bool] {
 		args = append(args, millisUntil{r.KeepUntil, 0, MaxLease})
 	}
 	return newCall(d, wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Release, Args: args, Fallback: withoutQueue}, decodeYesOrNo)
+}
+
+// Withdraw implements [Store].
+func (d *Deployment) Withdraw(r WithdrawRequest) Call[bool] {
+	return d.Release(ReleaseRequest{Scope: r.Scope, Name: r.Name, Token: r.Token})
 }
 
 // Reap implements [Store].

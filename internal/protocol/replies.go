@@ -34,14 +34,26 @@ func decodeAcquire(r wire.Response) (v Verdict, err error) {
 	return ifAcknowledged(v, r)
 }
 
-func decodeResume(r wire.Response) (Verdict, error) {
-	fields, err := redis.Int64s(r.Reply, nil)
-	if err != nil || len(fields) == 0 {
+func decodeResume(r wire.Response) (v Verdict, err error) {
+	var moved, left int64
+	fields, err := redis.Values(r.Reply, nil)
+	if err == nil {
+		fields, err = redis.Scan(fields, &moved)
+	}
+	// The fields after the first are there only if they were asked for.
+	optional := []any{&v.Holder.Token}
+	if moved == 1 {
+		optional = []any{&v.Fence, &left}
+	}
+	if err == nil {
+		_, err = redis.Scan(fields, optional[:min(len(optional), len(fields))]...)
+	}
+	if err != nil {
 		return Verdict{}, unexpected(r.Reply)
 	}
-	v := Verdict{Granted: fields[0] == 1, Mismatch: fields[0] != 1 && fields[0] != 0}
-	if len(fields) > 1 {
-		v.Fence = fields[1]
+	v.Granted, v.Mismatch = moved == 1, moved != 1 && moved != 0
+	if left > 0 {
+		v.OldExpiry = time.Now().Add(time.Duration(left) * time.Millisecond)
 	}
 	return ifAcknowledged(v, r)
 }

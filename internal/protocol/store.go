@@ -15,7 +15,7 @@ import (
 // one command timeout. The times in a request are absolute, so that a later
 // attempt reaches no further than the first. A request's Scope is optional.
 //
-// Requests may overtake each other. Before you release a token, cancel the Scope of
+// Requests may overtake each other. Before you release or withdraw a token, cancel the Scope of
 // its other requests, so that none is sent again afterwards. An attempt that is
 // already on its way may use another connection, so also wait for the result of
 // a request that could take the lock.
@@ -26,8 +26,10 @@ type Store interface {
 	Resume(ResumeRequest) Call[Verdict]
 	// Extend answers whether the token has the hold.
 	Extend(ExtendRequest) Call[bool]
-	// Release gives up a token's hold or place. Read its result with [Freed].
+	// Release ends a token's hold. Read its result with [Freed].
 	Release(ReleaseRequest) Call[bool]
+	// Withdraw undoes whatever a failed acquire or resume has left. Only its Err means anything.
+	Withdraw(WithdrawRequest) Call[bool]
 	// Reap deletes a leaked lock. Read its result with [MayHaveReaped].
 	Reap(ReapRequest) Call[bool]
 	// Inspect answers who holds a lock and how many wait.
@@ -106,6 +108,9 @@ type ResumeRequest struct {
 	Scope *Scope
 	Claimant
 	OldToken string
+	// AsMember is set by a quorum. It works as FailFast does for an acquire,
+	// and asks for the Verdict's Holder and OldExpiry.
+	AsMember bool
 }
 
 // Verdict answers an acquire or a resume.
@@ -114,10 +119,12 @@ type Verdict struct {
 	Fence   int64 // of a grant, if one was asked for
 	// Partial means that the token may have a grant that does not count: on too few
 	// replicas, or on only some servers of a quorum. A quorum always sets it, since it
-	// does not wait for every server. It is the only field that is also set beside an error.
+	// does not wait for every server. It and OldExpiry are also set beside an error.
 	Partial bool
+	// OldExpiry is when the hold that a resume moved would have ended, or zero if we do not know.
+	OldExpiry time.Time
 
-	Holder   Holder // of a refused acquire
+	Holder   Holder // of a refusal
 	Queued   bool   // the refused acquire has a place
 	AskAgain bool   // nobody holds the lock, but more dead waiters must be cleared from its queue
 	Mismatch bool   // the resume was refused because the hold is of another kind
@@ -138,11 +145,29 @@ type ExtendRequest struct {
 	Replicas    int       // the extension counts only once this many have it
 }
 
-// ReleaseRequest ends whatever Token has under Name.
+// ReleaseRequest ends the hold that Token has.
 type ReleaseRequest struct {
 	Scope       *Scope
 	Name, Token string
 	KeepUntil   time.Time // unless it is zero, nobody can take the lock before it
+	// TrustedUntil is the hold's deadline, or zero if we do not know it. A quorum
+	// needs it to read each member's result as [Freed] does.
+	TrustedUntil time.Time
+}
+
+// WithdrawRequest gives up the hold, the place or the partial grant that Token may have.
+type WithdrawRequest struct {
+	Scope       *Scope
+	Name, Token string
+	// Detached, unless it is zero, is the hold that Token tried to resume. A quorum
+	// gives it back, since racing resumes can each take a part of it and all fail.
+	Detached Detached
+}
+
+// Detached is a hold that waits to be resumed.
+type Detached struct {
+	Token  string
+	Expiry time.Time
 }
 
 // ReapRequest deletes a key if it has no TTL, its value is still Value, and the

@@ -7,11 +7,6 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// minStragglerWait is the least time that the other members are given once a
-// majority has answered and disagrees. A member that hangs must not stall the
-// request, and one that is merely last must still be heard.
-const minStragglerWait = 50 * time.Millisecond
-
 // put returns a call that puts a request to every member and counts their votes.
 // prepare makes one member's call, in the Scope that it is given.
 func put[A any](q *Store, scope *protocol.Scope, r rules[A], prepare func(protocol.Store, *protocol.Scope) protocol.Call[A]) protocol.Call[A] {
@@ -57,9 +52,8 @@ func (b *ballot[A]) add(result protocol.Result[A]) {
 	}
 	completesMajority := v.fault == nil && b.answered == majorityOf(b.members)
 	b.mu.Unlock()
-	// If a split would decide nothing, there is nothing to gain by cutting the wait short.
-	if !b.settle(false) && completesMajority && b.rules.onSplit != unknown {
-		time.AfterFunc(max(minStragglerWait, 2*time.Since(b.began)), func() { b.settle(true) })
+	if !b.settle(false) && completesMajority && b.rules.stragglerWait != nil {
+		time.AfterFunc(b.rules.stragglerWait(time.Since(b.began)), func() { b.settle(true) })
 	}
 }
 
@@ -83,7 +77,7 @@ func (b *ballot[A]) settle(timeIsUp bool) bool {
 		result.Answer = answers[d.speaker]
 	}
 	if b.rules.conclude != nil {
-		result.Answer = b.rules.conclude(result.Answer, d.outcome)
+		result.Answer = b.rules.conclude(result.Answer, d.outcome, answers)
 	}
 	b.done(result)
 	return true

@@ -12,7 +12,7 @@ import (
 // are equal. The zero choice is no: a refusal, or a lock that is free.
 type choice struct {
 	yes    bool
-	holder string // whom an inspection found
+	holder string // whom an inspection or a resume found
 }
 
 // vote is one member's choice, or the fault that kept it from making one.
@@ -25,7 +25,7 @@ type vote struct {
 type outcome int
 
 const (
-	unknown outcome = iota // too many members have failed
+	unknown outcome = iota // members have failed, or they disagree
 	yes
 	no
 )
@@ -99,6 +99,9 @@ func adopt(votes []vote, o outcome, winner choice) decision {
 // explain returns a permanent fault only if such faults alone rule out a
 // majority. Otherwise a later request may succeed.
 func explain(faults []error, members int) error {
+	if len(faults) == 0 {
+		return fmt.Errorf("%w: no majority of the %d servers agrees on who has the lock", protocol.ErrUnavailable, members)
+	}
 	var permanent []error
 	for _, fault := range faults {
 		if !errors.Is(fault, protocol.ErrUnavailable) {

@@ -84,6 +84,8 @@ func TestCount(t *testing.T) {
 		{3, "ynx", unknown, false, "unavailable"},
 		{3, "yn", no, true, "no from 1"},
 		{3, "ny", yes, true, "yes from 1"},
+		{3, "abn", unknown, false, "unavailable"},
+		{3, "ab", unknown, true, "unavailable"},
 		{5, "yynxx", unknown, false, "unavailable"},
 
 		// Inspections agree only if they name the same holder.

@@ -62,7 +62,7 @@ func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdic
 	r.Place = protocol.Place{}
 	// Until the votes are in, a partial grant keeps everyone out. A member that is down must not drag that out.
 	r.FailFast = true
-	return put(q, r.Scope, claiming, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+	return put(q, r.Scope, acquiring, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		r.Scope = scope
 		return member.Acquire(r)
 	})
@@ -70,7 +70,8 @@ func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdic
 
 // Resume implements [protocol.Store].
 func (q *Store) Resume(r protocol.ResumeRequest) protocol.Call[protocol.Verdict] {
-	return put(q, r.Scope, claiming, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+	r.AsMember = true
+	return put(q, r.Scope, resuming(min(r.Lease/2, q.timeout)), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		r.Scope = scope
 		return member.Resume(r)
 	})
@@ -86,9 +87,28 @@ func (q *Store) Extend(r protocol.ExtendRequest) protocol.Call[bool] {
 
 // Release implements [protocol.Store].
 func (q *Store) Release(r protocol.ReleaseRequest) protocol.Call[bool] {
-	return put(q, r.Scope, releasing, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+	return put(q, r.Scope, releasing(r.TrustedUntil), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
 		r.Scope = scope
 		return member.Release(r)
+	})
+}
+
+// Withdraw implements [protocol.Store].
+func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
+	left := min(time.Until(r.Detached.Expiry), protocol.MaxLease)
+	if r.Detached.Token == "" || left <= 0 {
+		return put(q, r.Scope, anyAnswer[bool](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+			r.Scope = scope
+			return member.Withdraw(r)
+		})
+	}
+	back := protocol.ResumeRequest{Claimant: protocol.Claimant{Name: r.Name, Token: r.Detached.Token, Lease: left}, OldToken: r.Token}
+	call := put(q, r.Scope, anyAnswer[protocol.Verdict](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+		back.Scope = scope
+		return member.Resume(back)
+	})
+	return protocol.NewCall(func(done func(protocol.Result[bool])) {
+		call.Start(func(result protocol.Result[protocol.Verdict]) { done(protocol.Result[bool]{Err: result.Err}) })
 	})
 }
 
@@ -102,7 +122,7 @@ func (q *Store) Inspect(r protocol.InspectRequest) protocol.Call[protocol.State]
 
 // Ping implements [protocol.Store].
 func (q *Store) Ping(r protocol.PingRequest) protocol.Call[struct{}] {
-	return put(q, r.Scope, pinging, func(member protocol.Store, scope *protocol.Scope) protocol.Call[struct{}] {
+	return put(q, r.Scope, anyAnswer[struct{}](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[struct{}] {
 		r.Scope = scope
 		return member.Ping(r)
 	})

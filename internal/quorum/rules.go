@@ -1,6 +1,10 @@
 package quorum
 
-import "github.com/lualock/lualock/internal/protocol"
+import (
+	"time"
+
+	"github.com/lualock/lualock/internal/protocol"
+)
 
 // rules say how one kind of request is voted on.
 type rules[A any] struct {
@@ -8,20 +12,49 @@ type rules[A any] struct {
 	choose func(protocol.Result[A]) choice
 	// onSplit is the outcome if a majority has answered, but no majority agrees.
 	onSplit outcome
-	// conclude, if set, makes the quorum's answer out of the deciding member's.
-	// If the outcome is unknown, it is given the zero answer.
-	conclude func(answer A, o outcome) A
+	// stragglerWait, if set, is how much longer a split waits for the other members, given
+	// the time that has passed. Otherwise it waits until each has answered or failed.
+	stragglerWait func(elapsed time.Duration) time.Duration
+	// conclude, if set, makes the quorum's answer out of the deciding member's, which is
+	// the zero answer if the outcome is unknown. all has every member's answer so far.
+	conclude func(answer A, o outcome, all []A) A
 }
 
-// A split acquire or resume is refused. Whatever the outcome, the members need
-// not agree, so the caller must release the token unless it takes up the grant.
-var claiming = rules[protocol.Verdict]{
+// A split acquire is refused. Whatever the outcome, the members need not
+// agree, so the caller must withdraw the token unless it takes up the grant.
+var acquiring = rules[protocol.Verdict]{
 	choose:  func(r protocol.Result[protocol.Verdict]) choice { return choice{yes: r.Answer.Granted} },
 	onSplit: no,
-	conclude: func(v protocol.Verdict, _ outcome) protocol.Verdict {
+	// A member that hangs must not stall an acquire, and one that is merely last must still be
+	// heard. Only an acquire may say no without knowing, since that costs nothing but a turn.
+	stragglerWait: func(elapsed time.Duration) time.Duration { return max(50*time.Millisecond, 2*elapsed) },
+	conclude: func(v protocol.Verdict, _ outcome, _ []protocol.Verdict) protocol.Verdict {
 		v.Partial = true
 		return v
 	},
+}
+
+// A resume is a vote on who has the lock afterwards. It is refused only if a majority has one
+// other holder, or none. Different holders may be racing resumes, which will all give the hold back.
+// The part that a resume has taken lasts only for its lease, so a split waits for limit at most.
+func resuming(limit time.Duration) rules[protocol.Verdict] {
+	return rules[protocol.Verdict]{
+		choose: func(r protocol.Result[protocol.Verdict]) choice {
+			holder := r.Answer.Holder.Token // empty in a grant
+			return choice{yes: r.Answer.Granted || holder != "", holder: holder}
+		},
+		onSplit:       unknown,
+		stragglerWait: func(elapsed time.Duration) time.Duration { return limit - elapsed },
+		conclude: func(v protocol.Verdict, _ outcome, all []protocol.Verdict) protocol.Verdict {
+			v.Partial = true
+			for _, other := range all {
+				if other.OldExpiry.After(v.OldExpiry) {
+					v.OldExpiry = other.OldExpiry
+				}
+			}
+			return v
+		},
+	}
 }
 
 // A split extension shows neither that the hold is ours nor that it is lost.
@@ -31,11 +64,18 @@ var extending = rules[bool]{
 	onSplit: unknown,
 }
 
-// A split release counts as done, since a majority no longer has the token.
-var releasing = rules[bool]{
-	choose:   func(r protocol.Result[bool]) choice { return choice{yes: protocol.MayHaveFreed(r)} },
-	onSplit:  yes,
-	conclude: func(_ bool, o outcome) bool { return o == yes },
+// A split release is the same: the member that failed may have had the token, or a rival's.
+func releasing(trustedUntil time.Time) rules[bool] {
+	freed := func(r protocol.Result[bool]) bool { return protocol.Freed(r, trustedUntil) }
+	if trustedUntil.IsZero() {
+		freed = protocol.MayHaveFreed
+	}
+	return rules[bool]{
+		choose:  func(r protocol.Result[bool]) choice { return choice{yes: freed(r)} },
+		onSplit: unknown,
+		// A member's yes may rest on a lost reply, and its own answer is then false.
+		conclude: func(_ bool, o outcome, _ []bool) bool { return o == yes },
+	}
 }
 
 // A split inspection shows the holder that most members name.
@@ -49,7 +89,7 @@ var inspecting = rules[protocol.State]{
 	onSplit: yes,
 }
 
-// Any answer to a ping is a yes, so it cannot split.
-var pinging = rules[struct{}]{
-	choose: func(protocol.Result[struct{}]) choice { return choice{yes: true} },
+// anyAnswer is for a request that is done once a majority has answered, so it cannot split.
+func anyAnswer[A any]() rules[A] {
+	return rules[A]{choose: func(protocol.Result[A]) choice { return choice{yes: true} }}
 }

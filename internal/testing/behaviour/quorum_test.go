@@ -244,11 +244,11 @@ func TestAQuorumsMinorityExtendsNothing(t *testing.T) {
 
 func TestAQuorumsMinorityResumesNothing(t *testing.T) {
 	q := newThree(t)
-	c := q.open(t)
+	c := q.open(t, lualock.WithCommandTimeout(time.Second))
 	l := Acquire(t, c, "job", lualock.WithTTL(time.Hour))
 	q.split(t, l)
 	_, err := c.Resume(ctx, "job", l.Token())
-	Is(t, err, lualock.ErrLost)
+	Is(t, err, lualock.ErrUnavailable)
 	q.proxies[0].Heal()
 }
 

@@ -3,6 +3,8 @@ package behaviour_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -108,4 +110,34 @@ func TestAUsersSortedSetIsNoSemaphore(t *testing.T) {
 	Equal(t, "the set", s.Do("DUMP", "scores"), before)
 	Equal(t, "its TTL", s.Do("PTTL", "scores"), any(int64(-1)))
 	Equal(t, "the keys", len(s.Keys()), 1)
+}
+
+// The first release's release.lua dates every share by the first waiter's reading of the queue's clock.
+func TestAShareLastsAsLongAsItIsTrustedWhoeverHandsItOver(t *testing.T) {
+	s := Server(t)
+	const queue = "job:lualock:queue{job}"
+	release, err := os.ReadFile("../../../scripts/testdata/protocol1/release.lua")
+	OK(t, err)
+	c, p := Proxied(t, s)
+	s.Do("SET", "job", "writer", "PX", 600_000)
+	s.Do("EVAL", Scripts()["acquire"], 2, "job", queue, "silent reader", 600_000, 0, 60_000)
+	s.Do("PEXPIRE", queue, 80_000) // a MIGRATE that takes 20 s does this to the queue's clock
+	p.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) == "extend" {
+			return redistest.Reply("-LOADING so that the first lease stays\r\n")
+		}
+		return redistest.Forward
+	})
+	waiter := Enqueue(ctx, t, c, "job", lualock.WithShared())
+	awaitSubscribers(t, s, 1)
+	// It asks once more when it has subscribed. A hand-off to an earlier request would not be believed anyway.
+	redistest.Eventually(t, "the waiter is at rest", func() bool { return Count(p, "acquire") >= 3 && Inspect(t, c, "job").Waiters == 2 })
+	s.Do("EVAL", release, 2, "job", queue, "writer")
+
+	l := Granted(t, waiter)
+	expiry, err := strconv.ParseInt(s.Do("ZSCORE", "job", string(l.Token())).(string), 10, 64)
+	OK(t, err)
+	if early := l.ValidUntil().Sub(time.UnixMilli(expiry)); early > 0 {
+		t.Fatalf("the share ends %v before its holder stops trusting it", early)
+	}
 }

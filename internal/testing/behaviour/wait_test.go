@@ -66,8 +66,9 @@ func TestWaitersAreServedInArrivalOrderAtTwoCommandsEach(t *testing.T) {
 	}
 	commands, took := len(p.Commands())-before, time.Since(start)
 	t.Logf("%.2f commands an acquisition, in %v", float64(commands)/(waiters*turns), took)
-	// Time itself costs commands: refreshes, heartbeats, and the renewal of a hold over 25 ms.
-	if allowed := 2*waiters*turns + int(took.Seconds()*(waiters+clients+40)); commands > allowed {
+	// Time itself costs commands: refreshes, heartbeats, and one renewal of a hold over 2 ms.
+	renewals := min(Count(p, "extend"), waiters*turns+1)
+	if allowed := 2*waiters*turns + renewals + int(took.Seconds()*(waiters+clients+40)); commands > allowed {
 		t.Errorf("%d commands, want at most %d", commands, allowed)
 	}
 	NoKeys(t, s)
