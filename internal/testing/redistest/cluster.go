@@ -2,9 +2,11 @@ package redistest
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -186,22 +188,36 @@ type Migration struct {
 
 	cluster *Cluster
 	slot    int64
+	port    int // where From sends the keys
 }
 
 // BeginMigration marks the key's slot as moving to another master, and moves no key.
 func (c *Cluster) BeginMigration(key string, to *Server) *Migration {
 	c.t.Helper()
-	m := &Migration{From: c.MasterOf(key), To: to, cluster: c, slot: to.Do("CLUSTER", "KEYSLOT", key).(int64)}
+	m := &Migration{From: c.MasterOf(key), To: to, cluster: c, slot: to.Do("CLUSTER", "KEYSLOT", key).(int64), port: to.publicPort()}
 	to.Do("CLUSTER", "SETSLOT", m.slot, "IMPORTING", c.ids[m.From])
 	m.From.Do("CLUSTER", "SETSLOT", m.slot, "MIGRATING", c.ids[to])
 	return m
+}
+
+// StallOnce makes the next MIGRATE take that much longer. The old master answers
+// nobody meanwhile, and the keys arrive with the TTLs that they had when they left.
+// It does not work with TLS.
+func (m *Migration) StallOnce(d time.Duration) {
+	slow := NewProxy(m.cluster.t, m.To.Addr)
+	stall := sync.OnceFunc(func() { time.Sleep(d) })
+	slow.OnCommand(func([]string) Action {
+		stall()
+		return Forward
+	})
+	m.port = int(netip.MustParseAddrPort(slow.Addr).Port())
 }
 
 // MoveKeys moves the given keys or, with none given, every key of the slot.
 func (m *Migration) MoveKeys(keys ...string) {
 	m.cluster.t.Helper()
 	if len(keys) > 0 {
-		m.From.Do("MIGRATE", redis.Args{loopback, m.To.publicPort(), "", 0, patience.Milliseconds(),
+		m.From.Do("MIGRATE", redis.Args{loopback, m.port, "", 0, patience.Milliseconds(),
 			"AUTH2", adminUser, m.cluster.password, "KEYS"}.AddFlat(keys)...)
 		return
 	}

@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"bufio"
 	"bytes"
 	"net"
 	"slices"
@@ -8,17 +9,20 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/fifo"
 )
 
 // A link is one client's connection through a Proxy. Each direction has a
 // reader and a writer with a line between them, so that a delay or a blocked
-// hook does not hide a hang-up. The proxy's mu owns the flags.
+// hook does not hide a hang-up. The proxy's mu owns the flags and owed.
 type link struct {
 	proxy    *Proxy
 	client   net.Conn
 	server   *net.TCPConn // nil if the server was down
-	commands *line[[]string]
+	commands *line[request]
 	replies  *line[[]byte]
+	owed     fifo.Queue[request] // forwarded and not yet answered; only in a Network
 
 	cut      bool // the proxy closed the client's side
 	hungUp   bool // the client closed it
@@ -28,8 +32,15 @@ type link struct {
 	closing  bool // muted, except for the server's hang-up
 }
 
+// A request is a command on its way to the server.
+type request struct {
+	cmd      []string
+	answered func(reply []byte) // nil if no Watcher wants the reply
+}
+
 func (p *Proxy) connect(client net.Conn, addr string) {
-	l := &link{proxy: p, client: client, commands: newLine[[]string](), replies: newLine[[]byte]()}
+	l := &link{proxy: p, client: client, commands: newLine[request](), replies: newLine[[]byte]()}
+	p.route.connectionChanged()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.accepted++
@@ -85,6 +96,7 @@ func (l *link) admit() (delay time.Duration, ok bool) {
 
 func (l *link) readCommands() {
 	defer l.commands.close()
+	defer l.proxy.route.connectionChanged()
 	// A command has the form of an array reply, so redigo can parse it.
 	from := redis.NewConn(l.client, 0, 0)
 	for {
@@ -94,16 +106,17 @@ func (l *link) readCommands() {
 			l.proxy.locked(func() { l.hungUp = true })
 			return
 		}
+		r := request{cmd, l.proxy.route.sent(cmd)}
 		if delay, ok := l.admit(); ok {
-			l.commands.put(cmd, delay)
+			l.commands.put(r, delay)
 		}
 	}
 }
 
 func (l *link) writeCommands() {
 	to := redis.NewConn(l.server, 0, 0)
-	for cmd := range l.commands.arrivals {
-		if !l.handle(cmd, to) {
+	for r := range l.commands.arrivals {
+		if !l.handle(r, to) {
 			break
 		}
 	}
@@ -116,8 +129,8 @@ func (l *link) writeCommands() {
 }
 
 // handle carries out the hook's action, and reports whether to go on.
-func (l *link) handle(cmd []string, to redis.Conn) bool {
-	p := l.proxy
+func (l *link) handle(r request, to redis.Conn) bool {
+	p, cmd := l.proxy, r.cmd
 	var hook func([]string) Action
 	var ok bool
 	p.locked(func() { hook, ok = p.onCommand, !l.cut && l.passesLocked() })
@@ -140,7 +153,11 @@ func (l *link) handle(cmd []string, to redis.Conn) bool {
 		if ok = l.passesLocked(); ok {
 			l.muted = l.muted || action != Forward
 			l.closing = action == CutAfter
-			p.commands = append(p.commands, cmd)
+			if p.route == nil {
+				p.commands = append(p.commands, cmd)
+			} else {
+				l.owed.Push(r)
+			}
 		}
 	})
 	return ok && to.Send(cmd[0], redis.Args{}.AddFlat(cmd[1:])...) == nil && to.Flush() == nil && action != CutAfter
@@ -149,6 +166,10 @@ func (l *link) handle(cmd []string, to redis.Conn) bool {
 func (l *link) readReplies() {
 	defer l.replies.close()
 	defer l.closeServer()
+	if l.proxy.route != nil {
+		l.readWholeReplies()
+		return
+	}
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := l.server.Read(buffer)
@@ -156,6 +177,34 @@ func (l *link) readReplies() {
 			return
 		}
 		l.queueReply(bytes.Clone(buffer[:n]))
+	}
+}
+
+// readWholeReplies is for a Network, which must tell one reply from the next.
+func (l *link) readWholeReplies() {
+	from := bufio.NewReader(l.server)
+	var chunk []byte
+	for {
+		reply, err := appendReply(nil, from)
+		if err != nil {
+			return
+		}
+		// A subscriber's messages answer no command. They can be paired with the
+		// wrong one here, but a Watcher has no use for a subscriber's replies.
+		var r request
+		l.proxy.locked(func() {
+			if l.owed.Len() > 0 {
+				r = l.owed.Pop()
+			}
+		})
+		if r.answered != nil {
+			r.answered(reply)
+		}
+		chunk = append(chunk, l.proxy.route.translate(reply)...)
+		if from.Buffered() == 0 {
+			l.queueReply(chunk)
+			chunk = nil
+		}
 	}
 }
 

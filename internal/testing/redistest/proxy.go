@@ -32,10 +32,12 @@ const (
 func Reply(raw string) Action { return Action(replyPrefix + raw) }
 
 // A Proxy stands between clients and a server, records their commands and
-// injects faults. It speaks plain RESP, not TLS. Its methods are safe for
+// injects faults. It speaks plain RESP to the server. Its methods are safe for
 // concurrent use, from its hooks too.
 type Proxy struct {
 	Addr string // 127.0.0.1:port
+
+	route *route // nil unless the proxy is part of a Network
 
 	// mu owns the fields below, and the flags of every link.
 	mu         sync.Mutex
@@ -52,11 +54,20 @@ type Proxy struct {
 // NewProxy starts a proxy for the server at addr, and closes it on cleanup.
 func NewProxy(t testing.TB, addr string) *Proxy {
 	t.Helper()
+	return startProxy(t, listen(t), addr, nil)
+}
+
+func listen(t testing.TB) net.Listener {
+	t.Helper()
 	listener, err := net.Listen("tcp", address(0))
 	if err != nil {
 		t.Fatalf("redistest: start a proxy: %v", err)
 	}
-	p := &Proxy{Addr: listener.Addr().String()}
+	return listener
+}
+
+func startProxy(t testing.TB, listener net.Listener, addr string, r *route) *Proxy {
+	p := &Proxy{Addr: listener.Addr().String(), route: r}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -86,6 +97,7 @@ func NewProxy(t testing.TB, addr string) *Proxy {
 func (p *Proxy) URL() string { return "redis://" + p.Addr }
 
 // Commands returns every command forwarded so far, in order and byte for byte.
+// A proxy of a Network keeps none.
 func (p *Proxy) Commands() (commands [][]string) {
 	p.locked(func() { commands = slices.Clone(p.commands) })
 	return commands

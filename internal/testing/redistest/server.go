@@ -3,6 +3,7 @@ package redistest
 import (
 	"crypto/tls"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -36,6 +37,11 @@ func (n *node) server(t testing.TB) *Server {
 
 // URL returns the redis:// URL of Addr.
 func (s *Server) URL() string { return "redis://" + s.Addr }
+
+// AdminLogin returns the login of the user "redistest", which may do anything.
+func (s *Server) AdminLogin() *url.Userinfo {
+	return url.UserPassword(s.node.admin.user, s.node.admin.password)
+}
 
 // TLSConfig returns the roots and client certificate for TLSAddr, as a copy
 // that the caller may change.
