@@ -10,46 +10,145 @@ import (
 	"github.com/lualock/lualock"
 )
 
-func TestTheCheckerJudgesMadeUpHistories(t *testing.T) {
-	held := func(limit int, from, until instant) hold {
-		return hold{Name: "a", Limit: limit, TTL: 10, Asked: 0, From: from, Until: until}
+// A madeUp history is on one name, in leases of 10.
+type madeUp struct {
+	holds     []hold
+	amnesties amnesties
+	want      []rule
+}
+
+func (m madeUp) check(t *testing.T) counts {
+	t.Helper()
+	holds := slices.Clone(m.holds)
+	for i := range holds {
+		holds[i].Token = lualock.Token(strconv.Itoa(i))
 	}
-	fenced := func(fence int64, asked, from, until instant) hold {
-		return hold{Name: "a", Limit: 1, TTL: 10, Fence: fence, Asked: asked, From: from, Until: until}
+	v := check(holds, m.amnesties)
+	var got []rule
+	for _, b := range v.violations {
+		got = append(got, b.rule)
 	}
-	restart := amnesties{{100, 110}}
-	for name, c := range map[string]struct {
-		holds     []hold
-		amnesties amnesties
-		want      []rule
-	}{
-		"one after another":            {holds: []hold{held(1, 1, 5), held(1, 5, 9)}},
-		"two at once":                  {holds: []hold{held(1, 1, 5), held(1, 4, 9)}, want: []rule{overlap}},
-		"two names at once":            {holds: []hold{held(1, 1, 5), {Name: "b", Limit: 1, From: 2, Until: 4}}},
-		"two within a long one":        {holds: []hold{held(1, 1, 9), held(1, 2, 3), held(1, 4, 5)}, want: []rule{overlap, overlap}},
-		"over before it was seen":      {holds: []hold{held(1, 1, 9), held(1, 4, 0)}},
-		"a full semaphore":             {holds: []hold{held(2, 1, 9), held(2, 2, 4), held(2, 5, 9)}},
-		"an overfull semaphore":        {holds: []hold{held(2, 1, 9), held(2, 2, 6), held(2, 5, 9)}, want: []rule{overlap}},
-		"a share beside an exclusive":  {holds: []hold{held(1, 1, 9), held(2, 2, 6)}, want: []rule{overlap}},
-		"overlap before a restart":     {[]hold{held(1, 90, 99), held(1, 95, 99)}, restart, []rule{overlap}},
-		"overlap around a restart":     {[]hold{held(1, 99, 119), held(1, 111, 130)}, restart, nil},
-		"overlap outlasting a restart": {[]hold{held(1, 99, 121), held(1, 111, 130)}, restart, []rule{overlap}},
-		"rising fences":                {holds: []hold{fenced(1, 0, 1, 2), held(1, 3, 4), fenced(2, 0, 5, 6)}},
-		"a repeated fence":             {holds: []hold{fenced(1, 0, 1, 2), fenced(1, 0, 3, 4)}, want: []rule{fenceOrder}},
-		"an old fence seen late":       {holds: []hold{fenced(2, 0, 5, 6), fenced(1, 0, 7, 3)}},
-		"a restart lowers a fence":     {[]hold{fenced(2, 90, 91, 92), fenced(1, 111, 112, 113)}, restart, []rule{fenceOrder}},
-		"a key that went early":        {holds: []hold{{Name: "a", Limit: 1, From: 1, Until: 2, Vanished: true}}, want: []rule{vanished}},
+	if !slices.Equal(got, m.want) {
+		t.Errorf("got %q, want %q", got, m.want)
+	}
+	return v.counts
+}
+
+func held(limit int, from, until instant) hold {
+	return hold{Name: "a", Limit: limit, TTL: 10, From: from, Until: until}
+}
+
+func (h hold) with(change func(*hold)) hold {
+	change(&h)
+	return h
+}
+
+func (h hold) askedAt(t instant) hold   { return h.with(func(h *hold) { h.Asked = t }) }
+func (h hold) revokedAt(t instant) hold { return h.with(func(h *hold) { h.Revoked = t }) }
+func (h hold) fenced(fence int64) hold  { return h.with(func(h *hold) { h.Fence = fence }) }
+
+// releasedOn has Release return nil at the hold's end.
+func (h hold) releasedOn(p proof) hold {
+	return h.with(func(h *hold) { h.Releasing, h.Returned, h.Released, h.Proof = h.Until, h.Until, true, p })
+}
+
+var restart = amnesties{{span: span{100, 110}}}
+
+func TestTheCheckerJudgesWhoHeldALockWhen(t *testing.T) {
+	vanish := func(h *hold) { h.Vanished = true }
+	resume := func(h *hold) { h.Resumes = "detached" }
+	outlive := func(h *hold) { h.Outlived = h.Until + 2 }
+	slowRestart := amnesties{{span{100, 110}, 10}}
+	for name, m := range map[string]madeUp{
+		"one after another":           {holds: []hold{held(1, 1, 5), held(1, 5, 9)}},
+		"two at once":                 {holds: []hold{held(1, 1, 5), held(1, 4, 9)}, want: []rule{overlap}},
+		"two names at once":           {holds: []hold{held(1, 1, 5), {Name: "b", Limit: 1, From: 2, Until: 4}}},
+		"two within a long one":       {holds: []hold{held(1, 1, 9), held(1, 2, 3), held(1, 4, 5)}, want: []rule{overlap, overlap}},
+		"over before it was seen":     {holds: []hold{held(1, 1, 9), held(1, 4, 0)}},
+		"a full semaphore":            {holds: []hold{held(2, 1, 9), held(2, 2, 4), held(2, 5, 9)}},
+		"an overfull semaphore":       {holds: []hold{held(2, 1, 9), held(2, 2, 6), held(2, 5, 9)}, want: []rule{overlap}},
+		"three readers":               {holds: []hold{held(anyNumber, 1, 9), held(anyNumber, 2, 9), held(anyNumber, 3, 9)}},
+		"a writer beside a reader":    {holds: []hold{held(anyNumber, 1, 9), held(1, 2, 6)}, want: []rule{overlap}},
+		"a share beside an exclusive": {holds: []hold{held(1, 1, 9), held(2, 2, 6)}, want: []rule{overlap}},
+
+		"overlap after a revocation":  {holds: []hold{held(1, 1, 9).revokedAt(3), held(1, 4, 6)}},
+		"overlap before a revocation": {holds: []hold{held(1, 1, 9).revokedAt(5), held(1, 4, 6)}, want: []rule{overlap}},
+
+		"overlap before a restart":             {[]hold{held(1, 90, 99), held(1, 95, 99)}, restart, []rule{overlap}},
+		"overlap around a restart":             {[]hold{held(1, 99, 119), held(1, 111, 130)}, restart, nil},
+		"overlap outlasting a restart":         {[]hold{held(1, 99, 121), held(1, 111, 130)}, restart, []rule{overlap}},
+		"both asked for after a restart":       {[]hold{held(1, 112, 115).askedAt(111), held(1, 113, 116).askedAt(111)}, restart, []rule{overlap}},
+		"overlap around a restart after a TTL": {[]hold{held(1, 99, 119), held(1, 111, 130)}, slowRestart, []rule{overlap}},
+
+		"rising fences":            {holds: []hold{held(1, 1, 2).fenced(1), held(1, 3, 4), held(1, 5, 6).fenced(2)}},
+		"a repeated fence":         {holds: []hold{held(1, 1, 2).fenced(1), held(1, 3, 4).fenced(1)}, want: []rule{fenceOrder}},
+		"an old fence seen late":   {holds: []hold{held(1, 5, 6).fenced(2), held(1, 7, 3).fenced(1)}},
+		"a restart lowers a fence": {[]hold{held(1, 91, 92).fenced(2), held(1, 112, 113).fenced(1).askedAt(111)}, restart, []rule{fenceOrder}},
+
+		"a key that went early":   {holds: []hold{held(1, 1, 2).with(vanish)}, want: []rule{vanished}},
+		"a key that was revoked":  {holds: []hold{held(1, 1, 3).with(vanish).revokedAt(2)}},
+		"a key lost in a restart": {[]hold{held(1, 99, 105).with(vanish)}, restart, nil},
+
+		"one Resume wins":           {holds: []hold{held(1, 1, 2), held(1, 2, 3).with(resume)}},
+		"two Resumes win, in turns": {holds: []hold{held(1, 1, 2).with(resume), held(1, 3, 4).with(resume)}, want: []rule{twoWinners}},
+
+		"a late context":               {holds: []hold{held(1, 1, 5).with(outlive)}, want: []rule{outlived}},
+		"a late context in a restart":  {[]hold{held(1, 99, 105).with(outlive)}, restart, []rule{outlived}},
+		"a late context, lock retaken": {holds: []hold{held(1, 1, 5).with(outlive), held(1, 6, 9)}, want: []rule{overlap, outlived}},
 	} {
-		holds := map[lualock.Token]hold{}
-		for i, h := range c.holds {
-			holds[lualock.Token(strconv.Itoa(i))] = h
-		}
-		var got []rule
-		for _, b := range check(holds, c.amnesties).violations {
-			got = append(got, b.rule)
-		}
-		if !slices.Equal(got, c.want) {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		t.Run(name, func(t *testing.T) { m.check(t) })
+	}
+}
+
+func TestTheCheckerJudgesANilFromRelease(t *testing.T) {
+	revoked, rival := held(1, 1, 9).revokedAt(2), held(1, 3, 4)
+	forgotten, lateRival := held(1, 99, 115), held(1, 111, 112)
+	share := held(2, 1, 9).revokedAt(2).releasedOn(confirmed)
+	tooLate := func(h *hold) { h.Overdue = true }
+	for name, c := range map[string]struct {
+		madeUp
+		counted []string // of the rows for excuses
+	}{
+		"confirmed":                {madeUp: madeUp{holds: []hold{held(1, 1, 2).releasedOn(confirmed), rival}}},
+		"not confirmed":            {madeUp: madeUp{holds: []hold{held(1, 1, 2).releasedOn(noProof)}, want: []rule{unconfirmed}}},
+		"after the lease":          {madeUp: madeUp{holds: []hold{held(1, 1, 2).releasedOn(lostReply).with(tooLate)}, want: []rule{overdue}}},
+		"retaken":                  {madeUp: madeUp{holds: []hold{revoked.releasedOn(noProof), rival}, want: []rule{hiddenLoss}}},
+		"retaken, yet confirmed":   {madeUp: madeUp{holds: []hold{revoked.releasedOn(confirmed), rival}, want: []rule{hiddenLoss}}},
+		"a semaphore with room":    {madeUp: madeUp{holds: []hold{share, held(2, 3, 4), held(2, 5, 6)}}},
+		"a semaphore that is full": {madeUp: madeUp{holds: []hold{share, held(2, 3, 6), held(2, 5, 6)}, want: []rule{hiddenLoss}}},
+
+		"a lost reply":          {madeUp{holds: []hold{held(1, 1, 2).releasedOn(lostReply)}}, []string{lostReplyRow}},
+		"a lost reply, retaken": {madeUp{holds: []hold{revoked.releasedOn(lostReply), rival}}, []string{lostReplyRow, hiddenByLostReplyRow}},
+		"a replaced master says released": {
+			madeUp{[]hold{forgotten.releasedOn(confirmed), lateRival}, restart, nil}, []string{hiddenByLostWriteRow},
+		},
+		"a restart excuses no nil that the servers did not give": {
+			madeUp: madeUp{[]hold{forgotten.releasedOn(noProof), lateRival}, restart, []rule{hiddenLoss}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := c.check(t)
+			for _, row := range []string{lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow} {
+				if want := slices.Contains(c.counted, row); (got[row] == 1) != want {
+					t.Errorf("%q: got %d, want it counted: %v", row, got[row], want)
+				}
+			}
+		})
+	}
+}
+
+func TestAHoldIsContendedOnlyIfItHadToWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		holds []hold
+		want  int
+	}{
+		"asked while held":    {[]hold{held(1, 1, 5), held(1, 6, 7).askedAt(4)}, 1},
+		"asked when free":     {[]hold{held(1, 1, 5), held(1, 7, 8).askedAt(6)}, 0},
+		"a share with room":   {[]hold{held(2, 1, 5), held(2, 3, 4).askedAt(2)}, 0},
+		"a share that waited": {[]hold{held(2, 1, 5), held(2, 2, 9), held(2, 6, 7).askedAt(3)}, 1},
+	} {
+		if got := (madeUp{holds: c.holds}).check(t)[contendedRow]; got != c.want {
+			t.Errorf("%s: %d contended, want %d", name, got, c.want)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lualock/lualock"
 )
@@ -13,9 +14,20 @@ import (
 type rule string
 
 const (
-	overlap    rule = "more holders than the lock admits"
-	fenceOrder rule = "a fence did not rise"
-	vanished   rule = "Redis disowned a hold before its lease ended"
+	overlap     rule = "more holders than the lock admits"
+	fenceOrder  rule = "a fence did not rise"
+	vanished    rule = "Redis disowned a hold before its lease ended"
+	twoWinners  rule = "two Resumes won the same hold"
+	outlived    rule = "a context or Lock.Err said to go on after ValidUntil"
+	hiddenLoss  rule = "Release returned nil after another holder was let in"
+	unconfirmed rule = "Release returned nil, and the servers had not said so"
+	overdue     rule = "Release returned nil for a hold that was over"
+
+	// The run checks these itself.
+	unexpected rule = "a worker saw what no fault should cause"
+	lostUpdate rule = "the fenced store lost an update"
+	noProgress rule = "jobs made no progress after the faults"
+	keysLeft   rule = "keys were left after the workers"
 )
 
 // A breach is a broken rule and the holds that show it.
@@ -25,66 +37,116 @@ type breach struct {
 	holds []hold
 }
 
-func (b breach) String() string {
-	text := fmt.Sprintf("%s: %q at %v", b.rule, b.holds[0].Name, b.at)
+func (b breach) String() string { return fmt.Sprintf("%s: %s", b.rule, b.evidence()) }
+
+func (b breach) evidence() string {
+	text := fmt.Sprintf("%q at %v", b.holds[0].Name, b.at)
 	for _, h := range b.holds {
 		text += fmt.Sprintf("\n\t%+v", h)
 	}
 	return text
 }
 
-// A span is the time from a fault's start until the servers had settled.
-type span struct{ from, until instant }
-
-// amnesties are the spans of the faults that a configuration does not promise to survive.
-type amnesties []span
-
-// cover reports whether a lost write can explain what befell h at that instant.
-// No renewal is confirmed for a hold that the settled servers do not have, so
-// it is trusted for one more TTL at most.
-func (a amnesties) cover(h hold, at instant) bool {
-	return slices.ContainsFunc(a, func(s span) bool { return s.from <= at && at <= s.until+h.TTL })
+// An amnesty is the time from the start of a fault that a configuration does not
+// promise to survive, until the servers had settled.
+type amnesty struct {
+	span
+	survives time.Duration // a lease of up to this length had ended before the server was back
 }
 
-// A verdict parts the breaches into those that break a promise and the rest.
-type verdict struct{ violations, excused []breach }
+type amnesties []amnesty
 
-func check(holds map[lualock.Token]hold, a amnesties) (v verdict) {
-	byName := map[string][]hold{}
-	for _, h := range holds {
-		byName[h.Name] = append(byName[h.Name], h)
-	}
-	for _, holds := range byName {
-		slices.SortFunc(holds, func(a, b hold) int { return cmp.Compare(a.From, b.From) })
-		for _, b := range slices.Concat(overlaps(holds), fencesOutOfTurn(holds), vanishings(holds)) {
-			if a.cover(b.holds[0], b.at) {
-				v.excused = append(v.excused, b)
-			} else {
-				v.violations = append(v.violations, b)
-			}
+// cover reports whether a lost write can explain what befell h at that instant.
+// Only a hold that was asked for before the servers had settled can have been lost.
+// No renewal is confirmed for it afterwards, so it is trusted for one more TTL at most.
+func (a amnesties) cover(h hold, at instant) bool {
+	return slices.ContainsFunc(a, func(s amnesty) bool {
+		return h.TTL > s.survives && h.Asked <= s.Until && s.From <= at && at <= s.Until+h.TTL
+	})
+}
+
+func (a amnesties) excuse(b breach) bool {
+	return slices.ContainsFunc(b.holds, func(h hold) bool { return a.cover(h, b.at) })
+}
+
+// A verdict has the breaches that break a promise, and counts what else the checker saw.
+type verdict struct {
+	violations []breach
+	counts     counts
+}
+
+// check reorders holds.
+func check(holds []hold, a amnesties) verdict {
+	v := verdict{counts: counts{}}
+	slices.SortFunc(holds, func(a, b hold) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.From, b.From)) })
+	for len(holds) > 0 {
+		n := slices.IndexFunc(holds, func(h hold) bool { return h.Name != holds[0].Name })
+		if n < 0 {
+			n = len(holds)
 		}
-		v.violations = append(v.violations, fencesThatFell(holds)...)
+		v.checkName(holds[:n], a)
+		holds = holds[n:]
 	}
-	slices.SortFunc(v.violations, func(a, b breach) int { return cmp.Compare(a.at, b.at) })
+	slices.SortStableFunc(v.violations, func(a, b breach) int { return cmp.Compare(a.at, b.at) })
 	return v
 }
 
-// trusted is false if the worker paused, and the lease was over when it first looked.
-func (h hold) trusted() bool { return h.From < h.Until }
-
-// overlaps, like the three functions after it, takes one name's holds in order of From.
-// It dates a breach by its end, so an overlap that outlasts an amnesty is not excused.
-func overlaps(holds []hold) (found []breach) {
-	var active []hold
-	for _, h := range holds {
-		if !h.trusted() {
-			continue
+// checkName, like every function that it calls, takes one name's holds in order of From.
+func (v *verdict) checkName(holds []hold, a amnesties) {
+	for _, b := range slices.Concat(overlaps(holds), fencesOutOfTurn(holds), vanishings(holds), doubleResumes(holds)) {
+		if !a.excuse(b) {
+			v.violations = append(v.violations, b)
+		} else if b.rule == overlap {
+			v.counts[excusedRow]++
 		}
-		active = slices.DeleteFunc(active, func(a hold) bool { return a.Until <= h.From })
-		active = append(active, h)
-		if len(active) > h.Limit || slices.ContainsFunc(active, func(a hold) bool { return a.Limit != h.Limit }) {
-			first := slices.MinFunc(active, func(a, b hold) int { return cmp.Compare(a.Until, b.Until) })
-			found = append(found, breach{overlap, first.Until, slices.Clone(active)})
+	}
+	v.violations = slices.Concat(v.violations, fencesThatFell(holds), lateContexts(holds))
+	v.checkReleases(holds, a)
+	v.counts[contendedRow] += contended(holds)
+}
+
+// safeUntil is how long the holder could count on keeping others out. That is for as
+// long as ValidUntil or its context said so, unless the operator revoked it first.
+func (h hold) safeUntil() instant {
+	until := max(h.Until, h.Outlived)
+	if h.Revoked != 0 {
+		return min(until, h.Revoked)
+	}
+	return until
+}
+
+// trusted is false if the hold was over when the worker first looked, as after a pause.
+func (h hold) trusted() bool { return h.From < h.safeUntil() }
+
+// admits reports whether the lock has room for all these holds at once.
+func admits(holds []hold) bool {
+	limit := holds[0].Limit
+	return len(holds) <= limit && !slices.ContainsFunc(holds, func(h hold) bool { return h.Limit != limit })
+}
+
+// arrivals yields each trusted hold, as the last of all that were trusted when it was granted.
+// The slice is reused.
+func arrivals(holds []hold) func(yield func(present []hold) bool) {
+	return func(yield func([]hold) bool) {
+		var present []hold
+		for _, h := range holds {
+			if !h.trusted() {
+				continue
+			}
+			present = append(slices.DeleteFunc(present, func(p hold) bool { return p.safeUntil() <= h.From }), h)
+			if !yield(present) {
+				return
+			}
+		}
+	}
+}
+
+// overlaps dates a breach by its end, so an overlap that outlasts an amnesty is not excused.
+func overlaps(holds []hold) (found []breach) {
+	for present := range arrivals(holds) {
+		if !admits(present) {
+			first := slices.MinFunc(present, func(a, b hold) int { return cmp.Compare(a.safeUntil(), b.safeUntil()) })
+			found = append(found, breach{overlap, first.safeUntil(), slices.Clone(present)})
 		}
 	}
 	return found
@@ -109,14 +171,14 @@ func fencesOutOfTurn(holds []hold) (found []breach) {
 // fencesThatFell compares each hold with all that were granted before it was
 // asked for. Nothing excuses that, as the servers here share one clock.
 func fencesThatFell(holds []hold) (found []breach) {
-	highest := make([]hold, len(holds)+1) // of the first i
+	highest := make([]int, len(holds)) // where the highest fence is, up to and including each hold
 	for i, h := range holds {
 		before, _ := slices.BinarySearchFunc(holds[:i], h.Asked, func(e hold, t instant) int { return cmp.Compare(e.From, t) })
-		if h.Fence != 0 && h.Fence <= highest[before].Fence {
-			found = append(found, breach{fenceOrder, h.From, []hold{highest[before], h}})
+		if h.Fence != 0 && before > 0 && h.Fence <= holds[highest[before-1]].Fence {
+			found = append(found, breach{fenceOrder, h.From, []hold{holds[highest[before-1]], h}})
 		}
-		if highest[i+1] = highest[i]; h.Fence > highest[i].Fence {
-			highest[i+1] = h
+		if highest[i] = i; i > 0 && h.Fence <= holds[highest[i-1]].Fence {
+			highest[i] = highest[i-1]
 		}
 	}
 	return found
@@ -125,9 +187,50 @@ func fencesThatFell(holds []hold) (found []breach) {
 // vanishings finds the holds that were open to an overlap, whether or not anyone took the chance.
 func vanishings(holds []hold) (found []breach) {
 	for _, h := range holds {
-		if h.Vanished {
+		if h.Vanished && h.Revoked == 0 {
 			found = append(found, breach{vanished, h.Until, []hold{h}})
 		}
 	}
 	return found
+}
+
+// doubleResumes finds two winners even if they never trusted the lock at the same time.
+func doubleResumes(holds []hold) (found []breach) {
+	winners := map[lualock.Token]hold{}
+	for _, h := range holds {
+		if first, twice := winners[h.Resumes]; twice {
+			found = append(found, breach{twoWinners, h.From, []hold{first, h}})
+		} else if h.Resumes != "" {
+			winners[h.Resumes] = h
+		}
+	}
+	return found
+}
+
+// lateContexts has no excuse, since the holder's own clock is enough to end a context.
+func lateContexts(holds []hold) (found []breach) {
+	for _, h := range holds {
+		if h.Outlived != 0 {
+			found = append(found, breach{outlived, h.Outlived, []hold{h}})
+		}
+	}
+	return found
+}
+
+// contended counts the holds that had to wait: after they were asked for, earlier holds still left no room.
+func contended(holds []hold) (n int) {
+	const lookBack = 8 // enough to fill any lock here; to miss a hold only makes the count too low
+	var crowd []hold
+	for i, h := range holds {
+		crowd = append(crowd[:0], h)
+		for _, earlier := range holds[max(0, i-lookBack):i] {
+			if earlier.safeUntil() > h.Asked && earlier.Token != h.Resumes {
+				crowd = append(crowd, earlier)
+			}
+		}
+		if !admits(crowd) {
+			n++
+		}
+	}
+	return n
 }

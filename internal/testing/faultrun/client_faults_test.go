@@ -12,38 +12,16 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// harm is what a fault can do to writes that a server has confirmed.
-type harm int
-
-const (
-	losesNothing harm = iota
-	losesUnreplicated
-	losesAnything
-)
-
-// A fault's apply returns once it has undone what it did.
-type fault struct {
-	kind  string
-	harm  harm
-	apply func(*run, *rand.Rand)
-}
-
-// clientFaults may run beside a server's fault, off the test's goroutine.
 var clientFaults = []fault{
-	{kind: "cut connections", apply: cutConnections},
-	{kind: "refuse connections", apply: whileBroken((*redistest.Proxy).Refuse)},
-	{kind: "blackhole connections", apply: whileBroken((*redistest.Proxy).Blackhole)},
-	{kind: "delay connections", apply: delayConnections},
-	{kind: "drop replies", apply: dropReplies},
-	{kind: "deliver requests late", apply: deliverLate},
-	{kind: "pause a client", apply: pauseClient},
-	{kind: "kill a client", apply: killClient},
+	{kind: "cut connections", ofClient: true, apply: cutConnections},
+	{kind: "refuse connections", ofClient: true, apply: whileBroken((*redistest.Proxy).Refuse)},
+	{kind: "blackhole connections", ofClient: true, apply: whileBroken((*redistest.Proxy).Blackhole)},
+	{kind: "slow links", ofClient: true, apply: slowLinks},
+	{kind: "drop replies", ofClient: true, apply: dropReplies},
+	{kind: "deliver requests late", ofClient: true, apply: deliverLate},
+	{kind: "pause a client", ofClient: true, apply: pauseClient},
+	{kind: "kill a client", ofClient: true, apply: killClient},
 }
-
-func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
-
-// linger lasts for less or more than a short lease.
-func linger(random *rand.Rand) { time.Sleep(between(random, shortTTL/4, shortTTL*3/2)) }
 
 // someProxies are all those of one worker, and a third of the rest.
 func (r *run) someProxies(random *rand.Rand) (chosen []*redistest.Proxy) {
@@ -77,9 +55,10 @@ func whileBroken(breakIt func(*redistest.Proxy)) func(*run, *rand.Rand) {
 	}
 }
 
-func delayConnections(r *run, random *rand.Rand) {
+// slowLinks makes some round trips longer than the silence after which a client dials again.
+func slowLinks(r *run, random *rand.Rand) {
 	for _, p := range r.someProxies(random) {
-		p.SetDelay(between(random, 5*ms, commandTimeout/4))
+		p.SetDelay(between(random, 5*ms, commandTimeout/3))
 		defer p.SetDelay(0)
 	}
 	linger(random)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,11 +42,14 @@ var configurations = []configuration{
 }
 
 // A soak is a series of runs on fresh servers, each with the next seed. That
-// bounds what the proxies record, and a failure is repeated in one run.
+// bounds the history that is kept in memory, and a failure is repeated in one run.
 const (
-	longestRun  = 3 * time.Minute
-	shortestRun = time.Minute
+	longestRun  = 5 * time.Minute
 	windingDown = 10 * time.Second
+
+	// A soak that lasts for fullSoak must check leastSoakHolds.
+	fullSoak       = 30 * time.Minute
+	leastSoakHolds = 1_000_000
 )
 
 // LUALOCK_TEST_SEED chooses the schedule. LUALOCK_TEST_SOAK is how long to go
@@ -58,13 +62,16 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 	}
 	soak, err := time.ParseDuration(cmp.Or(os.Getenv("LUALOCK_TEST_SOAK"), "0"))
 	if err != nil {
-		t.Fatal("the soak must be a duration such as 15m:", err)
+		t.Fatal("the soak must be a duration such as 30m:", err)
 	}
 
 	began, columns := time.Now(), make([]counts, len(configurations))
 	t.Cleanup(func() {
 		summary := fmt.Sprintf("fault run with seed %d, %v\n%s", first, time.Since(began).Round(time.Second), table(columns))
 		t.Log(summary)
+		for _, lack := range soakShortfall(sum(columns), soak) {
+			t.Error("the soak did too little:", lack)
+		}
 		if path := os.Getenv("LUALOCK_TEST_REPORT"); path != "" && soak > 0 {
 			file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 			must(t, err)
@@ -77,10 +84,11 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 		columns[i] = counts{}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			end := time.Now().Add(soak)
-			for seed := first; seed == first || time.Until(end) > shortestRun; seed++ {
-				faultsEnd := time.Now().Add(min(longestRun, time.Until(end)) - windingDown)
-				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { c.run(t, seed, faultsEnd, columns[i]) })
+			runs := max(1, int64((soak+longestRun-1)/longestRun))
+			for n := range runs {
+				seed, faultsEnd := first+uint64(n), began.Add(time.Duration(int64(soak)/runs*(n+1))-windingDown)
+				o := orders{Seed: seed, Soak: soak > 0}
+				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { c.run(t, o, faultsEnd, columns[i]) })
 				if t.Failed() {
 					return
 				}
@@ -89,8 +97,22 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 	}
 }
 
-func (c configuration) run(t *testing.T, seed uint64, faultsEnd time.Time, total counts) {
-	d, o := c.start(t), orders{Seed: seed}
+// soakShortfall lists what a soak of that length lacks. The short run has a length of 0.
+func soakShortfall(total counts, soak time.Duration) (lacking []string) {
+	holds := total[holdsRow]
+	if soak >= fullSoak && holds < leastSoakHolds {
+		lacking = append(lacking, fmt.Sprintf("%d holds of %d", holds, leastSoakHolds))
+	}
+	for _, row := range []string{contendedRow, metAnyRow} {
+		if soak > 0 && total[row] <= holds/2 {
+			lacking = append(lacking, fmt.Sprintf("%s: only %d of %d holds", strings.TrimSpace(row), total[row], holds))
+		}
+	}
+	return lacking
+}
+
+func (c configuration) run(t *testing.T, o orders, faultsEnd time.Time, total counts) {
+	d := c.start(t)
 	if c.replicated {
 		o.Replicas = d.allReplicas
 	}
@@ -98,7 +120,10 @@ func (c configuration) run(t *testing.T, seed uint64, faultsEnd time.Time, total
 	defer total.add(r.counts)
 	defer r.judge() // also if the servers fail to settle
 
-	r.applyFaults(seed, faultsEnd)
+	r.applyFaults(o.Seed, faultsEnd)
+	if t.Failed() {
+		return
+	}
 	r.awaitProgress()
 	for _, w := range r.workers {
 		report(t, w.stop())

@@ -8,60 +8,57 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/lualock/lualock"
 )
 
-// An instant is a reading of CLOCK_MONOTONIC, which all processes share.
-type instant = time.Duration
+// anyNumber is the limit of a read lock.
+const anyNumber = math.MaxInt32
 
-func now() instant {
-	var ts unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts); err != nil {
-		panic(err)
-	}
-	return instant(ts.Nano())
-}
-
-// instantOf errs by under 100 µs, and early, so that it never invents an overlap.
-var instantOf = func() func(time.Time) instant {
-	for {
-		before, anchor := now(), time.Now()
-		if now()-before < 100*time.Microsecond {
-			return func(t time.Time) instant { return before + t.Sub(anchor) }
-		}
-	}
-}()
-
-// A hold is what its holder knew of it. It was trusted from From until Until.
+// A hold is what its holder knew of it.
 type hold struct {
-	Worker int
-	Job    string
-	Name   string
-	Token  lualock.Token
-	Limit  int // how many may hold the name together
-	TTL    time.Duration
-	Fence  int64 `json:",omitempty"`
+	Worker  int
+	Job     string
+	Name    string
+	Token   lualock.Token
+	Limit   int // how many may hold the name together
+	TTL     time.Duration
+	Fence   int64         `json:",omitempty"`
+	Resumes lualock.Token `json:",omitempty"` // the detached hold that it took over
 
 	Asked instant // when the acquire was called
 	From  instant // when it returned
 	Until instant // the release call or the last ValidUntil, whichever is earlier
 
-	Released bool `json:",omitempty"` // and Redis confirmed it
-	Lost     bool `json:",omitempty"`
+	Outlived  instant `json:",omitempty"` // when its context was last seen alive after ValidUntil
+	Releasing instant `json:",omitempty"` // just before Release was called
+	Returned  instant `json:",omitempty"` // just after Release returned
+
+	Overdue  bool `json:",omitempty"` // ValidUntil had passed when Release was called
+	Released bool `json:",omitempty"` // Release returned nil
+	Lost     bool `json:",omitempty"` // Release returned ErrLost
 	Vanished bool `json:",omitempty"` // Redis disowned it while the lease had time to run
+
+	// The holder cannot know these. The run adds them before it judges.
+	Revoked instant `json:"-"` // just before the operator asked to revoke it
+	Proof   proof   `json:"-"` // of a Release that returned nil
+}
+
+// A failure is something that a worker did not expect, such as a permanent error.
+type failure struct {
+	During span
+	Text   string
 }
 
 // An entry is one line of the history: the latest state of a hold, or how a call failed.
 type entry struct {
-	Hold       *hold  `json:",omitempty"`
-	Cancelled  bool   `json:",omitempty"`
-	Unexpected string `json:",omitempty"`
+	Hold      *hold    `json:",omitempty"`
+	Cancelled bool     `json:",omitempty"`
+	Failure   *failure `json:",omitempty"`
 }
 
 // A journal appends to the file that all workers share. An entry is one write
@@ -79,62 +76,28 @@ func (j journal) write(e entry) {
 	}
 }
 
-// A witness keeps the journal up to date on one lock. One goroutine owns it.
-type witness struct {
-	hold
-	journal journal
-	lock    *lualock.Lock
+func (j journal) fail(since instant, format string, args ...any) {
+	j.write(entry{Failure: &failure{span{since, now()}, fmt.Sprintf(format, args...)}})
 }
 
-// witness is called as soon as the acquire has returned.
-func (j journal) witness(lock *lualock.Lock, h hold) *witness {
-	h.From, h.Name, h.Token = now(), lock.Name(), lock.Token()
-	h.Fence, _ = lock.Fence()
-	w := &witness{hold: h, journal: j, lock: lock}
-	w.look()
-	return w
-}
-
-// look notes a renewal, or a loss that came before the lease's end.
-func (w *witness) look() {
-	until := instantOf(w.lock.ValidUntil())
-	if until != w.Until {
-		w.Vanished = w.Vanished || until < w.Until
-		w.Until = until
-		w.journal.write(entry{Hold: &w.hold})
-	}
-}
-
-// stopTrusting comes before the release, which the worker may not outlive. It
-// returns when the lease would have ended.
-func (w *witness) stopTrusting() (leaseEnd instant) {
-	w.look()
-	leaseEnd, w.Until = w.Until, min(w.Until, now())
-	w.journal.write(entry{Hold: &w.hold})
-	return leaseEnd
-}
-
-func (w *witness) release() {
-	leaseEnd := w.stopTrusting()
-	err := w.lock.Release()
-	w.Released, w.Lost = err == nil, errors.Is(err, lualock.ErrLost)
-	w.Vanished = w.Vanished || w.Lost && now() < leaseEnd
-	e := entry{Hold: &w.hold}
-	if !w.Released && !w.Lost && !errors.Is(err, lualock.ErrUnavailable) {
-		e.Unexpected = err.Error()
-	}
-	w.journal.write(e)
+// A loop is one job of one worker.
+type loop struct {
+	worker int
+	job    string
 }
 
 // A history is the journal as far as it has been read. The test's goroutine owns it.
 type history struct {
-	holds      map[lualock.Token]hold
-	cancelled  int
-	unexpected []string
+	holds     []hold
+	cancelled int
+	failures  []failure
+	// lastTurn is when each loop got the latest hold that ended as it should.
+	lastTurn map[loop]instant
 
 	journal journal
 	lines   *bufio.Reader
 	partial []byte
+	open    map[lualock.Token]int // where in holds to find those that may change yet
 }
 
 func newHistory(t *testing.T) *history {
@@ -151,7 +114,10 @@ func newHistory(t *testing.T) *history {
 			_ = os.Remove(file.Name())
 		}
 	})
-	return &history{holds: map[lualock.Token]hold{}, journal: journal{appender}, lines: bufio.NewReader(file)}
+	return &history{
+		lastTurn: map[loop]instant{}, open: map[lualock.Token]int{},
+		journal: journal{appender}, lines: bufio.NewReaderSize(file, 1<<16),
+	}
 }
 
 // catchUp may be called while the workers run. A hold's end is written before
@@ -164,21 +130,41 @@ func (h *history) catchUp(t *testing.T) {
 			return
 		}
 		must(t, err)
-		line, h.partial = h.partial, nil
-		if !json.Valid(line) {
-			continue // blank, or the last words of a killed worker
+		line, h.partial = h.partial, h.partial[:0]
+		if len(line) == 1 {
+			continue
 		}
 		var e entry
-		must(t, json.Unmarshal(line, &e))
-		if e.Hold != nil {
-			h.holds[e.Hold.Token] = *e.Hold
+		if err := json.Unmarshal(line, &e); !errors.As(err, new(*json.SyntaxError)) { // the last words of a killed worker
+			must(t, err)
+			h.add(e)
 		}
-		if e.Cancelled {
-			h.cancelled++
-		}
-		if e.Unexpected != "" {
-			h.unexpected = append(h.unexpected, e.Unexpected)
-		}
+	}
+}
+
+func (h *history) add(e entry) {
+	switch {
+	case e.Cancelled:
+		h.cancelled++
+	case e.Failure != nil:
+		h.failures = append(h.failures, *e.Failure)
+	default:
+		h.update(*e.Hold)
+	}
+}
+
+func (h *history) update(latest hold) {
+	if i, known := h.open[latest.Token]; known {
+		h.holds[i] = latest
+	} else {
+		h.open[latest.Token] = len(h.holds)
+		h.holds = append(h.holds, latest)
+	}
+	if latest.Returned != 0 {
+		delete(h.open, latest.Token)
+	}
+	if latest.Released || latest.Lost && latest.Job == expiringJob {
+		h.lastTurn[loop{latest.Worker, latest.Job}] = latest.From
 	}
 }
 

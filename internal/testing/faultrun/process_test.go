@@ -17,6 +17,8 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
+const workerNiceness = 5
+
 // A process is a worker as the test sees it, through all its lives. One fault at a time owns it.
 type process struct {
 	orders  orders
@@ -25,16 +27,16 @@ type process struct {
 
 	cmd        *exec.Cmd // nil between lives
 	input      io.Closer
-	complaints bytes.Buffer // owned by cmd until it is waited for
+	ended      chan error   // gets the result of cmd.Wait
+	complaints bytes.Buffer // owned by cmd until it has ended
 }
 
-func newProcess(t *testing.T, o orders, j journal, servers []*redistest.Server) *process {
-	p := &process{orders: o, journal: j, proxies: map[*redistest.Server]*redistest.Proxy{}}
-	p.orders.Proxies = map[string]string{}
-	for _, s := range servers {
-		p.proxies[s] = redistest.NewProxy(t, s.Addr)
-		p.orders.Proxies[s.Addr] = p.proxies[s].Addr
+func newProcess(t *testing.T, o orders, j journal, network *redistest.Network, urls []string) *process {
+	o.CAFile = network.CAFile
+	for _, url := range urls {
+		o.URLs = append(o.URLs, network.URL(url))
 	}
+	p := &process{orders: o, journal: j, proxies: network.Proxies}
 	must(t, p.start())
 	t.Cleanup(func() { report(t, p.kill()) })
 	return p
@@ -61,8 +63,21 @@ func (p *process) start() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	p.cmd = cmd
+	// When CPU is short, the workers must slow down first. If the proxies did, every worker
+	// would time out and dial again, and that load would keep the proxies slow for good.
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, workerNiceness) // refused if the test is nicer still
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	p.cmd, p.ended = cmd, ended
 	return nil
+}
+
+// checkAlive fails if the worker has ended by itself, as after a panic.
+func (p *process) checkAlive() error {
+	if p.cmd == nil || len(p.ended) == 0 {
+		return nil
+	}
+	return errors.Join(errors.New("a worker ended by itself"), p.wait())
 }
 
 func (p *process) signal(s syscall.Signal) error {
@@ -97,7 +112,7 @@ func (p *process) stop() error {
 }
 
 func (p *process) wait() error {
-	err := p.cmd.Wait()
+	err := <-p.ended
 	p.cmd = nil
 	if err != nil {
 		return fmt.Errorf("worker %d: %w\n%s", p.orders.Worker, err, &p.complaints)

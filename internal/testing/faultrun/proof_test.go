@@ -4,10 +4,7 @@ package faultrun
 
 import (
 	"context"
-	"crypto/sha1"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -22,21 +19,19 @@ import (
 
 func TestTheCheckerCatchesAReleaseWithoutTheTokenCheck(t *testing.T) {
 	t.Parallel()
-	source, err := os.ReadFile("../../../scripts/release.lua")
-	must(t, err)
+	release := releaseScript(t)
 	swap := &scriptSwap{
-		Hash:   fmt.Sprintf("%x", sha1.Sum(source)),
-		Source: strings.Replace(string(source), "local held = holds(lock, token)", "local held = lock.kind ~= 'none'", 1),
+		Hash:   release.hash,
+		Source: strings.Replace(release.source, "local held = holds(lock, token)", "local held = lock.kind ~= 'none'", 1),
 	}
-	if swap.Source == string(source) {
+	if swap.Source == release.source {
 		t.Fatal("the token check was not found in release.lua")
 	}
 
 	// It takes no fault: a cancelled wait ends with a release.
 	r := startRun(t, startOneServer(t), orders{Swap: swap})
 	if !await(func() bool {
-		r.history.catchUp(t)
-		return slices.ContainsFunc(check(r.history.holds, nil).violations, func(b breach) bool { return b.rule == overlap })
+		return slices.ContainsFunc(r.check().violations, func(b breach) bool { return b.rule == overlap })
 	}) {
 		t.Errorf("the checker saw no overlap in %d holds", len(r.history.holds))
 	}
@@ -45,9 +40,9 @@ func TestTheCheckerCatchesAReleaseWithoutTheTokenCheck(t *testing.T) {
 // A scriptSwap sends Source in place of the script with that Hash.
 type scriptSwap struct{ Hash, Source string }
 
-func (s *scriptSwap) pool(o orders) *redis.Pool {
+func (s *scriptSwap) pool(url string) *redis.Pool {
 	return &redis.Pool{DialContext: func(ctx context.Context) (redis.Conn, error) {
-		conn, err := redis.DialURLContext(ctx, o.URLs[0], redis.DialContextFunc(o.dial))
+		conn, err := redis.DialURLContext(ctx, url)
 		return swappingConn{conn, s}, err
 	}}
 }

@@ -3,10 +3,8 @@
 package faultrun
 
 import (
-	"net"
-	"net/rpc"
+	"slices"
 	"sync"
-	"testing"
 
 	"github.com/anishathalye/porcupine"
 )
@@ -62,33 +60,22 @@ func (s *Store) Write(u Update, _ *struct{}) error {
 func (s *Store) lostAnUpdate() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !porcupine.CheckOperations(porcupine.Model{
-		Init: func() any { return 0 },
-		Step: func(count, _, seen any) (bool, any) { return seen == count, count.(int) + 1 },
-	}, s.accepted)
+	// The search needs memory in step with the square of a history's length, so it gets short pieces.
+	done := 0
+	for piece := range slices.Chunk(s.accepted, 500) {
+		if !porcupine.CheckOperations(porcupine.Model{
+			Init: func() any { return done },
+			Step: func(count, _, seen any) (bool, any) { return seen == count, count.(int) + 1 },
+		}, piece) {
+			return true
+		}
+		done += len(piece)
+	}
+	return false
 }
 
 func (s *Store) counts() (accepted, refused int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.accepted), s.refused
-}
-
-// serve returns the address that the workers call.
-func (s *Store) serve(t *testing.T) string {
-	server := rpc.NewServer()
-	must(t, server.Register(s))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go server.ServeConn(conn)
-		}
-	}()
-	return listener.Addr().String()
 }

@@ -14,15 +14,28 @@ import (
 type counts map[string]int
 
 const (
-	holdsRow      = "holds"
-	judgedRow     = "holds with no excuse on offer"
-	lossesRow     = "holds reported lost"
-	cancelledRow  = "waits cancelled"
-	updatesRow    = "fenced updates"
-	refusedRow    = "stale writes refused"
-	faultRow      = "fault: " // and the kind
-	excusedRow    = "overlaps after lost writes"
-	violationsRow = "violations"
+	holdsRow     = "holds"
+	contendedRow = "  contended"
+	metAnyRow    = "  met a fault"
+	judgedRow    = "  with no excuse on offer"
+	lossesRow    = "  reported lost"
+	revokedRow   = "  revoked"
+	retakenRow   = "  retaken while trusted, then released"
+	resumedRow   = "  won in a race of Resumes"
+	cancelledRow = "waits cancelled"
+	deniedRow    = "calls refused by an ACL"
+	updatesRow   = "fenced updates"
+	refusedRow   = "stale writes refused"
+	faultsRow    = "faults"
+	unplannedRow = "unplanned failovers"
+
+	metRow = "holds that met: " // and a kind of fault
+
+	excusedRow           = "excused: overlap after lost writes"
+	lostReplyRow         = "excused: nil from Release after a lost reply"
+	hiddenByLostReplyRow = "  and the lock had been retaken"
+	hiddenByLostWriteRow = "excused: nil confirmed after lost writes, lock retaken"
+	violationsRow        = "violations"
 )
 
 func (c counts) add(more counts) {
@@ -31,14 +44,29 @@ func (c counts) add(more counts) {
 	}
 }
 
-// table has a column for each configuration, in order.
-func table(columns []counts) string {
+func (c counts) addIf(cond bool, row string) {
+	if cond {
+		c[row]++
+	}
+}
+
+func sum(columns []counts) counts {
 	all := counts{}
 	for _, column := range columns {
 		all.add(column)
 	}
-	faults := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(row string) bool { return !strings.HasPrefix(row, faultRow) })
-	rows := slices.Concat([]string{holdsRow, judgedRow, lossesRow, cancelledRow, updatesRow, refusedRow}, faults, []string{excusedRow, violationsRow})
+	return all
+}
+
+// table has a column for each configuration, in order.
+func table(columns []counts) string {
+	all := sum(columns)
+	kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(row string) bool { return !strings.HasPrefix(row, metRow) })
+	rows := slices.Concat(
+		[]string{holdsRow, contendedRow, metAnyRow, judgedRow, lossesRow, revokedRow, retakenRow, resumedRow},
+		[]string{cancelledRow, deniedRow, updatesRow, refusedRow, faultsRow, unplannedRow},
+		kinds,
+		[]string{excusedRow, lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow, violationsRow})
 
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -48,10 +76,14 @@ func table(columns []counts) string {
 	fmt.Fprintln(w, "\tall")
 	for _, row := range rows {
 		fmt.Fprint(w, row)
-		for _, column := range columns {
-			fmt.Fprint(w, "\t", column[row])
+		for _, column := range append(slices.Clone(columns), all) {
+			if n, applies := column[row]; applies || !strings.HasPrefix(row, metRow) {
+				fmt.Fprint(w, "\t", n)
+			} else {
+				fmt.Fprint(w, "\t-")
+			}
 		}
-		fmt.Fprint(w, "\t", all[row], "\n")
+		fmt.Fprintln(w)
 	}
 	_ = w.Flush() // a Builder does not fail
 	return text.String()

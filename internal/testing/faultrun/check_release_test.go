@@ -1,0 +1,69 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"slices"
+
+	"github.com/lualock/lualock"
+)
+
+// checkReleases judges what Release returned. A nil says that the hold lasted
+// until the call, so that nobody else can have had the lock.
+func (v *verdict) checkReleases(holds []hold, a amnesties) {
+	retaken := retakings(holds)
+	v.counts[retakenRow] += len(retaken)
+	for _, h := range holds {
+		if !h.Released {
+			continue
+		}
+		b, wasRetaken := retaken[h.Token]
+		switch {
+		case h.Overdue:
+			v.violations = append(v.violations, breach{overdue, h.Releasing, []hold{h}})
+		case h.Proof == lostReply:
+			v.counts[lostReplyRow]++
+			if wasRetaken {
+				v.counts[hiddenByLostReplyRow]++
+			}
+		case wasRetaken && h.Proof == confirmed && a.excuse(b):
+			// A replaced master still had the hold, or a quorum had two majorities.
+			v.counts[hiddenByLostWriteRow]++
+		case wasRetaken:
+			v.violations = append(v.violations, b)
+		case h.Proof == noProof:
+			v.violations = append(v.violations, breach{unconfirmed, h.Releasing, []hold{h}})
+		}
+	}
+}
+
+// retakings finds the holds whose room was given to someone else before they were
+// released, while their holders still trusted them. It returns, for each, the
+// breach that a nil from its Release would be.
+func retakings(holds []hold) map[lualock.Token]breach {
+	found := map[lualock.Token]breach{}
+	var unreleased []hold
+	next := 0
+	for present := range arrivals(holds) {
+		newcomer := present[len(present)-1]
+		for ; holds[next].Token != newcomer.Token; next++ {
+			// A token that was revoked before its grant was seen may have been granted again since.
+			if h := holds[next]; !h.Overdue && (h.Revoked == 0 || h.Revoked > h.From) {
+				unreleased = append(unreleased, h)
+			}
+		}
+		unreleased = slices.DeleteFunc(unreleased, func(h hold) bool {
+			if h.Releasing <= newcomer.From {
+				return true
+			}
+			others := slices.DeleteFunc(slices.Clone(present), func(p hold) bool { return p.Token == h.Token })
+			crowd := append([]hold{h}, others...)
+			if admits(crowd) {
+				return false
+			}
+			found[h.Token] = breach{hiddenLoss, h.Releasing, crowd}
+			return true
+		})
+	}
+	return found
+}

@@ -1,0 +1,36 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// harm is what a fault can do to writes that a server has confirmed.
+type harm int
+
+const (
+	losesNothing    harm = iota
+	losesLongLeases      // those of more than longTTL
+	losesUnreplicated
+	losesAnything
+)
+
+// A fault's apply returns once it has undone what it did.
+type fault struct {
+	kind  string
+	harm  harm
+	apply func(*run, *rand.Rand)
+
+	ofClient  bool // it may run beside a server's fault, off the test's goroutine
+	alone     bool // it breaks the workers' links itself, so no client fault may run beside it
+	failsOver bool // it changes the master on purpose, although its harm says that nothing is lost
+	movesKeys bool
+	lengthy   bool // it is applied once in each run of a soak, and only where it does not stop all grants
+}
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+// linger lasts for less or more than a short lease.
+func linger(random *rand.Rand) { time.Sleep(between(random, shortTTL/4, shortTTL*3/2)) }

@@ -1,0 +1,93 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"time"
+
+	"github.com/lualock/lualock"
+)
+
+const (
+	tinyTTL    = 300 * ms         // is left to run out
+	shortTTL   = time.Second      // runs out during most faults
+	longTTL    = 4 * time.Second  // outlasts a failover
+	defaultTTL = 30 * time.Second // what the library gives a caller who names none
+
+	storeName = "fenced" // the lock that guards the Store
+	shelfName = "shelf"  // workers only read it, so the operator can be its one writer
+
+	expiringJob = "expiring"
+
+	// The jobs are slow enough for six configurations to share one core under the race
+	// detector. In a soak, the brisk ones rest and work for this many times less.
+	soakSpeedUp = 25
+)
+
+// names are those whose masters the faults choose. They are in the slots of all three masters of a new Cluster.
+var names = []string{"plain", storeName, "pool", "lasting", "book", "revoked", "baton"}
+
+// defaultTTLNames are the names that a hold with no owner can block for longer than a fault lasts.
+var defaultTTLNames = []string{"default", "inner", "expiring-inner"}
+
+// A job is a loop that every worker runs: rest, acquire, work, release.
+type job struct {
+	title      string
+	ways       []func(*turn) // each turn picks one
+	names      []string      // a way that takes one lock takes the first
+	limit      int           // 0 for an exclusive hold
+	ttl        time.Duration
+	rest, work time.Duration // at most
+
+	fence     bool
+	expires   bool // is not renewed, and holds on until it is lost
+	impatient bool // cancels its wait about when the lock might come
+	lone      bool // has a client to itself, so its connection is idle when it calls
+	brisk     bool // see soakSpeedUp
+	revokeIn  int  // the operator revokes one hold in this many, or none if it is 0
+}
+
+var (
+	single  = []func(*turn){(*turn).do, (*turn).acquire}
+	grouped = []func(*turn){(*turn).runGroup, (*turn).acquireGroup}
+	anyWay  = []func(*turn){(*turn).do, (*turn).acquire, (*turn).runGroup, (*turn).acquireGroup, (*turn).nest}
+)
+
+var allJobs = []job{
+	{title: "plain", ways: single, names: []string{"plain"}, ttl: shortTTL, rest: 150 * ms, work: 180 * ms, brisk: true},
+	{title: "lone", ways: single, names: []string{"plain"}, ttl: shortTTL, rest: 600 * ms, work: 120 * ms, brisk: true, lone: true},
+	{title: "impatient", ways: single, names: []string{"plain"}, ttl: shortTTL, rest: 900 * ms, work: 120 * ms, brisk: true, impatient: true},
+	{title: "fenced", ways: single, names: []string{storeName}, ttl: shortTTL, rest: 150 * ms, work: 240 * ms, brisk: true, fence: true, revokeIn: 20},
+	{title: "group", ways: grouped, names: []string{"plain", "pool"}, ttl: shortTTL, rest: 2700 * ms, work: 120 * ms, brisk: true},
+	{title: "semaphore", ways: single, names: []string{"pool"}, limit: 2, ttl: shortTTL, rest: 60 * ms, work: 450 * ms, brisk: true, revokeIn: 20},
+	{title: "reader", ways: single, names: []string{"book"}, limit: anyNumber, ttl: shortTTL, rest: 150 * ms, work: 300 * ms, brisk: true, revokeIn: 20},
+	{title: "writer", ways: single, names: []string{"book"}, ttl: shortTTL, rest: 600 * ms, work: 240 * ms, brisk: true},
+	{title: "shelf reader", ways: single, names: []string{shelfName}, limit: anyNumber, ttl: shortTTL, rest: 1000 * ms, work: 400 * ms},
+	{title: "default TTL", ways: single, names: []string{"default"}, ttl: defaultTTL, rest: 150 * ms, work: 240 * ms, brisk: true, revokeIn: 20},
+	{title: "long", ways: single, names: []string{"lasting"}, ttl: longTTL, rest: 300 * ms, work: longTTL * 2 / 5},
+	{title: "revoked", ways: single, names: []string{"revoked"}, ttl: shortTTL, rest: 200 * ms, work: 400 * ms, revokeIn: 2},
+	{title: "nested", ways: []func(*turn){(*turn).nest}, names: []string{"outer", "inner"}, ttl: shortTTL, rest: 600 * ms, work: 500 * ms, revokeIn: 20},
+	{title: "handover", ways: []func(*turn){(*turn).handOver}, names: []string{"baton"}, ttl: shortTTL, rest: 600 * ms, work: 300 * ms},
+	{title: expiringJob, ways: anyWay, names: []string{"expiring", "expiring-inner"}, ttl: tinyTTL, rest: 1500 * ms, work: tinyTTL, expires: true},
+}
+
+// needsOneServer reports whether the job uses something that a quorum does not offer.
+func (j job) needsOneServer() bool { return j.fence || j.limit > 0 }
+
+func (j job) options() (opts []lualock.Option) {
+	if j.ttl != defaultTTL {
+		opts = append(opts, lualock.WithTTL(j.ttl))
+	}
+	if j.fence {
+		opts = append(opts, lualock.WithFence())
+	}
+	if j.expires {
+		opts = append(opts, lualock.WithoutRenewal())
+	}
+	if j.limit == anyNumber {
+		opts = append(opts, lualock.WithShared())
+	} else if j.limit > 0 {
+		opts = append(opts, lualock.WithSemaphore(j.limit))
+	}
+	return opts
+}

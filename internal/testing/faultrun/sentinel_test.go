@@ -1,0 +1,125 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lualock/lualock/internal/testing/redistest"
+)
+
+// sentinelMemory is a little more than the 30 s for which a client keeps a master that no Sentinel names any more.
+const sentinelMemory = 36 * time.Second
+
+func startSentinel(t *testing.T) *deployment {
+	s := redistest.StartSentinel(t, redistest.TopologyOptions{})
+	d := &deployment{
+		urls: []string{s.URL()}, servers: slices.Concat(s.Servers, s.Sentinels), data: s.Servers, allReplicas: 2,
+		settle:   func() string { s.Settle(); return s.Master().Addr },
+		masterOf: func(string) *redistest.Server { return s.Master() },
+		replicasOf: func(master *redistest.Server) []*redistest.Server {
+			return without(s.Servers, master)
+		},
+		promote: func(master *redistest.Server) {
+			if s.Master() == master {
+				s.Failover()
+			}
+		},
+	}
+	d.faults = append(replicatedFaults(),
+		// The old master goes on granting to whoever has not heard.
+		fault{kind: "fail over, a Sentinel dead", harm: losesUnreplicated, apply: func(_ *run, random *rand.Rand) {
+			sentinel := pick(random, s.Sentinels)
+			sentinel.Kill()
+			s.Failover()
+			linger(random)
+			sentinel.Restart()
+		}},
+		fault{kind: "two: kill a master, pause a replica", harm: losesUnreplicated, apply: func(r *run, random *rand.Rand) {
+			master := s.Master()
+			replicas := r.replicasOf(master)
+			paused := pick(random, replicas)
+			paused.Pause()
+			master.Kill()
+			linger(random)
+			paused.Resume()
+			awaitDesertion(t, master, replicas)
+			master.Restart()
+		}},
+		fault{kind: "Sentinels stale, dead and silent", alone: true, failsOver: true, apply: misleadWorker(s, shortTTL)},
+		fault{kind: "Sentinels stale, dead and silent for 36 s", alone: true, failsOver: true, lengthy: true, apply: misleadWorker(s, sentinelMemory)})
+	return d
+}
+
+// misleadWorker fails over while one Sentinel is dead and another tells one worker
+// nothing new. Once every worker has followed, the third goes silent for that worker.
+// The old master stays a master, so a worker that went back to it would be a second holder.
+func misleadWorker(s *redistest.Sentinel, silence time.Duration) func(*run, *rand.Rand) {
+	return func(r *run, random *rand.Rand) {
+		began, victim, old := now(), pick(random, r.workers), s.Master()
+		order := random.Perm(len(s.Sentinels))
+		dead, stale, informed := s.Sentinels[order[0]], s.Sentinels[order[1]], s.Sentinels[order[2]]
+
+		sentinelsUser := old.AdminLogin().Username()
+		old.Do("ACL", "SETUSER", sentinelsUser, "-replicaof", "-slaveof")
+		defer old.Do("ACL", "SETUSER", sentinelsUser, "+@all")
+		victim.proxies[stale].OnCommand(repeatView(stale, victim.proxies[old].Addr))
+		defer victim.proxies[stale].OnCommand(nil)
+		dead.Kill()
+		defer dead.Restart()
+
+		s.Failover()
+		r.awaitDeparture(old)
+		r.forgive(losesUnreplicated, began) // what follows has no excuse
+		victim.proxies[informed].Blackhole()
+		defer victim.proxies[informed].Heal()
+		time.Sleep(silence)
+	}
+}
+
+// repeatView answers in place of a Sentinel, with its present epoch and that master.
+func repeatView(sentinel *redistest.Server, master string) func([]string) redistest.Action {
+	var about []string
+	for _, field := range sentinel.Do("SENTINEL", "MASTER", redistest.Service).([]any) {
+		about = append(about, field.(string))
+	}
+	return func(cmd []string) redistest.Action {
+		switch {
+		case cmd[0] != "SENTINEL":
+			return redistest.Forward
+		case cmd[1] == "MASTER":
+			return replyWith(about)
+		default:
+			return replyWith(strings.Split(master, ":"))
+		}
+	}
+}
+
+func replyWith(texts []string) redistest.Action {
+	raw := fmt.Sprintf("*%d\r\n", len(texts))
+	for _, text := range texts {
+		raw += fmt.Sprintf("$%d\r\n%s\r\n", len(text), text)
+	}
+	return redistest.Reply(raw)
+}
+
+// awaitDeparture waits until the workers have no connection to a former master. A
+// client that has not heard of the failover also has none for a moment when it dials
+// again, so there must be none for longer than its pause between dials.
+func (r *run) awaitDeparture(former *redistest.Server) {
+	const quietLooks = 20
+	quiet := 0
+	if !await(func() bool {
+		if quiet++; slices.ContainsFunc(r.workers, func(w *process) bool { return w.proxies[former].Open() > 0 }) {
+			quiet = 0
+		}
+		return quiet == quietLooks
+	}) {
+		r.t.Errorf("a worker stayed with the former master %s", former.Addr)
+	}
+}

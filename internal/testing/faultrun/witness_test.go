@@ -1,0 +1,67 @@
+//go:build unix
+
+package faultrun
+
+import (
+	"errors"
+	"time"
+
+	"github.com/lualock/lualock"
+)
+
+// A witness keeps the journal up to date on one lock. One goroutine owns it.
+type witness struct {
+	hold
+	journal  journal
+	lock     *lualock.Lock
+	leaseEnd time.Time // the latest ValidUntil
+}
+
+// witness is called as soon as the acquire has returned.
+func (j journal) witness(lock *lualock.Lock, h hold) *witness {
+	h.From, h.Name, h.Token = now(), lock.Name(), lock.Token()
+	h.Fence, _ = lock.Fence()
+	w := &witness{hold: h, journal: j, lock: lock}
+	w.look()
+	return w
+}
+
+func (w *witness) write() { w.journal.write(entry{Hold: &w.hold}) }
+
+// look notes a renewal, or a loss that came before the lease's end. It returns ValidUntil.
+func (w *witness) look() time.Time {
+	validUntil := w.lock.ValidUntil()
+	if !validUntil.Equal(w.leaseEnd) {
+		w.Vanished = w.Vanished || w.withinLease(validUntil)
+		w.leaseEnd, w.Until = validUntil, instantOf(validUntil)
+		w.write()
+	}
+	return validUntil
+}
+
+// withinLease asks the wall clock too, since the library ends a lease when either clock says so.
+func (w *witness) withinLease(t time.Time) bool {
+	return t.Before(w.leaseEnd) && t.Round(0).Before(w.leaseEnd.Round(0))
+}
+
+// stopTrusting comes before the release, which the worker may not outlive.
+func (w *witness) stopTrusting() {
+	before := time.Now()
+	w.Overdue = w.look().Before(before)
+	w.Releasing = instantOf(before)
+	w.Until = min(w.Until, w.Releasing)
+	w.write()
+}
+
+// noteRelease writes down what Release returned, and returns that. If Run or a
+// Group has released the lock already, the second call repeats the first one's answer.
+func (w *witness) noteRelease() error {
+	err := w.lock.Release()
+	w.Returned, w.Released, w.Lost = now(), err == nil, errors.Is(err, lualock.ErrLost)
+	w.Vanished = w.Vanished || w.Lost && w.withinLease(time.Now())
+	w.write()
+	if !w.Released && !w.Lost && !errors.Is(err, lualock.ErrUnavailable) {
+		w.journal.fail(w.Releasing, "%v", err)
+	}
+	return err
+}
