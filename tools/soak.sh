@@ -1,13 +1,20 @@
 #!/usr/bin/env bash
-# Keeps every configuration under faults for DURATION (15m), and prints a table
+# Keeps every configuration under faults for DURATION (30m), and prints a table
 # of counts. SEED repeats a schedule. Each fault is applied once at least, which
-# takes about a minute. Arguments go to go test.
+# takes two or three minutes. Arguments go to go test.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
 . tools/common.sh
+# shellcheck source=tools/server.sh
+. tools/server.sh
 
-export LUALOCK_TEST_SEED=${SEED:-$RANDOM$RANDOM} LUALOCK_TEST_SOAK=${DURATION:-15m}
+need_go
+need_server
+
+export LUALOCK_TEST_SEED=${SEED:-$RANDOM$RANDOM} LUALOCK_TEST_SOAK=${DURATION:-30m} LUALOCK_TEST_REQUIRE=1
 say "make soak SEED=$LUALOCK_TEST_SEED DURATION=$LUALOCK_TEST_SOAK"
-# Every wait in the run has a bound of its own.
-exec tools/test.sh go -timeout 0 -run '^TestEachConfigurationKeepsItsPromisesUnderFaults$' "$@"
+# The race detector would leave time for too few holds; make test runs the same jobs under it.
+# Every wait in the run has a bound of its own. Given no package, go test shows what the run prints.
+exec go test -C internal/testing/faultrun -count=1 -parallel 8 -timeout 0 \
+	-run '^TestEachConfigurationKeepsItsPromisesUnderFaults$' "$@"

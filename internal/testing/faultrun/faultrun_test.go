@@ -68,16 +68,13 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 	began, columns := time.Now(), make([]counts, len(configurations))
 	t.Cleanup(func() {
 		summary := fmt.Sprintf("fault run with seed %d, %v\n%s", first, time.Since(began).Round(time.Second), table(columns))
-		t.Log(summary)
+		if soak > 0 {
+			fmt.Print(summary) // go test hides the log of a test that passes
+		} else {
+			t.Log(summary)
+		}
 		for _, lack := range soakShortfall(sum(columns), soak) {
 			t.Error("the soak did too little:", lack)
-		}
-		if path := os.Getenv("LUALOCK_TEST_REPORT"); path != "" && soak > 0 {
-			file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-			must(t, err)
-			defer file.Close()
-			_, err = file.WriteString(summary)
-			must(t, err)
 		}
 	})
 	for i, c := range configurations {
@@ -89,6 +86,9 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 				seed, faultsEnd := first+uint64(n), began.Add(time.Duration(int64(soak)/runs*(n+1))-windingDown)
 				o := orders{Seed: seed, Soak: soak > 0}
 				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { c.run(t, o, faultsEnd, columns[i]) })
+				if soak > 0 {
+					fmt.Printf("%v: %s has checked %d holds; failed: %v\n", time.Since(began).Round(time.Second), c.name, columns[i][holdsRow], t.Failed())
+				}
 				if t.Failed() {
 					return
 				}
