@@ -66,3 +66,21 @@ need_local_server() {
 	ln -sf "$(command -v redis-check-rdb)" .cache/bin/redis-server
 	PATH=$PWD/.cache/bin:$PATH
 }
+
+# need_postgres installs PostgreSQL's programs, for a test that starts its own
+# server. Debian keeps them off PATH.
+need_postgres() {
+	if compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || have postgres; then return; fi
+	say "PostgreSQL is missing: installing postgresql, without a default cluster"
+	# The server's package creates and starts a cluster, unless a setting of
+	# postgresql-common forbids it. The setting is removed again, so that it does
+	# not change what a later install does.
+	local setting=/etc/postgresql-common/createcluster.d/lualock-test.conf
+	apt_get install postgresql-common
+	(
+		trap 'as_root rm -f "$setting"' EXIT
+		as_root mkdir -p "${setting%/*}"
+		echo 'create_main_cluster = false' | as_root tee "$setting" >/dev/null
+		apt_get install postgresql
+	)
+}

@@ -15,7 +15,10 @@ cd "$(dirname "$0")/.."
 
 part=${1:-}
 case $part in
-go) need redis-cli redis-tools ;;
+go)
+	need redis-cli redis-tools
+	need_postgres
+	;;
 python | node) "tools/$part.sh" install ;;
 mixed)
 	tools/python.sh install
