@@ -35,45 +35,73 @@ func check(err error) {
 	}
 }
 
-// fencedStore refuses a write whose fence is lower than one it has seen. In SQL:
+var errStaleFence = errors.New("stale fence")
+
+// fencedStore refuses a fence that is lower than one it has seen. A read raises
+// the fence too. Otherwise an earlier holder could still write after that read,
+// and the reader would overwrite an update that it never saw.
 //
-//	UPDATE doc SET body = $1, fence = $2 WHERE id = $3 AND fence <= $2
+// docs/fences.md has the same store in SQL.
 type fencedStore struct {
 	mu    sync.Mutex
 	fence int64
 	body  string
 }
 
+func (s *fencedStore) read(fence int64) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if fence < s.fence {
+		return "", errStaleFence
+	}
+	s.fence = fence
+	return s.body, nil
+}
+
 func (s *fencedStore) write(fence int64, body string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if fence < s.fence {
-		return errors.New("stale fence")
+		return errStaleFence
 	}
 	s.fence, s.body = fence, body
 	return nil
 }
 
-// A holder that pauses past its lease cannot know it in time. The store can.
+// A holder that pauses past its lease cannot know it in time. The store can,
+// if it checks and raises the fence on every read and on every write.
 func ExampleWithFence() {
 	client, disconnect := connect()
 	defer disconnect()
 	ctx := context.Background()
-	var store fencedStore
+	store := fencedStore{body: "draft"}
 
-	// A takes the lock, and pauses just before it writes.
+	// A takes the lock, reads, and pauses just before it writes.
 	a, err := client.Acquire(ctx, "doc:7", lualock.WithFence(), lualock.WithTTL(200*time.Millisecond), lualock.WithoutRenewal())
 	check(err)
-	staleFence, _ := a.Fence()
+	fenceA, _ := a.Fence()
+	readByA, err := store.read(fenceA)
+	check(err)
 
+	// B gets the lock when A's lease ends.
 	check(client.Do(ctx, "doc:7", func(_ context.Context, b *lualock.Lock) error {
-		fence, _ := b.Fence()
-		return store.write(fence, "B's text")
+		fenceB, _ := b.Fence()
+		readByB, err := store.read(fenceB)
+		if err != nil {
+			return err
+		}
+
+		// A wakes up at the worst moment: between B's read and B's write.
+		fmt.Println("A writes:", store.write(fenceA, readByA+", edited by A"))
+		_, err = store.read(fenceA)
+		fmt.Println("A reads again:", err)
+
+		return store.write(fenceB, readByB+", edited by B")
 	}, lualock.WithFence()))
 
-	fmt.Println("A:", store.write(staleFence, "A's text"))
 	fmt.Println("stored:", store.body)
 	// Output:
-	// A: stale fence
-	// stored: B's text
+	// A writes: stale fence
+	// A reads again: stale fence
+	// stored: draft, edited by B
 }
