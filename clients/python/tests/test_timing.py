@@ -1,17 +1,21 @@
-"""The protocol's timing rules. The clock is real, but a test can move it forward."""
+"""The protocol's timing rules. The clocks are real, but a test can move each of them."""
 
+import socket
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 from unittest import mock
 
 import redis
 
 import lualock
 from lualock import _server
-from support import PATIENCE, Hook, ServerTest, background
+from support import PATIENCE, Hook, ServerTest, background, verb
 
 Send = Callable[[], None]
+# Stands in for one command. It gets the connection, and a function that sends the command.
+Fault = Callable[[redis.Connection, Send], None]
 
 
 def once(target: str, fault: Callable[[Send], None]) -> Hook:
@@ -27,6 +31,29 @@ def once(target: str, fault: Callable[[Send], None]) -> Hook:
     return hook
 
 
+def skip_reply(connection: redis.Connection, send: Send) -> None:
+    """The server runs the command, and stays silent."""
+    connection.send_command("CLIENT", "REPLY", "SKIP")
+    send()
+
+
+def hang_up(connection: redis.Connection, send: Send) -> None:
+    """The server runs the command, and closes the connection without a reply."""
+    skip_reply(connection, send)
+    connection._sock.shutdown(socket.SHUT_WR)
+
+
+def break_socket(connection: redis.Connection, send: Send) -> None:
+    """The write fails, so the command never leaves."""
+    connection._sock.shutdown(socket.SHUT_WR)
+    send()
+
+
+def refuse(reply: str) -> Fault:
+    """The server sends this error, and does not run the command."""
+    return lambda connection, _: connection.send_command("EVAL", "return {err=ARGV[1]}", 0, reply)
+
+
 class TimingTest(ServerTest):
     def setUp(self) -> None:
         super().setUp()
@@ -35,6 +62,38 @@ class TimingTest(ServerTest):
         clock = mock.patch("time.monotonic", lambda: real() + self.skipped)
         clock.start()
         self.addCleanup(clock.stop)
+        # While the host is suspended, only the wall clock moves.
+        self.wall_skipped = 0.0
+        real_wall = time.time
+        wall = mock.patch("time.time", lambda: real_wall() + self.wall_skipped)
+        wall.start()
+        self.addCleanup(wall.stop)
+
+    def suspend_after_the_next_sleep_begins(self, lock: lualock.Lock, seconds: float) -> None:
+        real = lock._state.wait
+
+        def wait(timeout: float) -> bool:
+            lock._state.wait = real
+            self.assertLessEqual(timeout, 1, "a longer sleep would notice the suspension too late")
+            self.wall_skipped += seconds
+            return real(timeout)
+
+        lock._state.wait = wait
+
+    def with_release_faults(self, *faults: Fault) -> lualock.Lock:
+        """Takes a lock whose first release commands meet these faults, one each."""
+        pending = list(faults)
+
+        class Faulty(redis.Connection):
+            def send_command(self, *command: Any, **options: Any) -> None:
+                send = super().send_command
+                if verb(command) == "release" and pending:
+                    pending.pop(0)(self, lambda: send(*command, **options))
+                else:
+                    send(*command, **options)
+
+        self.addCleanup(lambda: self.assertEqual(pending, []))
+        return self.client(connection_class=Faulty, retry_on_timeout=True).try_acquire("job")
 
     def slow(self, seconds: float) -> Callable[[Send], None]:
         def fault(send: Send) -> None:
@@ -68,6 +127,52 @@ class TimingTest(ServerTest):
         self.skipped = 1800
         self.assertFalse(lock.held)
 
+    def test_a_suspension_past_the_lease_ends_the_hold(self) -> None:
+        lock = self.locks.try_acquire("job", ttl=1000)
+        self.wall_skipped = 870
+        self.assertTrue(lock.held)
+        self.wall_skipped = 900
+        self.assertFalse(lock.held)
+        self.wall_skipped = 0
+        self.assertRaises(lualock.LostError, lock.release)
+
+    def test_a_wall_clock_that_is_set_back_lengthens_no_hold(self) -> None:
+        lock = self.locks.try_acquire("job", ttl=1000)
+        self.wall_skipped = -5000
+        self.skipped = 900
+        self.assertFalse(lock.held)
+
+    def test_a_wall_clock_that_was_set_back_hides_no_suspension_after_a_renewal(self) -> None:
+        for extension in (1000, 100):
+            lock = self.locks.try_acquire(f"job {extension}", ttl=1000)
+            self.wall_skipped -= 5000
+            lock.extend(extension)
+            self.wall_skipped += 870
+            self.assertTrue(lock.held)
+            self.wall_skipped += 30
+            self.assertFalse(lock.held)
+
+    def test_wait_lost_notices_a_suspension(self) -> None:
+        lock = self.locks.try_acquire("job", ttl=1000)
+        self.suspend_after_the_next_sleep_begins(lock, 900)
+        self.assertTrue(background(lock.wait_lost).result(PATIENCE))
+
+    def test_a_renewal_that_fell_due_in_a_suspension_is_sent(self) -> None:
+        lock = self.locks.try_acquire("job", ttl=1000)
+        self.redis.expire("job", 100)
+        self.suspend_after_the_next_sleep_begins(lock, 400)
+        with lock:
+            self.eventually(lambda: self.redis.ttl("job") > 100)
+
+    def test_a_grant_from_before_a_suspension_is_given_back(self) -> None:
+        def suspend(send: Send) -> None:
+            send()
+            self.wall_skipped = 27
+
+        with self.assertRaises(lualock.LostError):
+            self.hooked(once("acquire", suspend)).try_acquire("job")
+        self.assertEqual(self.redis.keys(), [])
+
     def test_a_late_grant_is_given_back(self) -> None:
         with self.assertRaises(lualock.LostError):
             self.hooked(once("acquire", self.slow(27))).try_acquire("job")
@@ -95,7 +200,7 @@ class TimingTest(ServerTest):
         first = lock._deadline
         self.skipped = 99.9
         with lock:
-            self.eventually(lambda: self.redis.ttl("job") > 200 and lock._deadline > first)
+            self.eventually(lambda: self.redis.ttl("job") > 200 and lock._deadline != first)
             self.skipped = 300
             self.assertTrue(lock.held)
 
@@ -119,7 +224,7 @@ class TimingTest(ServerTest):
         with self.assertRaisesRegex(lualock.LostError, "ran out"), lock:
             self.assertTrue(hanging.wait(PATIENCE))
             try:
-                self.skipped += lock._deadline - time.monotonic() - 0.1
+                self.skipped += lock._deadline.remaining() - 0.1
                 self.assertTrue(background(lock.wait_lost).result(PATIENCE))
                 self.assertEqual(self.redis.get("job"), lock.token)
             finally:
@@ -144,10 +249,54 @@ class TimingTest(ServerTest):
             self.assertNotEqual(client.client_id(), interrupted)
 
     def test_a_release_whose_reply_is_lost_succeeds(self) -> None:
-        fault = self.unheard(redis.TimeoutError(), exists=False)
-        lock = self.hooked(once("release", fault), retry_on_timeout=True).try_acquire("job")
-        lock.release()
-        self.assertFalse(lock.wait_lost(0))
+        for fault in (skip_reply, hang_up):
+            with self.subTest(fault.__name__), mock.patch.object(_server, "RESEND_FOR", PATIENCE):
+                lock = self.with_release_faults(fault)
+                lock.release()
+                self.assertFalse(lock.wait_lost(0))
+
+    def test_a_release_that_was_refused_or_not_written_excuses_no_loss(self) -> None:
+        def demoted(connection: redis.Connection, send: Send) -> None:
+            # This is what a Sentinel connection makes of READONLY.
+            raise redis.ConnectionError("The previous master is now a slave")
+
+        faults = {
+            "loading": refuse("LOADING Redis is loading the dataset in memory"),
+            "full": refuse("ERR max number of clients reached"),
+            "replica": refuse("READONLY You can't write against a read only replica."),
+            "demoted": demoted,
+            "not written": break_socket,
+        }
+        for name, fault in faults.items():
+            with self.subTest(name):
+                lock = self.with_release_faults(fault)
+                self.redis.delete("job")
+                self.assertRaises(lualock.LostError, lock.release)
+
+    def test_a_release_that_is_denied_inside_its_script_raises_the_denial(self) -> None:
+        lock = self.restricted("+@all", "~*").try_acquire("job")
+        self.redis.execute_command("ACL", "SETUSER", "limited", "-@write")
+        with self.assertRaisesRegex(redis.ResponseError, "can't run this command|no permissions"):
+            lock.release()
+        self.assertEqual(self.redis.get("job"), lock.token)
+
+    def test_a_release_that_left_after_the_deadline_excuses_no_loss(self) -> None:
+        # After each of these refusals, the release is sent again in another way.
+        for reply in ("LOADING wait", "NOSCRIPT unknown", "NOPERM not the queue"):
+            def refuse_and_suspend(connection: redis.Connection, send: Send) -> None:
+                refuse(reply)(connection, send)
+                self.wall_skipped += 27
+
+            with self.subTest(reply):
+                lock = self.with_release_faults(refuse_and_suspend, hang_up)
+                self.assertRaises(lualock.LostError, lock.release)
+
+    def test_a_release_that_left_in_time_may_be_repeated_after_the_deadline(self) -> None:
+        def hang_up_and_suspend(connection: redis.Connection, send: Send) -> None:
+            hang_up(connection, send)
+            self.wall_skipped = 27
+
+        self.with_release_faults(hang_up_and_suspend).release()
 
     def test_a_release_that_never_left_excuses_no_loss(self) -> None:
         refusals = []

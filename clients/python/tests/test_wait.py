@@ -8,6 +8,7 @@ import redis
 
 import lualock
 from lualock import _protocol, _wait
+from lualock._wait import MIN_REFRESH
 from support import PATIENCE, QUEUE, URL, ServerTest, background
 
 
@@ -18,6 +19,7 @@ class WaitTest(ServerTest):
         self.holder = self.locks.try_acquire("job", ttl=600)
         # With no refresh to fall back on, a waiter that misses its cue fails the test.
         self.patch(_wait, "REFRESH", 600)
+        self.patch(_wait, "MIN_REFRESH", 600)
         self.patch(_protocol, "PLACE", 600)
 
     def patch(self, module: object, constant: str, value: float) -> None:
@@ -61,6 +63,30 @@ class WaitTest(ServerTest):
         self.redis.pexpire("job", 200)
         lock = background(lambda: self.locks.acquire("job")).result(PATIENCE)
         self.assertEqual(self.redis.get("job"), lock.token)
+
+    def test_a_waiter_that_misses_its_message_keeps_its_turn(self) -> None:
+        def never_subscribe(verb: str, send: Callable[[], None]) -> None:
+            if verb != "SUBSCRIBE":
+                send()
+
+        self.patch(_wait, "POLL", 600)
+        self.patch(_wait, "MIN_REFRESH", MIN_REFRESH)
+        first = background(lambda: self.hooked(never_subscribe).acquire("job", ttl=3))
+        self.eventually(self.waiters)
+        second = background(lambda: self.locks.acquire("job", ttl=600))
+        self.eventually(lambda: self.waiters() == 2)
+        self.holder.release()
+        lock = first.result(PATIENCE)
+        self.assertFalse(second.done())
+        lock.release()
+        second.result(PATIENCE).release()
+
+    def test_a_waiter_pauses_for_a_third_of_its_ttl_but_at_least_20_ms(self) -> None:
+        self.patch(_wait, "MIN_REFRESH", MIN_REFRESH)
+        for ttl, pause in ((0.3, 0.1), (0.01, 0.02)):
+            with mock.patch.object(_wait.Doorbell, "wait", side_effect=InterruptedError) as wait:
+                self.assertRaises(InterruptedError, self.locks.acquire, "job", ttl=ttl)
+            self.assertAlmostEqual(wait.call_args.args[0], pause)
 
     def test_a_waiter_keeps_refreshing_its_place(self) -> None:
         self.patch(_wait, "REFRESH", 0.01)

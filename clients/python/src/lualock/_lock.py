@@ -9,9 +9,10 @@ from types import TracebackType
 
 import redis
 
+from ._clock import CLOCK_CHECK, Moment
 from ._errors import LostError
 from ._protocol import Claim, Granted
-from ._server import RESEND_PAUSE, Server, resending
+from ._server import RESEND_PAUSE, Server, resending, went_unanswered
 from ._terms import lease_seconds, wait_seconds
 
 # The part of a lease that we rely on. The rest is the margin.
@@ -32,9 +33,9 @@ class Lock:
         self._claim = claim
         self._fence = grant.fence
         # Guards the next four. It is never held over I/O, and each reader compares the
-        # deadline with the clock itself, so no stuck call or late thread can hide a loss.
+        # deadline with the clocks itself, so no stuck call or late thread can hide a loss.
         self._state = threading.Condition()
-        self._deadline = grant.sent + claim.ttl * TRUSTED
+        self._deadline = grant.sent.plus(claim.ttl * TRUSTED)
         self._loss: str | None = None
         self._renewal_fault: redis.RedisError | None = None
         self._released = False
@@ -62,7 +63,7 @@ class Lock:
     def held(self) -> bool:
         """Whether the lock can be trusted now. It sends nothing, and False is final."""
         with self._state:
-            if not self._released and time.monotonic() >= self._deadline:
+            if not self._released and self._deadline.remaining() <= 0:
                 self._lose("its lease ran out")
             return not self._released and self._loss is None
 
@@ -71,7 +72,8 @@ class Lock:
         until = time.monotonic() + wait_seconds(timeout)
         with self._state:
             while self.held and time.monotonic() < until:
-                self._state.wait(min(until, self._deadline) - time.monotonic())
+                pause = min(until - time.monotonic(), self._deadline.remaining())
+                self._state.wait(min(CLOCK_CHECK, pause))
             return self._loss is not None
 
     def extend(self, ttl: float | None = None) -> None:
@@ -134,10 +136,10 @@ class Lock:
             with self._state:
                 if not self.held:
                     return
-                due = self._deadline - ttl * TRUSTED + ttl / 3
-                pause = max(due, not_before) - time.monotonic()
+                due = self._deadline.plus(ttl / 3 - ttl * TRUSTED)
+                pause = max(due.remaining(), not_before - time.monotonic())
                 if pause > 0:
-                    self._state.wait(pause)
+                    self._state.wait(min(pause, CLOCK_CHECK))
                     continue
             try:
                 self._extend_once(ttl)
@@ -153,32 +155,39 @@ class Lock:
             if not self.held:
                 raise self._ended()
             with self._server.connect() as client:
-                sent = time.monotonic()
+                sent = Moment.now()
                 extended = self._claim.extend(client, ttl)
             with self._state:
                 if not extended:
                     self._lose("the server no longer has our token")
                 if not self.held:
                     raise self._ended()
-                self._deadline = max(self._deadline, sent + ttl * TRUSTED)
+                self._deadline = self._deadline.or_later(sent.plus(ttl * TRUSTED))
                 self._renewal_fault = None
 
     def _send_release(self) -> None:
-        sent_at: list[float] = []
+        # An attempt whose reply was lost may have freed the lock, and then the next one answers 0.
+        # That is no loss, but only if the attempt left while the lock could still be trusted.
+        sent_in_time = excused = False
+
+        def before_send() -> None:
+            nonlocal sent_in_time
+            with self._state:
+                sent_in_time = self._deadline.remaining() > 0
 
         def attempt() -> bool:
+            nonlocal excused
             with self._server.connect() as client:
-                sent_at.append(time.monotonic())
                 try:
-                    return self._claim.release(client)
-                except redis.ResponseError:
-                    sent_at.pop()  # Refused, so it freed nothing.
+                    return self._claim.release(client, before_send)
+                except redis.RedisError as error:
+                    if sent_in_time and went_unanswered(error):
+                        excused = True
                     raise
 
         freed = resending(attempt)
         with self._state:
-            freed_unheard = len(sent_at) > 1 and sent_at[0] < self._deadline
-            if not freed and not freed_unheard:
+            if not freed and not excused:
                 self._lose("the release did not find our token")
 
     def _lose(self, reason: str) -> None:

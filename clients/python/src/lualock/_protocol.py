@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any, NamedTuple
@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 import redis
 from redis.exceptions import ClusterCrossSlotError, NoPermissionError, NoScriptError, TryAgainError
 
+from ._clock import Moment
+
 PLACE = 5.0
 
 
 class Granted(NamedTuple):
-    sent: float
+    sent: Moment
     fence: int | None
 
 
@@ -47,7 +49,7 @@ class Claim:
         args = [self.token, milliseconds(self.ttl)]
         if wait and not self.queue_refused:
             args += [b"", milliseconds(PLACE), self.channel, b"1"]
-        sent = time.monotonic()
+        sent = Moment.now()
         try:
             reply = run(client, "acquire", keys, args)
         except redis.ResponseError as error:
@@ -62,15 +64,16 @@ class Claim:
     def extend(self, client: redis.Redis, ttl: float) -> bool:
         return bool(run(client, "extend", [self.name], [self.token, milliseconds(ttl)]))
 
-    def release(self, client: redis.Redis) -> bool:
+    def release(self, client: redis.Redis, before_send: Callable[[], None] = lambda: None) -> bool:
+        """Calls before_send ahead of each command, since a refusal can lead to another."""
         # The queue is tried even if it was refused before: we may have had a place until then.
         keys = [self.name, companion(self.name, b"queue")]
         try:
-            return bool(run(client, "release", keys, [self.token]))
+            return bool(run(client, "release", keys, [self.token], before_send))
         except redis.ResponseError as error:
             if not refuses_key(error):
                 raise
-        return bool(run(client, "release", [self.name], [self.token]))
+        return bool(run(client, "release", [self.name], [self.token], before_send))
 
 
 def companion(name: bytes, kind: bytes) -> bytes:
@@ -95,11 +98,19 @@ def load(script: str) -> tuple[bytes, bytes]:
     return text, hashlib.sha1(text, usedforsecurity=False).hexdigest().encode()
 
 
-def run(client: redis.Redis, script: str, keys: list[bytes], args: list[bytes]) -> Any:
+def run(
+    client: redis.Redis,
+    script: str,
+    keys: list[bytes],
+    args: list[bytes],
+    before_send: Callable[[], None] = lambda: None,
+) -> Any:
     # redis-py's own Script falls back to SCRIPT LOAD, which some hosts deny.
     text, digest = load(script)
     operands = [b"%d" % len(keys), *keys, *args]
     try:
+        before_send()
         return client.execute_command("EVALSHA", digest, *operands)  # type: ignore[no-untyped-call]
     except NoScriptError:
+        before_send()
         return client.execute_command("EVAL", text, *operands)  # type: ignore[no-untyped-call]

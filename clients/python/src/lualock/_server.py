@@ -71,6 +71,18 @@ def is_transient(error: redis.RedisError) -> bool:
     return isinstance(error, passing) and not isinstance(error, AuthenticationError)
 
 
+def went_unanswered(error: redis.RedisError) -> bool:
+    """Whether the command was written in full, and the wait for its reply then failed.
+
+    The error's class cannot tell. redis-py also raises ConnectionError for a failed write, and
+    for refusals such as LOADING, too many clients, or READONLY behind Sentinel. So we go by its
+    words for a failed read. If they change, a good release is reported as a loss: the safe mistake.
+    """
+    return str(error).startswith(
+        ("Connection closed by server", "Error while reading from", "Timeout reading from")
+    )
+
+
 def resending(attempt: Callable[[], T]) -> T:
     """Repeats attempt through transient faults, for a few seconds."""
     give_up = time.monotonic() + RESEND_FOR

@@ -12,6 +12,7 @@ from ._protocol import Claim, Granted, Held
 from ._server import Server, is_transient, resending
 
 REFRESH = 1.0
+MIN_REFRESH = 0.02
 POLL = 0.075
 
 
@@ -64,6 +65,10 @@ def wait_for_grant(server: Server, claim: Claim, timeout: float) -> Granted:
                 raise HeldError(claim.name, answer.holder, answer.remaining)
             if reachable and answer.remaining is not None:
                 limit = min(limit, answer.remaining)
+            if answer.queued:
+                # A hand-off lasts at most our TTL, and its message may be lost. We must look
+                # before it expires, or the next waiter gets our turn.
+                limit = min(limit, max(claim.ttl / 3, MIN_REFRESH))
             if reachable and answer.queued:
                 doorbell.wait(limit)
             else:

@@ -1,0 +1,43 @@
+"""The two clocks that a lease is counted on."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+# A sleep does not count the time that the host is suspended. So whoever sleeps until a Moment
+# wakes this often to read the clocks.
+CLOCK_CHECK = 1.0
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A point in time on two clocks. It has come as soon as either clock says so.
+
+    Neither clock is enough alone. The monotonic one may stand still while the host is
+    suspended, and the wall clock may be set back. The lease on the server runs on in both cases.
+    """
+
+    monotonic: float
+    wall: float
+
+    @classmethod
+    def now(cls) -> Moment:
+        return cls(time.monotonic(), time.time())
+
+    def plus(self, seconds: float) -> Moment:
+        return Moment(self.monotonic + seconds, self.wall + seconds)
+
+    def remaining(self, now: Moment | None = None) -> float:
+        """Returns the seconds until this moment, by the clock that leaves fewer."""
+        now = now or Moment.now()
+        return min(self.monotonic - now.monotonic, self.wall - now.wall)
+
+    def or_later(self, other: Moment) -> Moment:
+        """Returns the later of the two moments, counted from fresh readings of both clocks.
+
+        A wall time from before the clock was set back lies too far ahead. If we kept it, it
+        would hide the next suspension.
+        """
+        now = Moment.now()
+        return now.plus(max(self.remaining(now), other.remaining(now)))
