@@ -3,6 +3,7 @@
 /** A connected client from node-redis's `createClient`. Only what is used is listed, so that any version fits. */
 interface Connection {
   readonly isOpen: boolean;
+  readonly isReady?: boolean;
   sendCommand(args: Array<string | Buffer>, options?: object): Promise<unknown>;
   duplicate(overrides?: object): Connection;
   connect(): Promise<unknown>;

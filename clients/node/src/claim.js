@@ -3,16 +3,19 @@
 const { randomUUID } = require('node:crypto');
 const { UnavailableError, quote } = require('./errors');
 const { companion, replyCode, scripts } = require('./scripts');
-const { sleepUntil, until } = require('./time');
+const { Moment, sleepUntil, until } = require('./time');
 
 const COMMAND_TIMEOUT = 3000;
 const RESEND_PAUSE = 50;
 const PLACE_TTL = 5000;
 const QUEUE_REFUSALS = ['NOPERM', 'CROSSSLOT', 'TRYAGAIN'];
 const PASSING_REFUSALS = ['BUSY', 'CLUSTERDOWN', 'LOADING', 'MASTERDOWN', 'TRYAGAIN'];
+// How node-redis says that it waited for a reply in vain. Any other error may be a refusal, or be for a command
+// that never left. If these words change, a good release is reported as a loss, which is the safe mistake.
+const NO_REPLY = /^(Socket closed unexpectedly|Socket timeout|read E[A-Z]+|Command timed out .* waiting for a reply)/;
 
 /**
- * @typedef {{granted: true, sentAt: number, fence: number | undefined}} Grant
+ * @typedef {{granted: true, sentAt: InstanceType<typeof Moment>, fence: number | undefined}} Grant
  * @typedef {{granted: false, holder: Buffer, remaining: number, queued: boolean}} Refusal
  */
 
@@ -54,7 +57,7 @@ class Claim {
     const args = [this.token, String(ttl)];
     if (withQueue && timeout > 0) args.push('', String(PLACE_TTL), ...(channel ? [channel, this.token] : []));
 
-    const sentAt = performance.now();
+    const sentAt = Moment.now();
     try {
       const reply = /** @type {[1, number?] | [0, Buffer, number, number]} */ (
         await scripts.acquire.run(this.#connection, keys, args, () => !this.#released));
@@ -77,21 +80,38 @@ class Claim {
     return await scripts.extend.run(this.#connection, [this.terms.name], args, () => !this.#released) === 1;
   }
 
-  /** Frees the lock or leaves the queue. Returns false if it is certain that the token held nothing. */
-  async release() {
+  /**
+   * Frees the lock or leaves the queue. Returns whether the token held the lock until then.
+   *
+   * An attempt whose reply was lost may have freed the lock, and then the next one answers 0.
+   * That is no loss, but only if the attempt left while the lock could still be trusted.
+   * @param {InstanceType<typeof Moment>} [deadline] of the hold, if there is one
+   */
+  async release(deadline) {
     this.#released = true;
     const { name } = this.terms;
-    let replyWentMissing = false;
+    let excused = false;
+    /** @type {import('./scripts').Connection['sendCommand']} */
+    const sendCommand = (args, options) => {
+      let sentInTime = false;
+      const pending = this.#connection.sendCommand(args, options);
+      // node-redis does not write at once, but it has written by the time that this callback runs. If it
+      // is not connected, it keeps the command for later, and we cannot know whether or when that leaves.
+      setImmediate(() => {
+        sentInTime = this.#connection.isReady !== false && deadline !== undefined && deadline.remaining() > 0;
+      });
+      return pending.catch(error => {
+        excused ||= sentInTime && NO_REPLY.test(error.message);
+        throw error;
+      });
+    };
     /** @param {Buffer[]} keys */
-    const send = keys => scripts.release.run(this.#connection, keys, [this.token]).catch(error => {
-      replyWentMissing ||= !replyCode(error);
-      throw error;
-    });
+    const send = keys => scripts.release.run({ sendCommand }, keys, [this.token]);
     const reply = await this.insist('release', () => send([name, companion(name, 'queue')]).catch(error => {
       if (!QUEUE_REFUSALS.includes(replyCode(error))) throw error;
       return send([name]);
     }));
-    return reply === 1 || replyWentMissing;
+    return reply === 1 || excused;
   }
 
   /**

@@ -3,22 +3,42 @@
 const { RESEND_PAUSE } = require('./claim');
 const { LostError } = require('./errors');
 const { checkTtl } = require('./terms');
-const { at, sleepUntil, until } = require('./time');
+const { Moment, at, sleepUntil, until } = require('./time');
 
 /** @typedef {InstanceType<typeof import('./claim').Claim>} Claim */
 
 /**
  * A lease counts from its request, and its last tenth is a margin for drifting clocks and late timers.
- * @param {number} sentAt
+ * @param {InstanceType<typeof Moment>} sentAt
  * @param {number} ttl
  */
-const trustedUntil = (sentAt, ttl) => sentAt + ttl - ttl / 10;
+const trustedUntil = (sentAt, ttl) => sentAt.plus(ttl - ttl / 10);
+
+/**
+ * Runs the check whenever someone asks the signal whether it has aborted. After the process was stopped or
+ * the event loop was blocked, the caller runs before the overdue timer does, and may have kept the signal.
+ * @param {AbortSignal} signal
+ * @param {() => void} check
+ */
+function checkOnRead(signal, check) {
+  for (const property of ['aborted', 'reason', 'throwIfAborted']) {
+    Object.defineProperty(signal, property, {
+      configurable: true,
+      get() {
+        check();
+        return Reflect.get(AbortSignal.prototype, property, signal);
+      },
+    });
+  }
+}
 
 /** A hold. It owns its deadline, and ends once: by loss or by release. */
 class Lock {
   #claim;
   #ended = new AbortController();
-  #deadline = 0;
+  // The checks need a flag of their own, because reading the signal runs them again.
+  #hasEnded = false;
+  #deadline;
   #cancelTimer = () => {};
   /** @type {unknown} */
   #renewalFault;
@@ -34,12 +54,14 @@ class Lock {
     this.#claim = claim;
     this.token = claim.token;
     this.fence = grant.fence;
-    this.#trust(grant.sentAt, claim.terms.ttl);
+    this.#deadline = trustedUntil(grant.sentAt, claim.terms.ttl);
+    this.#watchDeadline();
+    checkOnRead(this.#ended.signal, () => this.#checkDeadline());
     if (renews) this.#keepRenewing(grant.sentAt);
   }
 
   get signal() {
-    // After the event loop was blocked, the caller runs before the overdue timer does.
+    // Whoever gets the signal may only listen to it, or read it in a way that checkOnRead cannot see.
     this.#checkDeadline();
     return this.#ended.signal;
   }
@@ -57,6 +79,7 @@ class Lock {
   release() {
     if (!this.#release) {
       this.#checkDeadline();
+      this.#hasEnded = true;
       this.#cancelTimer();
       this.#release = this.#sendRelease(this.#loss());
       this.#ended.abort();
@@ -67,25 +90,25 @@ class Lock {
   /** @param {InstanceType<typeof LostError> | undefined} loss */
   async #sendRelease(loss) {
     // Even after a loss the key may be ours, and freeing it spares the next holder a wait.
-    const wasHeld = await this.#claim.release().catch(error => { throw loss ?? error; });
+    const wasHeld = await this.#claim.release(this.#deadline).catch(error => { throw loss ?? error; });
     if (loss) throw loss;
     if (!wasHeld) throw new LostError(`${this.#claim.subject} was lost: it was gone when it was released`);
   }
 
-  /** @param {number} sentAt */
+  /** @param {InstanceType<typeof Moment>} sentAt */
   async #keepRenewing(sentAt) {
     const { signal } = this.#ended;
     const { ttl } = this.#claim.terms;
-    let due = sentAt + ttl / 3;
+    let due = sentAt.plus(ttl / 3);
     while (!signal.aborted) {
       await sleepUntil(due, signal);
-      due = performance.now() + ttl / 3;
+      due = Moment.now().plus(ttl / 3);
       try {
         await until(this.#extendOnce(ttl), Infinity, signal);
         this.#renewalFault = undefined;
       } catch (error) {
         this.#renewalFault = error;
-        due = Math.min(due, performance.now() + RESEND_PAUSE);
+        due = Moment.now().plus(Math.min(due.remaining(), RESEND_PAUSE));
       }
     }
   }
@@ -96,30 +119,27 @@ class Lock {
    */
   async #extendOnce(ttl) {
     if (this.signal.aborted) return false;
-    const sentAt = performance.now();
+    const sentAt = Moment.now();
     if (!await this.#claim.extend(ttl)) this.#lose('its key is gone or has another holder');
     if (this.signal.aborted) return false;
-    this.#trust(sentAt, ttl);
+    this.#deadline = this.#deadline.orLater(trustedUntil(sentAt, ttl));
+    this.#watchDeadline();
     return true;
   }
 
-  /**
-   * @param {number} sentAt
-   * @param {number} ttl
-   */
-  #trust(sentAt, ttl) {
-    this.#deadline = Math.max(this.#deadline, trustedUntil(sentAt, ttl));
+  #watchDeadline() {
     this.#cancelTimer();
     this.#cancelTimer = at(this.#deadline, () => this.#checkDeadline(), { keepsProcess: false });
   }
 
   #checkDeadline() {
-    if (performance.now() >= this.#deadline) this.#lose('its lease ran out before Redis confirmed a longer one');
+    if (this.#deadline.remaining() <= 0) this.#lose('its lease ran out before Redis confirmed a longer one');
   }
 
   /** @param {string} why */
   #lose(why) {
-    if (this.#ended.signal.aborted) return;
+    if (this.#hasEnded) return;
+    this.#hasEnded = true;
     this.#cancelTimer();
     this.#ended.abort(new LostError(`${this.#claim.subject} was lost: ${why}`, { cause: this.#renewalFault }));
   }

@@ -21,7 +21,7 @@ class Script {
   }
 
   /**
-   * @param {Connection} connection
+   * @param {Pick<Connection, 'sendCommand'>} connection
    * @param {Buffer[]} keys
    * @param {Array<string | Buffer>} args
    * @param {() => boolean} stillWanted is asked before the second request that a NOSCRIPT takes

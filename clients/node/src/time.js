@@ -1,21 +1,64 @@
 'use strict';
 
-// Every moment in this package is a reading of performance.now(), which is monotonic.
+// Pauses and timeouts end at a plain number: a reading of performance.now(), which is monotonic.
+// Whatever depends on a lease ends at a Moment.
 
-// setTimeout fires at once for anything longer, and a lease may be 30 days.
-const MAX_DELAY = 2 ** 31 - 1;
+// A timer does not count the time that the host is suspended, so we wake this often to read the clocks.
+const CLOCK_CHECK = 1000;
+
+/**
+ * A point in time on two clocks. It has come as soon as either clock says so.
+ *
+ * Neither clock is enough alone. The monotonic one may stand still while the host is suspended,
+ * and the wall clock may be set back. The lease on the server runs on in both cases.
+ */
+class Moment {
+  /**
+   * @param {number} monotonic
+   * @param {number} wall
+   */
+  constructor(monotonic, wall) {
+    this.monotonic = monotonic;
+    this.wall = wall;
+  }
+
+  static now() {
+    return new Moment(performance.now(), Date.now());
+  }
+
+  /** @param {number} ms */
+  plus(ms) {
+    return new Moment(this.monotonic + ms, this.wall + ms);
+  }
+
+  /** Returns the ms until this moment, by the clock that leaves fewer. */
+  remaining(now = Moment.now()) {
+    return Math.min(this.monotonic - now.monotonic, this.wall - now.wall);
+  }
+
+  /**
+   * Returns the later of the two moments, counted from fresh readings of both clocks. A wall time from
+   * before the clock was set back lies too far ahead. If we kept it, it would hide the next suspension.
+   * @param {Moment} other
+   */
+  orLater(other) {
+    const now = Moment.now();
+    return now.plus(Math.max(this.remaining(now), other.remaining(now)));
+  }
+}
 
 /**
  * Calls back at that moment, and never earlier. Returns a function that cancels.
- * @param {number} moment
+ * @param {number | Moment} moment
  * @param {() => void} callback
  */
 function at(moment, callback, { keepsProcess = true } = {}) {
   /** @type {NodeJS.Timeout} */
   let timer;
+  const remaining = () => typeof moment === 'number' ? moment - performance.now() : moment.remaining();
   const arm = () => {
-    const delay = Math.min(Math.max(moment - performance.now(), 1), MAX_DELAY);
-    timer = setTimeout(() => performance.now() < moment ? arm() : callback(), delay);
+    const delay = Math.min(Math.max(remaining(), 1), CLOCK_CHECK);
+    timer = setTimeout(() => remaining() > 0 ? arm() : callback(), delay);
     if (!keepsProcess) timer.unref();
   };
   arm();
@@ -26,7 +69,7 @@ function at(moment, callback, { keepsProcess = true } = {}) {
  * Settles as the promise does, or with undefined once the moment has come or the signal has aborted.
  * @template T
  * @param {Promise<T>} promise
- * @param {number} moment
+ * @param {number | Moment} moment
  * @param {AbortSignal} [signal]
  * @returns {Promise<T | undefined>}
  */
@@ -45,11 +88,11 @@ function until(promise, moment, signal) {
 }
 
 /**
- * @param {number} moment
+ * @param {number | Moment} moment
  * @param {AbortSignal} [signal] ends the sleep early
  */
 async function sleepUntil(moment, signal) {
   await until(new Promise(() => {}), moment, signal);
 }
 
-module.exports = { at, sleepUntil, until };
+module.exports = { Moment, at, sleepUntil, until };

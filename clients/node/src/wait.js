@@ -6,6 +6,7 @@ const { trustedUntil } = require('./lock');
 const { until } = require('./time');
 
 const REFRESH_PAUSE = 1000;
+const MIN_REFRESH_PAUSE = 20;
 // How long a caller who gives up waits for the release. It goes on in the background after that.
 const LEAVE_GRACE = 500;
 
@@ -38,6 +39,7 @@ async function waitForGrant(claim, subscriber) {
   let fault;
   let grantedLate = false;
   let mustRelease = true;
+  let longestPause = Infinity;
 
   try {
     do {
@@ -49,13 +51,13 @@ async function waitForGrant(claim, subscriber) {
       } catch (error) {
         if (!claim.mayPass(error)) throw error;
         [refusal, fault] = [undefined, error];
-        await until(hint, Math.min(performance.now() + pollPause(), giveUpAt), signal);
+        await until(hint, Math.min(performance.now() + Math.min(pollPause(), longestPause), giveUpAt), signal);
         continue;
       }
       if (!answer || signal?.aborted) break;
 
       if (answer.granted) {
-        if (performance.now() < trustedUntil(answer.sentAt, ttl)) {
+        if (trustedUntil(answer.sentAt, ttl).remaining() > 0) {
           mustRelease = false;
           return answer;
         }
@@ -74,7 +76,10 @@ async function waitForGrant(claim, subscriber) {
       }
       grantedLate = false;
       if (answer.queued) subscriber.open();
-      const pause = Math.min(answer.queued && channel ? REFRESH_PAUSE : pollPause(), answer.remaining);
+      // A hand-off lasts at most our TTL, and its message may be lost. We must look before it
+      // expires, or the next waiter gets our turn.
+      longestPause = answer.queued ? Math.max(ttl / 3, MIN_REFRESH_PAUSE) : Infinity;
+      const pause = Math.min(answer.queued && channel ? REFRESH_PAUSE : pollPause(), answer.remaining, longestPause);
       await until(hint, Math.min(performance.now() + pause, giveUpAt), signal);
     } while (performance.now() < giveUpAt && !signal?.aborted);
 

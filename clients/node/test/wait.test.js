@@ -51,6 +51,43 @@ test('a message wakes a waiter, which confirms it and gets its whole TTL', async
   assert.deepEqual(getEventListeners(cancel.signal, 'abort'), []);
 });
 
+test('a waiter that misses its message looks within a third of its TTL, and keeps its turn', async t => {
+  const { redis, locker } = await setUp(t);
+  let now = 0;
+  t.mock.method(performance, 'now', () => now);
+  const client = await connect(t);
+  const deaf = client.duplicate();
+  const subscribe = deaf.subscribe.bind(deaf);
+  deaf.subscribe = channel => subscribe(channel, () => {});
+  client.duplicate = () => deaf;
+  const cancel = new AbortController();
+  t.after(() => cancel.abort());
+
+  const holder = await locker.tryAcquire('job');
+  let first;
+  new Locker(client).acquire('job', { ttl: 2700, signal: cancel.signal }).then(lock => { first = lock; }, () => {});
+  await listening(redis);
+  locker.acquire('job', { label: 'second', signal: cancel.signal }).catch(() => {});
+  await inQueue(redis, 'second');
+  // Replies come in order, so after this one the first waiter has begun its pause.
+  await client.ping();
+  await holder.release();
+  now = 900;
+  await eventually('the first waiter looks', () => first);
+  assert.equal(await redis.get('job'), first.token);
+});
+
+test('a waiter with the shortest TTL looks only every 20 ms', async t => {
+  const { redis } = await setUp(t);
+  const client = await connect(t);
+  await redis.set('job', 'holder');
+  const sent = t.mock.method(client, 'sendCommand');
+  await assert.rejects(new Locker(client).acquire('job', { ttl: 10, timeout: 1000 }));
+  const looks = sent.mock.calls.filter(call => call.arguments[0][0] === 'EVALSHA').length;
+  // Besides one for each pause, there are the first look, one once subscribed, and the release.
+  assert.ok(looks <= 1000 / 20 + 3, `${looks} looks`);
+});
+
 test('contending scopes lose no update', async t => {
   const { redis, locker } = await setUp(t);
   await Promise.all([locker, locker, new Locker(redis), new Locker(redis)].map(async each => {
