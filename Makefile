@@ -1,4 +1,4 @@
-.PHONY: test test-go test-python test-node test-mixed lint bench generate test-matrix soak
+.PHONY: test test-go test-python test-node test-mixed lint bench generate test-matrix soak mutate
 
 # Tests that run side by side starve each other's leases, and the targets share their tools.
 .NOTPARALLEL:
@@ -26,6 +26,10 @@ test-matrix:
 # make soak SEED=7 DURATION=2m
 soak:
 	@tools/soak.sh
+
+# make mutate ONLY=quorum
+mutate:
+	@tools/mutate.sh
 
 .PHONY: dist install-check
 
