@@ -24,9 +24,9 @@
 //
 // # Limits
 //
-// Two holders can overlap if a process or its host pauses past its lease, the
-// server's clock jumps, the key is evicted or revoked, or a restart or failover
-// loses writes. [WithFence] lets a store refuse the earlier one.
+// Two holders can overlap if a process or its host pauses past its lease,
+// servers' clocks jump or differ, the key is evicted or revoked, or a restart or
+// failover loses writes. [WithFence] lets a store refuse the earlier one.
 //
 // # Concurrency
 //

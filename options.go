@@ -95,8 +95,9 @@ func WithMaxHold(d time.Duration) Option {
 }
 
 // WithFence gives the hold a number, [Lock.Fence], that is higher than that of
-// every earlier fenced hold of the name. A store that refuses writes with a
-// lower number than it has seen is safe from a holder that paused past its lease.
+// every earlier fenced hold of the name. A store that refuses a lower number
+// than it has seen is safe from a holder that paused past its lease. If a write
+// depends on a read, the store must see the number at the read too: see docs/fences.md.
 func WithFence() Option {
 	return Option{isDefault: true, apply: func(t *terms) error {
 		t.fence = true
