@@ -133,10 +133,11 @@ func (cl *claim) startOver(ctx context.Context) error {
 		return err
 	}
 	cl.scope.Cancel()
-	// If the request fails, the grant expires. If it is interrupted, withdraw sends it again.
 	c, scope := cl.client, new(protocol.Scope)
 	call := cl.withdrawal(scope)
-	if result, late := await(ctx, c.closing, scope, &call, cl.obstacle); late != nil {
+	// After an error from here, withdraw sends the request again. An acquire can go on after a
+	// fault, since its grant expires. A resume cannot: it would take its own first token for a rival.
+	if result, late := await(ctx, c.closing, scope, &call, cl.obstacle); late != nil || result.Err != nil && cl.detached != nil {
 		return result.Err
 	}
 	cl.token, cl.scope, cl.state = token, new(protocol.Scope), untouched

@@ -42,6 +42,7 @@ func (l *Lock) Detach(ctx context.Context, ttl time.Duration) (Token, error) {
 // After [ErrUnavailable] or the end of ctx, the swap may have happened. The new
 // token is then released in the background, and the old one holds nothing. On a
 // quorum the hold goes back to the old token instead, which can be resumed again.
+// docs/topologies.md gives the limits of that.
 func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...Option) (*Lock, error) {
 	t, err := c.defaults.with(opts)
 	switch {

@@ -68,7 +68,9 @@ func (l *Lock) extended(verb string, r protocol.Result[bool], ttl time.Duration,
 		l.markLost(errNotOwner)
 		return l.ending
 	}
-	if until := l.terms.trustUntil(r.Sent, ttl, l.holdEnd); until.After(l.validUntil) {
+	// After a suspension the old deadline may look later by one clock, and yet be nearer by the other.
+	now, until := time.Now(), l.terms.trustUntil(r.Sent, ttl, l.holdEnd)
+	if clock.Left(now, until) > clock.Left(now, l.validUntil) {
 		l.validUntil = until
 	}
 	l.emit(EventRenew, start, nil)

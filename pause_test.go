@@ -153,3 +153,12 @@ func TestAHoldGoesByTheWallClockAfterASuspension(t *testing.T) {
 	redistest.Eventually(t, "the overdue renewal", func() bool { return time.Until(short.ValidUntil().Round(0)) > 50*time.Minute })
 	OK(t, short.Release())
 }
+
+func TestARenewalCountsAfterALongExtendAndASuspension(t *testing.T) {
+	l := Acquire(t, Open(t, Server(t).URL()), "job", lualock.WithTTL(time.Hour))
+	OK(t, l.Extend(ctx, 100*time.Hour)) // trusted for 90 hours
+	l.Suspend(90*time.Hour - 10*time.Minute)
+	l.Tick()
+	redistest.Eventually(t, "the overdue renewal", func() bool { return time.Until(l.ValidUntil().Round(0)) > 50*time.Minute })
+	OK(t, l.Release())
+}

@@ -68,12 +68,13 @@ func MayHaveReaped(r Result[bool]) bool { return r.Err == nil && (r.Answer || r.
 
 // After returns what a resume with this result must give back if it is withdrawn.
 //
-// After a refusal that is nothing: the hold is gone, and a part of it on a minority of
-// servers would only be in the way. Otherwise it is the hold, until the latest expiry that
+// If the lock was found free, that is nothing: the hold is gone, and a part of it on a minority
+// of servers would only be in the way. Otherwise it is the hold, until the latest expiry that
 // a server has told of. If none has, the reply was lost, and fallback stands in for that.
 func (d Detached) After(r Result[Verdict], fallback time.Time) Detached {
+	d.Outvoted = r.Err == nil && !r.Answer.Granted
 	switch {
-	case r.Err == nil && !r.Answer.Granted:
+	case d.Outvoted && r.Answer.Holder.Token == "":
 		return Detached{}
 	case r.Answer.OldExpiry.After(d.Expiry):
 		d.Expiry = r.Answer.OldExpiry

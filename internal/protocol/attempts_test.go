@@ -74,13 +74,14 @@ func TestWhatAFailedResumeGivesBack(t *testing.T) {
 		result Result[Verdict]
 		want   Detached
 	}{
-		"refused":                 {late, Result[Verdict]{}, Detached{}},
-		"granted too late":        {time.Time{}, Result[Verdict]{Answer: Verdict{Granted: true, OldExpiry: late}}, Detached{"old", late}},
-		"split":                   {early, Result[Verdict]{Answer: Verdict{OldExpiry: late}, Err: ErrUnavailable}, Detached{"old", late}},
-		"split, on a repeat":      {late, Result[Verdict]{Answer: Verdict{OldExpiry: early}, Err: ErrUnavailable}, Detached{"old", late}},
-		"no server told the time": {time.Time{}, Result[Verdict]{Err: ErrUnavailable}, Detached{"old", fallback}},
+		"found free":              {late, Result[Verdict]{}, Detached{}},
+		"outvoted":                {late, Result[Verdict]{Answer: Verdict{Holder: Holder{Token: "racer"}}}, Detached{Token: "old", Expiry: late, Outvoted: true}},
+		"granted too late":        {time.Time{}, Result[Verdict]{Answer: Verdict{Granted: true, OldExpiry: late}}, Detached{Token: "old", Expiry: late}},
+		"split":                   {early, Result[Verdict]{Answer: Verdict{OldExpiry: late}, Err: ErrUnavailable}, Detached{Token: "old", Expiry: late}},
+		"split, on a repeat":      {late, Result[Verdict]{Answer: Verdict{OldExpiry: early}, Err: ErrUnavailable}, Detached{Token: "old", Expiry: late}},
+		"no server told the time": {time.Time{}, Result[Verdict]{Err: ErrUnavailable}, Detached{Token: "old", Expiry: fallback}},
 	} {
-		if got := (Detached{"old", c.known}).After(c.result, fallback); got != c.want {
+		if got := (Detached{Token: "old", Expiry: c.known}).After(c.result, fallback); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

@@ -34,10 +34,7 @@ func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
 	if r.Fence {
 		args = []any{2, r.Name, FenceKey(r.Name)}
 	}
-	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg())
-	if r.AsMember {
-		args = append(args, 1)
-	}
+	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(), flagArg(r.AsMember), flagArg(r.OnlyMove))
 	return newCall(d, wire.Request{
 		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.AsMember,
 	}, decodeResume)
@@ -106,6 +103,13 @@ func (c Claimant) limitArg() any {
 		return ""
 	}
 	return c.Limit
+}
+
+func flagArg(set bool) string {
+	if set {
+		return "1"
+	}
+	return ""
 }
 
 // MaxLease is the longest time that a request may ask for.

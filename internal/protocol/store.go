@@ -111,6 +111,8 @@ type ResumeRequest struct {
 	// AsMember is set by a quorum. It works as FailFast does for an acquire,
 	// and asks for the Verdict's Holder and OldExpiry.
 	AsMember bool
+	// OnlyMove leaves a hold that the Claimant has already as it is, and does not renew it.
+	OnlyMove bool
 }
 
 // Verdict answers an acquire or a resume.
@@ -166,8 +168,9 @@ type WithdrawRequest struct {
 
 // Detached is a hold that waits to be resumed.
 type Detached struct {
-	Token  string
-	Expiry time.Time
+	Token    string
+	Expiry   time.Time
+	Outvoted bool // a majority of the servers has one other holder
 }
 
 // ReapRequest deletes a key if it has no TTL, its value is still Value, and the

@@ -44,6 +44,7 @@ func (b *ballot[A]) add(result protocol.Result[A]) {
 	v := vote{sent: result.Sent, fault: result.Err}
 	if v.fault == nil {
 		v.choice = b.rules.choose(result)
+		v.guessed = b.rules.isGuess != nil && b.rules.isGuess(result)
 	}
 	b.mu.Lock()
 	b.votes, b.answers = append(b.votes, v), append(b.answers, result.Answer)

@@ -3,6 +3,7 @@ package quorum
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lualock/lualock/internal/protocol"
@@ -18,9 +19,12 @@ type choice struct {
 // vote is one member's choice, or the fault that kept it from making one.
 type vote struct {
 	choice
-	sent  time.Time // when the answered request was sent
-	fault error
+	guessed bool      // the choice rests on a lost reply, and not on the member's word
+	sent    time.Time // when the answered request was sent
+	fault   error
 }
+
+func (v vote) isNo() bool { return v.fault == nil && !v.yes }
 
 type outcome int
 
@@ -47,9 +51,14 @@ func count(votes []vote, members int, onSplit outcome, timeIsUp bool) (decision,
 	var faults []error
 	var leader choice // the most common yes
 	support := map[choice]int{}
+	// One member's no is a sign that the hold was lost, and a guess must not outvote it.
+	guessesCount := len(votes) == members && !slices.ContainsFunc(votes, vote.isNo)
 	for _, v := range votes {
 		if v.fault != nil {
 			faults = append(faults, v.fault)
+			continue
+		}
+		if v.guessed && !guessesCount {
 			continue
 		}
 		support[v.choice]++

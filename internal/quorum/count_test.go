@@ -15,12 +15,13 @@ var (
 )
 
 // votesOf reads one vote from each letter: y for yes, n for no, a and b for two
-// holders, x for a member that is down, and p for a permanent fault.
+// holders, g for a guessed yes, x for a member that is down, and p for a permanent fault.
 func votesOf(letters string) (votes []vote) {
 	for _, letter := range letters {
 		votes = append(votes, map[rune]vote{
 			'y': {choice: choice{yes: true}},
 			'n': {},
+			'g': {choice: choice{yes: true}, guessed: true},
 			'a': {choice: choice{yes: true, holder: "a"}},
 			'b': {choice: choice{yes: true, holder: "b"}},
 			'x': {fault: errDown},
@@ -87,6 +88,14 @@ func TestCount(t *testing.T) {
 		{3, "abn", unknown, false, "unavailable"},
 		{3, "ab", unknown, true, "unavailable"},
 		{5, "yynxx", unknown, false, "unavailable"},
+
+		// A guess counts only once all have voted, and none has said no.
+		{3, "yg", unknown, false, "wait"},
+		{3, "ygx", unknown, false, "yes from 0"},
+		{3, "ggg", unknown, false, "yes from 0"},
+		{3, "ygn", unknown, false, "unavailable"},
+		{3, "gnn", unknown, false, "no from 1"},
+		{5, "ygnyy", unknown, false, "yes from 0"},
 
 		// Inspections agree only if they name the same holder.
 		{3, "ab", yes, false, "wait"},

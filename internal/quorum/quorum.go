@@ -96,13 +96,20 @@ func (q *Store) Release(r protocol.ReleaseRequest) protocol.Call[bool] {
 // Withdraw implements [protocol.Store].
 func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
 	left := min(time.Until(r.Detached.Expiry), protocol.MaxLease)
+	if r.Detached.Outvoted {
+		// The racer that has a majority may not have heard so, and may need our part for
+		// its next try. Once its tries are over, the part would only be in the way.
+		left = min(left, 2*q.timeout)
+	}
 	if r.Detached.Token == "" || left <= 0 {
 		return put(q, r.Scope, anyAnswer[bool](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
 			r.Scope = scope
 			return member.Withdraw(r)
 		})
 	}
-	back := protocol.ResumeRequest{Claimant: protocol.Claimant{Name: r.Name, Token: r.Detached.Token, Lease: left}, OldToken: r.Token}
+	back := protocol.ResumeRequest{
+		Claimant: protocol.Claimant{Name: r.Name, Token: r.Detached.Token, Lease: left}, OldToken: r.Token, OnlyMove: true,
+	}
 	call := put(q, r.Scope, anyAnswer[protocol.Verdict](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		back.Scope = scope
 		return member.Resume(back)

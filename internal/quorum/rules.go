@@ -10,6 +10,8 @@ import (
 type rules[A any] struct {
 	// choose reads a member's answer as a vote. It is not called for a fault.
 	choose func(protocol.Result[A]) choice
+	// isGuess, if set, reports whether that vote rests on a lost reply.
+	isGuess func(protocol.Result[A]) bool
 	// onSplit is the outcome if a majority has answered, but no majority agrees.
 	onSplit outcome
 	// stragglerWait, if set, is how much longer a split waits for the other members, given
@@ -72,6 +74,7 @@ func releasing(trustedUntil time.Time) rules[bool] {
 	}
 	return rules[bool]{
 		choose:  func(r protocol.Result[bool]) choice { return choice{yes: freed(r)} },
+		isGuess: func(r protocol.Result[bool]) bool { return freed(r) && !r.Answer },
 		onSplit: unknown,
 		// A member's yes may rest on a lost reply, and its own answer is then false.
 		conclude: func(_ bool, o outcome, _ []bool) bool { return o == yes },

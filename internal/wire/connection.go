@@ -25,6 +25,10 @@ type connection struct {
 	writing bool // whoever set it owns writer, and may send
 	writer  batchWriter
 
+	// admitted is set by the first reply or timeout. Until then the connection carries one call. A full
+	// server says so and hangs up, and a long write would then fail before we had read why.
+	admitted bool
+
 	// spent is the reply that showed the connection to be of no more use. Nothing more is written,
 	// but the replies that are owed are read, so that a refusal does not pass for a lost reply.
 	spent error
@@ -117,7 +121,7 @@ func (p *pipe) fillBatch(cn *connection, now time.Time) (cancelled []*call) {
 		cn.perLane[owed.lane]++
 	}
 	for lane := range p.queued {
-		for p.queued[lane].Len() > 0 && cn.perLane[lane] < window {
+		for p.queued[lane].Len() > 0 && cn.hasRoom(lane) {
 			c := p.queued[lane].Pop()
 			// This check and the call's place in the batch are one step, under p.mu.
 			// So a cancelled call never follows one that was sent after the Cancel.
@@ -138,6 +142,10 @@ func (p *pipe) fillBatch(cn *connection, now time.Time) (cancelled []*call) {
 		add(command{name: "WAIT", args: []any{p.cfg.replicas, limit}}, owedReply{isWait: true})
 	}
 	return cancelled
+}
+
+func (cn *connection) hasRoom(lane int) bool {
+	return cn.perLane[lane] < window && (cn.admitted || cn.inFlight.Len() == 0)
 }
 
 // batchWriter holds the buffers that the writer reuses.

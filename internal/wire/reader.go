@@ -88,9 +88,10 @@ func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owed
 	}
 	owed = cn.inFlight.Pop()
 	cn.replied = true
-	if cn.perLane[owed.lane]--; cn.perLane[owed.lane] == window/2 {
+	if cn.perLane[owed.lane]--; cn.perLane[owed.lane] == window/2 || !cn.admitted {
 		p.wakeWriter()
 	}
+	cn.admitted = true
 	if refusal == nil && cn.spent == nil {
 		p.failures = 0
 	}

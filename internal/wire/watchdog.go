@@ -75,6 +75,8 @@ func (cn *connection) sweep(now time.Time) (expired []*call) {
 			owed.call.markUnanswered()
 			expired = append(expired, owed.call)
 			owed.call = nil
+			// A full server would have said so by now. The call's clean-up must follow it on this connection.
+			cn.admitted = true
 		}
 	}
 	return expired

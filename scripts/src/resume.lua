@@ -8,6 +8,8 @@
 -- ARGV[3]  the old token
 -- ARGV[4]  optional: the limit that the hold must be shared under; '' takes any hold
 -- ARGV[5]  optional: '1' asks for the details that a client of several servers needs
+-- ARGV[6]  optional: '1' only moves. If the new token has the hold already, the reply is {1} and
+--          nothing changes.
 -- Reply    {1} or {1, fence}: moved, and at least ttl remains
 --          {0}: the old token holds nothing
 --          {-1}: its hold has another limit, or is shared and a fence was asked for
@@ -21,7 +23,7 @@
 
 local token, ttl, old_token = ARGV[1], ARGV[2], ARGV[3] or ''
 local limit = ARGV[4] ~= '' and ARGV[4]
-local details = ARGV[5] == '1'
+local details, only_move = ARGV[5] == '1', ARGV[6] == '1'
 
 if (KEYS[1] or '') == '' or (token or '') == '' then return refuse('the name and the token must not be empty') end
 if KEYS[2] == '' or KEYS[3] == '' then return refuse('a key must not be empty') end
@@ -31,9 +33,11 @@ if old_token == '' then return refuse('the old token must not be empty') end
 if KEYS[2] == KEYS[1] then return refuse('the fence needs a key of its own') end
 if limit and limit ~= '0' and not is_count(limit) then return refuse('the limit must be 0 or more') end
 if (ARGV[5] or '') ~= '' and not details then return refuse('the request for details must be 1') end
+if (ARGV[6] or '') ~= '' and not only_move then return refuse('the request to only move must be 1') end
 
 local lock = read_lock()
 local moved_already = holds(lock, token)
+if moved_already and only_move then return {1} end
 -- A value that starts with 'lualock:' is not a token. For example, release.lua writes one to keep
 -- a lock taken, and nobody may resume that.
 if not moved_already and (old_token:sub(1, 8) == 'lualock:' or not holds(lock, old_token)) then

@@ -3,6 +3,7 @@ package behaviour_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -171,6 +172,33 @@ func TestAFullServersGreetingHidesNoLoss(t *testing.T) {
 	s.Do("DEL", "job")
 	Once(p, "release", redistest.Reply("-ERR max number of clients reached\r\n"))
 	Is(t, l.Release(), lualock.ErrLost)
+}
+
+// The server hangs up after its greeting, so a long write to it fails before that is read.
+func TestAFullServerHidesNoLossInABurst(t *testing.T) {
+	s := redistest.Start(t, redistest.Options{})
+	c := Open(t, s.URL(), lualock.WithCommandTimeout(Patience))
+	var locks []*lualock.Lock
+	for _, name := range Numbered(strings.Repeat("long name ", 100), 300) {
+		locks = append(locks, Acquire(t, c, name, lualock.WithTTL(time.Hour)))
+	}
+	s.Do("FLUSHALL")
+	s.Do("CONFIG", "SET", "maxclients", 1)
+	s.Do("CLIENT", "KILL", "TYPE", "normal", "SKIPME", "yes")
+	// After this the client knows that its connection has ended, and sends no release on it.
+	Is(t, c.Ping(ctx), lualock.ErrUnavailable)
+	s.Do("CONFIG", "RESETSTAT")
+
+	results := make(chan error, len(locks))
+	for _, l := range locks {
+		go func() { results <- l.Release() }()
+	}
+	turnedAway := regexp.MustCompile(`rejected_connections:([5-9]|\d\d)`)
+	redistest.Eventually(t, "five connections are turned away", func() bool { return turnedAway.MatchString(s.Do("INFO", "stats").(string)) })
+	s.Do("CONFIG", "SET", "maxclients", 1000)
+	for range locks {
+		Is(t, Receive(t, results), lualock.ErrLost)
+	}
 }
 
 func TestHalfAReplyDoesNotTrapALoneCaller(t *testing.T) {
