@@ -110,6 +110,17 @@ func TestTheFirstCheckAfterAPauseSeesTheLoss(t *testing.T) {
 	}
 }
 
+func TestAReplyThatIsReadAfterAPauseRevivesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The extension leaves at 600 ms, the hold ends at 900 ms, and the server's yes is read at 1.2 s.
+		s := &yesServer{latency: 600 * time.Millisecond, silentAt: time.Hour}
+		l := Acquire(t, s.client(t), "job", lualock.WithTTL(time.Second), lualock.WithoutRenewal())
+		l.StopTimer()
+		Is(t, l.Extend(ctx, time.Minute), lualock.ErrLost)
+		Is(t, l.Err(), lualock.ErrLost)
+	})
+}
+
 func TestWorkThatWasCutLooseOutlivesTheEnclosingHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := (&yesServer{silentAt: time.Hour}).client(t)

@@ -195,9 +195,14 @@ func (w *walk) release(token string, keep int64) func() {
 	if w.oneIn(10) {
 		keys = nameOnly
 	}
+	args := []any{token, keep * tick}
+	// Only a call with the token alone can take the script's fast path.
+	if keep == 0 && !w.oneIn(3) {
+		args = args[:1]
+	}
 	return func() {
-		w.note("release %q keep %d keys %q", token, keep, keys)
-		w.expect(flag(w.model.release(token, keep, len(keys) == 2)), "release", keys, token, keep*tick)
+		w.note("release %q keep %d keys %q args %d", token, keep, keys, len(args))
+		w.expect(flag(w.model.release(token, keep, len(keys) == 2)), "release", keys, args...)
 	}
 }
 

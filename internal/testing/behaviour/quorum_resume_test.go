@@ -51,11 +51,11 @@ func TestAResumeThatFailsGivesTheHoldBack(t *testing.T) {
 			token := q.detach(t, q.open(t))
 			q.servers[1].Do("SET", "job", "second racer", "PX", 600_000)
 			c.third(q)
+			defer q.proxies[2].Heal()
 			worker := q.open(t, lualock.WithCommandTimeout(c.timeout))
 			_, err := worker.Resume(Within(t, c.wait), "job", token, lualock.WithTTL(2*time.Second))
 			Equal(t, "the call may be repeated", errors.Is(err, lualock.ErrUnavailable), true)
 			awaitDetached(t, q.servers[0], token)
-			q.proxies[2].Heal()
 		})
 	}
 }

@@ -42,7 +42,7 @@ var leaseBreaks = []mutation{
 		root("ARenewalCountsAfterALongExtendAndASuspension")},
 	{"a late renewal revives a lost hold", "lease.go",
 		"so a late success is ignored.\n\tif !l.stillHeld() {", "\n\tif l.state != held {",
-		root("ARenewalConfirmedAfterTheDeadlineRevivesNothing")},
+		root("AReplyThatIsReadAfterAPauseRevivesNothing")},
 	{"a renewal counts from its reply", "lease.go",
 		"trustUntil(r.Sent, ttl,", "trustUntil(time.Now(), ttl,",
 		root("AHoldEndsAMarginBeforeItsLastConfirmedLease")},

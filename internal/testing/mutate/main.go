@@ -52,7 +52,7 @@ func tryAll(tree string, mutations []mutation) error {
 	for _, m := range mutations {
 		// A test that fails anyway would seem to catch every break.
 		if !passes[m.caughtBy] {
-			if output, err := m.caughtBy.run(tree); err != nil || !strings.Contains(output, "--- PASS") {
+			if output, err := m.caughtBy.run(tree, "-v"); err != nil || !strings.Contains(output, "--- PASS") {
 				return fmt.Errorf("%s does not pass without a break:\n%s", m.caughtBy.pattern, output)
 			}
 			passes[m.caughtBy] = true
@@ -61,7 +61,7 @@ func tryAll(tree string, mutations []mutation) error {
 			fmt.Printf("MISSED  %s\n", m.name)
 			missed = append(missed, fmt.Errorf("%s: %w", m.name, err))
 		} else {
-			fmt.Printf("caught  %s\n          %.150s\n", m.name, evidence)
+			fmt.Printf("caught  %s\n          %.250s\n", m.name, evidence)
 		}
 	}
 	return errors.Join(missed...)
@@ -81,7 +81,7 @@ func checkAllApply(tree string, mutations []mutation) error {
 	return errors.Join(stale...)
 }
 
-// try runs the test under the break, and returns the line with which it failed.
+// try runs the test under the break, and returns how it failed.
 func (m mutation) try(tree string) (evidence string, err error) {
 	source, err := os.ReadFile(filepath.Join(tree, m.file))
 	if err != nil {
@@ -95,14 +95,17 @@ func (m mutation) try(tree string) (evidence string, err error) {
 	if err == nil {
 		return "", fmt.Errorf("%s passed", m.caughtBy.pattern)
 	}
-	// go test also fails if the break does not compile, which shows nothing.
+	// go test also fails if the break does not compile or the run hangs, which shows nothing.
 	if evidence = failure.FindString(output); evidence == "" {
 		return "", fmt.Errorf("no test failed, and go test said:\n%s", output)
 	}
-	return evidence, nil
+	return evidence + " " + message.FindString(output), nil
 }
 
-var failure = regexp.MustCompile(`(?m)^(--- FAIL: \S+|panic: .*)`)
+var (
+	failure = regexp.MustCompile(`(?m)^--- FAIL: \S+`)
+	message = regexp.MustCompile(`\w+\.go:\d+: .*`)
+)
 
 // write replaces a file, and the published scripts if it is one of their sources.
 func write(tree, file, content string) error {
@@ -115,8 +118,9 @@ func write(tree, file, content string) error {
 	return nil
 }
 
-func (t test) run(tree string) (output string, err error) {
-	return runGo(filepath.Join(tree, t.dir), "test", "-v", "-count=1", "-failfast", "-parallel=8", "-timeout=3m", "-run", t.pattern)
+func (t test) run(tree string, flags ...string) (output string, err error) {
+	args := []string{"test", "-count=1", "-failfast", "-parallel=8", "-timeout=5m", "-run", t.pattern}
+	return runGo(filepath.Join(tree, t.dir), append(args, flags...)...)
 }
 
 func runGo(dir string, args ...string) (string, error) {
