@@ -172,3 +172,18 @@ func TestAnAcquireWhoseRepliesAreAllLostIsReleased(t *testing.T) {
 	redistest.Eventually(t, "the clean-up", func() bool { return Count(p, "release") > 0 })
 	KeysGo(t, s)
 }
+
+// This is a limit in the manual. The server keeps no record of a revoked token, so it
+// cannot tell the late copy from a first request.
+func TestAnAcquireThatIsDelayedAcrossAReconnectTakesARevokedLockBack(t *testing.T) {
+	s := Server(t)
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(2*time.Second))
+	_, proceed := HoldBack(t, p, "SET")
+	l := Acquire(t, c, "job", lualock.WithTTL(time.Hour))
+	other := Open(t, s.URL())
+	OK(t, other.Revoke(ctx, "job", l.Token()))
+	OK(t, Acquire(t, other, "job").Release())
+	proceed()
+	redistest.Eventually(t, "the late copy", func() bool { return s.Do("GET", "job") == string(l.Token()) })
+	OK(t, l.Release())
+}

@@ -105,6 +105,7 @@ func TestTheCheckerJudgesANilFromRelease(t *testing.T) {
 	forgotten, lateRival := held(1, 99, 115), held(1, 111, 112)
 	share := held(2, 1, 9).revokedAt(2).releasedOn(confirmed)
 	tooLate := func(h *hold) { h.Overdue = true }
+	stray := func(h *hold) { h.Stray = true }
 	for name, c := range map[string]struct {
 		madeUp
 		counted []string // of the rows for excuses
@@ -122,13 +123,19 @@ func TestTheCheckerJudgesANilFromRelease(t *testing.T) {
 		"a replaced master says released": {
 			madeUp{[]hold{forgotten.releasedOn(confirmed), lateRival}, restart, nil}, []string{hiddenByLostWriteRow},
 		},
+		"a late acquire takes a revoked lock back": {
+			madeUp{holds: []hold{revoked.releasedOn(confirmed).with(stray), rival}}, []string{hiddenByStrayRow},
+		},
+		"a late acquire excuses no nil that the servers did not give": {
+			madeUp: madeUp{holds: []hold{revoked.releasedOn(noProof).with(stray), rival}, want: []rule{hiddenLoss}},
+		},
 		"a restart excuses no nil that the servers did not give": {
 			madeUp: madeUp{[]hold{forgotten.releasedOn(noProof), lateRival}, restart, []rule{hiddenLoss}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := c.check(t)
-			for _, row := range []string{lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow} {
+			for _, row := range []string{lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow, hiddenByStrayRow} {
 				if want := slices.Contains(c.counted, row); (got[row] == 1) != want {
 					t.Errorf("%q: got %d, want it counted: %v", row, got[row], want)
 				}

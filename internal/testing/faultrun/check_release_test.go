@@ -29,6 +29,9 @@ func (v *verdict) checkReleases(holds []hold, a amnesties) {
 		case wasRetaken && h.Proof == confirmed && a.excuse(b):
 			// A replaced master still had the hold, or a quorum had two majorities.
 			v.counts[hiddenByLostWriteRow]++
+		case wasRetaken && h.Proof == confirmed && h.Revoked != 0 && h.Stray:
+			// The stray took the lock back for the token, once the other holder had gone.
+			v.counts[hiddenByStrayRow]++
 		case wasRetaken:
 			v.violations = append(v.violations, b)
 		case h.Proof == noProof:

@@ -46,6 +46,7 @@ type hold struct {
 	// The holder cannot know these. The run adds them before it judges.
 	Revoked instant `json:"-"` // just before the operator asked to revoke it
 	Proof   proof   `json:"-"` // of a Release that returned nil
+	Stray   bool    `json:"-"` // one of its acquires may have run after the hold began
 }
 
 // A failure is something that a worker did not expect, such as a permanent error.

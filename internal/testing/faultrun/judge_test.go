@@ -25,6 +25,7 @@ func (r *run) check() verdict {
 		holds[i].Revoked = r.operator.revokedAt(h.Token)
 		if h.Released {
 			holds[i].Proof = r.ledgers[h.Worker].proofFor(h.Token, span{h.Releasing, h.Returned})
+			holds[i].Stray = r.ledgers[h.Worker].strays.mayHaveRunAfter(h.Token, h.From)
 		}
 	}
 	v := check(holds, r.amnesties)

@@ -47,6 +47,7 @@ type attempt struct {
 type ledger struct {
 	voterOf map[*redistest.Server]int // has no Sentinel
 	script  script
+	strays  *strays
 
 	mu       sync.Mutex
 	attempts map[lualock.Token][]*attempt
@@ -55,15 +56,24 @@ type ledger struct {
 
 type script struct{ source, hash string }
 
-func releaseScript(t *testing.T) script {
-	source, err := os.ReadFile("../../../scripts/release.lua")
+func readScript(t *testing.T, name string) script {
+	source, err := os.ReadFile("../../../scripts/" + name + ".lua")
 	must(t, err)
 	return script{string(source), fmt.Sprintf("%x", sha1.Sum(source))}
 }
 
+// tokenOf reports whether cmd runs the script, and for which token.
+func (s script) tokenOf(cmd []string) (lualock.Token, bool) {
+	if len(cmd) < 3 || cmd[1] != s.hash && cmd[1] != s.source {
+		return "", false
+	}
+	keys, _ := strconv.Atoi(cmd[2])
+	return lualock.Token(cmd[3+keys]), true
+}
+
 func newLedger(t *testing.T, d *deployment) *ledger {
 	l := &ledger{
-		voterOf: map[*redistest.Server]int{}, script: releaseScript(t),
+		voterOf: map[*redistest.Server]int{}, script: readScript(t, "release"), strays: newStrays(t),
 		attempts: map[lualock.Token][]*attempt{}, changes: make([][]instant, len(d.urls)),
 	}
 	for i, s := range d.data {
@@ -77,15 +87,16 @@ func (l *ledger) ConnectionChanged(s *redistest.Server) {
 	defer l.mu.Unlock()
 	if voter, ok := l.voterOf[s]; ok {
 		l.changes[voter] = append(l.changes[voter], now())
+		l.strays.connectionChanged()
 	}
 }
 
 func (l *ledger) Sent(s *redistest.Server, cmd []string) func(reply []byte) {
-	if len(cmd) < 3 || cmd[1] != l.script.hash && cmd[1] != l.script.source {
-		return nil
+	token, isRelease := l.script.tokenOf(cmd)
+	if !isRelease {
+		return l.strays.sent(cmd)
 	}
-	keys, _ := strconv.Atoi(cmd[2])
-	token, a := lualock.Token(cmd[3+keys]), &attempt{voter: l.voterOf[s]}
+	a := &attempt{voter: l.voterOf[s]}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.attempts[token] = append(l.attempts[token], a)

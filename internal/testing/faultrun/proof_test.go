@@ -19,7 +19,7 @@ import (
 
 func TestTheCheckerCatchesAReleaseWithoutTheTokenCheck(t *testing.T) {
 	t.Parallel()
-	release := releaseScript(t)
+	release := readScript(t, "release")
 	swap := &scriptSwap{
 		Hash:   release.hash,
 		Source: strings.Replace(release.source, "local held = holds(lock, token)", "local held = lock.kind ~= 'none'", 1),

@@ -35,6 +35,7 @@ const (
 	lostReplyRow         = "excused: nil from Release after a lost reply"
 	hiddenByLostReplyRow = "  and the lock had been retaken"
 	hiddenByLostWriteRow = "excused: nil confirmed after lost writes, lock retaken"
+	hiddenByStrayRow     = "excused: nil confirmed after a late acquire, lock retaken"
 	violationsRow        = "violations"
 )
 
@@ -66,7 +67,7 @@ func table(columns []counts) string {
 		[]string{holdsRow, contendedRow, metAnyRow, judgedRow, lossesRow, revokedRow, retakenRow, resumedRow},
 		[]string{cancelledRow, deniedRow, updatesRow, refusedRow, faultsRow, unplannedRow},
 		kinds,
-		[]string{excusedRow, lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow, violationsRow})
+		[]string{excusedRow, lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow, hiddenByStrayRow, violationsRow})
 
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
