@@ -55,7 +55,7 @@ func (h hold) releasedOn(p proof) hold {
 var restart = amnesties{{span: span{100, 110}}}
 
 func TestTheCheckerJudgesWhoHeldALockWhen(t *testing.T) {
-	vanish := func(h *hold) { h.Vanished = true }
+	vanish := func(h *hold) { h.Vanished = h.Until }
 	resume := func(h *hold) { h.Resumes = "detached" }
 	outlive := func(h *hold) { h.Outlived = h.Until + 2 }
 	slowRestart := amnesties{{span{100, 110}, 10}}
@@ -85,9 +85,10 @@ func TestTheCheckerJudgesWhoHeldALockWhen(t *testing.T) {
 		"an old fence seen late":   {holds: []hold{held(1, 5, 6).fenced(2), held(1, 7, 3).fenced(1)}},
 		"a restart lowers a fence": {[]hold{held(1, 91, 92).fenced(2), held(1, 112, 113).fenced(1).askedAt(111)}, restart, []rule{fenceOrder}},
 
-		"a key that went early":   {holds: []hold{held(1, 1, 2).with(vanish)}, want: []rule{vanished}},
-		"a key that was revoked":  {holds: []hold{held(1, 1, 3).with(vanish).revokedAt(2)}},
-		"a key lost in a restart": {[]hold{held(1, 99, 105).with(vanish)}, restart, nil},
+		"a key that went early":         {holds: []hold{held(1, 1, 2).with(vanish)}, want: []rule{vanished}},
+		"a key that was revoked":        {holds: []hold{held(1, 1, 3).with(vanish).revokedAt(2)}},
+		"a key lost during its release": {[]hold{held(1, 95, 99).with(func(h *hold) { h.Vanished = 102 })}, restart, nil},
+		"a key lost in a restart":       {[]hold{held(1, 99, 105).with(vanish)}, restart, nil},
 
 		"one Resume wins":           {holds: []hold{held(1, 1, 2), held(1, 2, 3).with(resume)}},
 		"two Resumes win, in turns": {holds: []hold{held(1, 1, 2).with(resume), held(1, 3, 4).with(resume)}, want: []rule{twoWinners}},

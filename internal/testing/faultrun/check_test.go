@@ -187,8 +187,8 @@ func fencesThatFell(holds []hold) (found []breach) {
 // vanishings finds the holds that were open to an overlap, whether or not anyone took the chance.
 func vanishings(holds []hold) (found []breach) {
 	for _, h := range holds {
-		if h.Vanished && h.Revoked == 0 {
-			found = append(found, breach{vanished, h.Until, []hold{h}})
+		if h.Vanished != 0 && h.Revoked == 0 {
+			found = append(found, breach{vanished, h.Vanished, []hold{h}})
 		}
 	}
 	return found

@@ -35,7 +35,9 @@ func (t *turn) handOver() {
 	case t.quorum():
 		old.Until = leaseEnd // a Resume that fails there leaves the hold as it was
 	case allRefused:
-		old.Vanished = now() < leaseEnd
+		if refused := now(); refused < leaseEnd {
+			old.Vanished = refused
+		}
 	}
 	// In any other case a swap may have happened unseen, and its new token is then released.
 	old.write()

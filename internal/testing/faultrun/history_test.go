@@ -37,11 +37,11 @@ type hold struct {
 	Outlived  instant `json:",omitempty"` // when its context was last seen alive after ValidUntil
 	Releasing instant `json:",omitempty"` // just before Release was called
 	Returned  instant `json:",omitempty"` // just after Release returned
+	Vanished  instant `json:",omitempty"` // when its holder heard that Redis had disowned it, if the lease had time to run
 
 	Overdue  bool `json:",omitempty"` // ValidUntil had passed when Release was called
 	Released bool `json:",omitempty"` // Release returned nil
 	Lost     bool `json:",omitempty"` // Release returned ErrLost
-	Vanished bool `json:",omitempty"` // Redis disowned it while the lease had time to run
 
 	// The holder cannot know these. The run adds them before it judges.
 	Revoked instant `json:"-"` // just before the operator asked to revoke it

@@ -3,6 +3,7 @@
 package faultrun
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/lualock/lualock"
@@ -21,7 +22,8 @@ const (
 
 	// The jobs are slow enough for six configurations to share one core under the race
 	// detector. In a soak, the brisk ones rest and work for this many times less.
-	soakSpeedUp = 25
+	soakSpeedUp = 10
+	crowdNames  = 16
 )
 
 // names are those whose masters the faults choose. They are in the slots of all three masters of a new Cluster.
@@ -69,6 +71,16 @@ var allJobs = []job{
 	{title: "nested", ways: []func(*turn){(*turn).nest}, names: []string{"outer", "inner"}, ttl: shortTTL, rest: 600 * ms, work: 500 * ms, revokeIn: 20},
 	{title: "handover", ways: []func(*turn){(*turn).handOver}, names: []string{"baton"}, ttl: shortTTL, rest: 600 * ms, work: 300 * ms},
 	{title: expiringJob, ways: anyWay, names: []string{"expiring", "expiring-inner"}, ttl: tinyTTL, rest: 1500 * ms, work: tinyTTL, expires: true},
+}
+
+// crowd is what a soak adds: quick holds on many names at once, as in a busy service.
+// Their commands share writes, so they also cost the least CPU for each hold.
+func crowd() (jobs []job) {
+	for i := range crowdNames {
+		name := fmt.Sprint("crowd ", i)
+		jobs = append(jobs, job{title: name, ways: single, names: []string{name}, ttl: shortTTL, rest: ms, work: ms, revokeIn: 500})
+	}
+	return jobs
 }
 
 // needsOneServer reports whether the job uses something that a quorum does not offer.

@@ -32,16 +32,19 @@ func (w *witness) write() { w.journal.write(entry{Hold: &w.hold}) }
 func (w *witness) look() time.Time {
 	validUntil := w.lock.ValidUntil()
 	if !validUntil.Equal(w.leaseEnd) {
-		w.Vanished = w.Vanished || w.withinLease(validUntil)
+		w.noteLoss(validUntil)
 		w.leaseEnd, w.Until = validUntil, instantOf(validUntil)
 		w.write()
 	}
 	return validUntil
 }
 
-// withinLease asks the wall clock too, since the library ends a lease when either clock says so.
-func (w *witness) withinLease(t time.Time) bool {
-	return t.Before(w.leaseEnd) && t.Round(0).Before(w.leaseEnd.Round(0))
+// noteLoss marks the hold as vanished if t is within the lease. It asks the wall
+// clock too, since the library ends a lease when either clock says so.
+func (w *witness) noteLoss(t time.Time) {
+	if w.Vanished == 0 && t.Before(w.leaseEnd) && t.Round(0).Before(w.leaseEnd.Round(0)) {
+		w.Vanished = instantOf(t)
+	}
 }
 
 // stopTrusting comes before the release, which the worker may not outlive.
@@ -58,7 +61,9 @@ func (w *witness) stopTrusting() {
 func (w *witness) noteRelease() error {
 	err := w.lock.Release()
 	w.Returned, w.Released, w.Lost = now(), err == nil, errors.Is(err, lualock.ErrLost)
-	w.Vanished = w.Vanished || w.Lost && w.withinLease(time.Now())
+	if w.Lost {
+		w.noteLoss(time.Now())
+	}
 	w.write()
 	if !w.Released && !w.Lost && !errors.Is(err, lualock.ErrUnavailable) {
 		w.journal.fail(w.Releasing, "%v", err)

@@ -54,6 +54,9 @@ func (o orders) jobs() (jobs []job) {
 		}
 		jobs = append(jobs, j)
 	}
+	if o.Soak && !o.quorum() {
+		jobs = append(jobs, crowd()...)
+	}
 	return jobs
 }
 
