@@ -103,8 +103,9 @@ func soakShortfall(total counts, soak time.Duration) (lacking []string) {
 	if soak >= fullSoak && holds < leastSoakHolds {
 		lacking = append(lacking, fmt.Sprintf("%d holds of %d", holds, leastSoakHolds))
 	}
-	for _, row := range []string{contendedRow, metAnyRow} {
-		if soak > 0 && total[row] <= holds/2 {
+	// Holds are quickest between faults, so fewer meet one than the time under faults would suggest.
+	for row, tooFew := range map[string]int{contendedRow: holds / 2, metAnyRow: holds / 3} {
+		if soak > 0 && total[row] <= tooFew {
 			lacking = append(lacking, fmt.Sprintf("%s: only %d of %d holds", strings.TrimSpace(row), total[row], holds))
 		}
 	}

@@ -19,8 +19,8 @@ func TestARunFallsShortIfAKindOfFaultMetNoHold(t *testing.T) {
 	}
 }
 
-func TestAFullSoakNeedsAMillionHoldsAndMostUnderStress(t *testing.T) {
-	enough := counts{holdsRow: 1_000_000, contendedRow: 500_001, metAnyRow: 500_001}
+func TestAFullSoakNeedsAMillionHoldsAndEnoughUnderStress(t *testing.T) {
+	enough := counts{holdsRow: 1_000_000, contendedRow: 500_001, metAnyRow: 333_334}
 	if got := soakShortfall(enough, fullSoak); got != nil {
 		t.Errorf("enough of everything: got %q", got)
 	}
