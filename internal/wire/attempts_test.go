@@ -36,9 +36,10 @@ func TestOnlyAnAttemptWithNoReplyCountsAsUnanswered(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
 			r := scripted(t, func(_, command string) (any, error) {
-				if command == "CLUSTER" {
+				switch command {
+				case "CLUSTER":
 					return nil, redis.Error("ERR This instance has cluster support disabled")
-				} else if command == "GET" {
+				case "GET":
 					return nil, nil
 				}
 				time.Sleep(time.Millisecond) // all three have been written by then

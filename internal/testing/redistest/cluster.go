@@ -32,7 +32,9 @@ func StartCluster(t testing.TB, o TopologyOptions) *Cluster {
 	c.Servers = c.startMembers(6, config, "--cluster-enabled", "yes")
 	for i, s := range c.Servers {
 		c.ids[s] = s.Do("CLUSTER", "MYID").(string)
-		s.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
+		// A replica goes on to speak with its master's epoch. If that were lower
+		// than its own, Valkey could ignore its messages as stale for good.
+		s.Do("CLUSTER", "SET-CONFIG-EPOCH", len(c.Servers)-i)
 	}
 	for i, master := range c.Servers[:3] {
 		args := []any{"ADDSLOTS"}
