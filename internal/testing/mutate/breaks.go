@@ -81,7 +81,7 @@ var handOffBreaks = []mutation{
 		"return !t.shared && !t.fence && t.replicas == 0 && !t.fixed", "return !t.fence && t.replicas == 0 && !t.fixed",
 		behaviour("AShareLastsAsLongAsItIsTrustedWhoeverHandsItOver")},
 	{"a hand-off to an earlier refresh is believed", "wait.go",
-		"refresh == p.refresh {", "refresh <= p.refresh {",
+		"refresh == p.refresh {", "refresh > 0 && refresh <= p.refresh {",
 		behaviour("AMessageForAnEarlierRefreshIsNotBelieved")},
 	{"a hand-off to a repeated refresh is believed", "internal/protocol/attempts.go",
 		"!r.Answer.Queued || r.InDoubt()", "!r.Answer.Queued",
