@@ -21,17 +21,23 @@ const (
 	// when a live majority names another with a lower epoch. A lower epoch is usually
 	// out of date, but Sentinels that are set up afresh count from 0 again.
 	viewLifetime = 30 * time.Second
+	// settlingTime is how long a Sentinel must keep to a view before it counts in that majority.
+	// One that has just restarted repeats what it knew before, until the others tell it better.
+	settlingTime = 10 * time.Second
 )
 
 // view is the master that one Sentinel named, and when.
 type view struct {
 	master string
 	heard  time.Time
+	since  time.Time // it has named this master from then on, without a break
 }
 
 // isLive reports whether the Sentinel still stands by its view. One that lives answers at every
 // heartbeat. One that is dead or cut off might have learnt better by now, so it has no say.
 func (v view) isLive(now time.Time) bool { return now.Sub(v.heard) < 2*sentinelHeartbeat }
+
+func (v view) isSettled() bool { return v.heard.Sub(v.since) >= settlingTime }
 
 // sentinels is the topology of a master that Sentinels watch. It listens to all
 // of them, since any one may be dead or cut off, and believes the highest epoch.
@@ -167,7 +173,11 @@ func (s *sentinels) heard(addr, master string, epoch uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, former := time.Now(), s.master
-	s.views[addr] = view{master, now}
+	since := now
+	if last := s.views[addr]; last.master == master && last.isLive(now) {
+		since = last.since
+	}
+	s.views[addr] = view{master: master, heard: now, since: since}
 	switch {
 	case former == "":
 		s.trustAt = now.Add(secondOpinion)
@@ -186,7 +196,7 @@ func (s *sentinels) heard(addr, master string, epoch uint64) {
 func (s *sentinels) majorityNames(master string, now time.Time) bool {
 	n := 0
 	for _, v := range s.views {
-		if v.master == master && v.isLive(now) {
+		if v.master == master && v.isLive(now) && v.isSettled() {
 			n++
 		}
 	}

@@ -16,6 +16,9 @@ import (
 // sentinelMemory is a little more than the 30 s for which a client keeps a master that no Sentinel names any more.
 const sentinelMemory = 36 * time.Second
 
+// catchingUp is the longest that a restarted Sentinel is made to repeat what it knew before.
+const catchingUp = 4 * time.Second
+
 func startSentinel(t *testing.T) *deployment {
 	s := redistest.StartSentinel(t, redistest.TopologyOptions{})
 	d := &deployment{
@@ -58,6 +61,7 @@ func startSentinel(t *testing.T) *deployment {
 
 // misleadWorker fails over while one Sentinel is dead and another tells one worker
 // nothing new. Once every worker has followed, the third goes silent for that worker.
+// At the end the dead one comes back with its old view, which makes a brief stale majority.
 // The old master stays a master, so a worker that went back to it would be a second holder.
 func misleadWorker(s *redistest.Sentinel, silence time.Duration) func(*run, *rand.Rand) {
 	return func(r *run, random *rand.Rand) {
@@ -68,10 +72,10 @@ func misleadWorker(s *redistest.Sentinel, silence time.Duration) func(*run, *ran
 		sentinelsUser := old.AdminLogin().Username()
 		old.Do("ACL", "SETUSER", sentinelsUser, "-replicaof", "-slaveof")
 		defer old.Do("ACL", "SETUSER", sentinelsUser, "+@all")
-		victim.proxies[stale].OnCommand(repeatView(stale, victim.proxies[old].Addr))
+		oldView := repeatView(stale, victim.proxies[old].Addr)
+		victim.proxies[stale].OnCommand(oldView)
 		defer victim.proxies[stale].OnCommand(nil)
 		dead.Kill()
-		defer dead.Restart()
 
 		s.Failover()
 		r.awaitDeparture(old)
@@ -79,6 +83,11 @@ func misleadWorker(s *redistest.Sentinel, silence time.Duration) func(*run, *ran
 		victim.proxies[informed].Blackhole()
 		defer victim.proxies[informed].Heal()
 		time.Sleep(silence)
+
+		victim.proxies[dead].OnCommand(oldView)
+		defer victim.proxies[dead].OnCommand(nil)
+		dead.Restart()
+		time.Sleep(min(silence, catchingUp))
 	}
 }
 
