@@ -104,6 +104,7 @@ func TestTheCheckerJudgesWhoHeldALockWhen(t *testing.T) {
 func TestTheCheckerJudgesANilFromRelease(t *testing.T) {
 	revoked, rival := held(1, 1, 9).revokedAt(2), held(1, 3, 4)
 	forgotten, lateRival := held(1, 99, 115), held(1, 111, 112)
+	survivor, doomedRival := held(1, 99, 200), held(1, 103, 105)
 	share := held(2, 1, 9).revokedAt(2).releasedOn(confirmed)
 	tooLate := func(h *hold) { h.Overdue = true }
 	stray := func(h *hold) { h.Stray = true }
@@ -123,6 +124,21 @@ func TestTheCheckerJudgesANilFromRelease(t *testing.T) {
 		"a lost reply, retaken": {madeUp{holds: []hold{revoked.releasedOn(lostReply), rival}}, []string{lostReplyRow, hiddenByLostReplyRow}},
 		"a replaced master says released": {
 			madeUp{[]hold{forgotten.releasedOn(confirmed), lateRival}, restart, nil}, []string{hiddenByLostWriteRow},
+		},
+		"a hold outlasts a rival that was lost": {
+			madeUp{[]hold{survivor.releasedOn(confirmed), doomedRival}, restart, nil}, []string{hiddenByLostWriteRow},
+		},
+		"a lost rival excuses no later one": {
+			madeUp{[]hold{survivor.releasedOn(confirmed), doomedRival, held(1, 150, 155)}, restart, []rule{overlap}}, []string{hiddenByLostWriteRow},
+		},
+		"a lost rival excuses no revocation": {
+			madeUp: madeUp{[]hold{survivor.revokedAt(140).releasedOn(confirmed), doomedRival}, restart, []rule{hiddenLoss}},
+		},
+		"a lost rival excuses no nil that the servers did not give": {
+			madeUp: madeUp{[]hold{survivor.releasedOn(noProof), doomedRival}, restart, []rule{hiddenLoss}},
+		},
+		"a rival that outlasts a restart was not lost in it": {
+			madeUp: madeUp{[]hold{survivor.releasedOn(confirmed), held(1, 103, 150)}, restart, []rule{overlap, hiddenLoss}},
 		},
 		"a late acquire takes a revoked lock back": {
 			madeUp{holds: []hold{revoked.releasedOn(confirmed).with(stray), rival}}, []string{hiddenByStrayRow},

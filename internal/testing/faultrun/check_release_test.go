@@ -29,6 +29,10 @@ func (v *verdict) checkReleases(holds []hold, a amnesties) {
 		case wasRetaken && h.Proof == confirmed && a.excuse(b):
 			// A replaced master still had the hold, or a quorum had two majorities.
 			v.counts[hiddenByLostWriteRow]++
+		case wasRetaken && h.Proof == confirmed && h.Revoked == 0 && a.coverNewcomer(b):
+			// The rival's grant was the lost write, and this hold was renewed long after.
+			// It was trusted throughout, so any later rival is judged as an overlap.
+			v.counts[hiddenByLostWriteRow]++
 		case wasRetaken && h.Proof == confirmed && h.Revoked != 0 && h.Stray:
 			// The stray took the lock back for the token, once the other holder had gone.
 			v.counts[hiddenByStrayRow]++
@@ -38,6 +42,12 @@ func (v *verdict) checkReleases(holds []hold, a amnesties) {
 			v.violations = append(v.violations, breach{unconfirmed, h.Releasing, []hold{h}})
 		}
 	}
+}
+
+// coverNewcomer reports whether a lost write can explain all of the hold that made a retaking.
+func (a amnesties) coverNewcomer(retaking breach) bool {
+	newcomer := retaking.holds[len(retaking.holds)-1]
+	return a.cover(newcomer, newcomer.safeUntil())
 }
 
 // retakings finds the holds whose room was given to someone else before they were
