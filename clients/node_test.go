@@ -95,7 +95,7 @@ func TestNodePackageWorksOutsideTheCheckout(t *testing.T) {
 		npm("install", "--prefix", app, "--legacy-peer-deps", "--no-audit", tarballs[0])
 
 		installed := filepath.Join(app, "node_modules", "lualock")
-		for _, file := range []string{"scripts/acquire.lua", "scripts/extend.lua", "scripts/release.lua", "LICENSE"} {
+		for _, file := range []string{"scripts/acquire.lua", "scripts/extend.lua", "scripts/release.lua", "scripts/resume.lua", "LICENSE"} {
 			if !bytes.Equal(read(t, installed, file), read(t, "..", file)) {
 				t.Errorf("the installed %s differs from the project's", file)
 			}

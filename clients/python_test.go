@@ -118,6 +118,7 @@ print(lualock.Client(redis.Redis.from_url(sys.argv[1])).try_acquire("job").token
 		for installed, original := range map[string]string{
 			"lualock/scripts/acquire.lua": "../scripts/acquire.lua",
 			"lualock/scripts/extend.lua":  "../scripts/extend.lua",
+			"lualock/scripts/resume.lua":  "../scripts/resume.lua",
 			"lualock/scripts/release.lua": "../scripts/release.lua",
 			"lualock/py.typed":            "python/src/lualock/py.typed",
 		} {

@@ -48,6 +48,32 @@ func TestExtendAndReleaseWorkWithMemoryFull(t *testing.T) {
 	})
 }
 
+func TestResumeWorksWithMemoryFull(t *testing.T) {
+	for kind, limit := range kinds {
+		t.Run(kind, func(t *testing.T) {
+			r := newRig(t)
+			r.take("a", limit)
+			r.fillMemory()
+			r.expect(1, "resume", nameOnly, "b", tick, "a")
+			r.holders(map[string]int64{"b": 1})
+		})
+	}
+}
+
+// A waiter may start on the message. If it still had its place, the lock could be handed to it twice.
+func TestNoMessageGoesToAWaiterThatStillHasItsPlace(t *testing.T) {
+	r := newRig(t)
+	r.take("a", exclusive)
+	r.wait("b", exclusive, place)
+	r.expect(1, "release", nameOnly, "a")
+	r.deny("hdel")
+	if _, err := r.try("acquire", withQueue, "c", lease); err == nil {
+		t.Fatal("the script ran to its end, so HDEL is not denied")
+	}
+	r.equal("queue", r.look().Queue, []string{"b"})
+	r.equal("messages", len(r.messages()), 0)
+}
+
 func TestHandOffWorksWithMemoryFull(t *testing.T) {
 	for holderKind, holderLimit := range kinds {
 		for waiterKind, waiterLimit := range kinds {

@@ -186,8 +186,13 @@ if KEYS[2] and not fence then return refuse('the fence key holds something else'
 
 local ms_left = details and redis.call('PTTL', KEYS[1])
 
--- The grant overwrites an exclusive hold, but an old share has to be removed.
-if lock.kind == 'shared' and not moved_already then redis.call('ZREM', KEYS[1], old_token) end
+if lock.kind == 'shared' and not moved_already then
+  redis.call('ZREM', KEYS[1], old_token)
+elseif not moved_already then
+  -- The grant below overwrites an exclusive hold. A server whose memory is full accepts that only
+  -- after another write, so the old hold is renewed first.
+  grant(lock, old_token, tonumber(ttl))
+end
 grant(lock, token, tonumber(ttl), lock.limit)
 if fence then redis.call('SET', KEYS[2], digits(fence), 'PX', FENCE_TTL_MS) end
 return details and {1, fence or 0, ms_left} or {1, fence}

@@ -8,7 +8,7 @@
 -- Reply    1: released; 0: not the owner
 --
 -- Code generated from lualock's scripts/src/release.lua by make generate. DO NOT EDIT.
--- Shared functions must come before their use, so the script's own decision starts at line 265.
+-- Shared functions must come before their use, so the script's own decision starts at line 266.
 
 -- Most releases end an exclusive hold that nobody waits for. This fast path comes first, because
 -- Lua builds the functions below again on every call that reaches them. It reads with MGET, which
@@ -252,12 +252,13 @@ local function serve_queue(lock, queue, caller_token)
       -- The waiter may have died since it last refreshed its place. Its hold lasts no longer than
       -- the place would have, so all dead waiters together delay the queue by one place's time.
       grant(lock, first, math.min(place.left, place.ttl), place.limit)
-      -- An ACL may forbid the channel, and pcall lets the hand-off finish all the same. The waiter
-      -- then learns of its hold the next time that it asks.
-      if place.channel ~= '' then redis.pcall('PUBLISH', place.channel, place.message) end
     end
     -- The waiter leaves only after its grant, so it still has its place if the grant fails.
     leave_queue(queue, first)
+    -- The message comes last, so that a waiter which starts on it has no place any more.
+    -- An ACL may forbid the channel, and pcall lets the hand-off finish all the same. The waiter
+    -- then learns of its hold the next time that it asks.
+    if place.left > 0 and place.channel ~= '' then redis.pcall('PUBLISH', place.channel, place.message) end
   end
   return false
 end
