@@ -83,11 +83,14 @@ func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 		if p != nil {
 			req.Place = p.nextRefresh()
 		}
+		before := cl.state
 		call := cl.client.store.Acquire(req)
 		r := send(ctx, cl, &call, protocol.FootprintOf)
 		switch {
 		case r.Err != nil:
 			return grant{}, r.Err
+		case p != nil && protocol.KeptPlace(r, before != untouched):
+			return cl.moveToNewToken(ctx)
 		case r.Answer.Granted:
 			return cl.accept(r)
 		}

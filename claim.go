@@ -10,8 +10,8 @@ import (
 )
 
 // claim is one caller's attempt to get a lock, from its first request until it
-// becomes a Lock or is withdrawn. The caller's goroutine owns it. Every request
-// carries the same token, so a repeated one finds its own grant and not a rival's.
+// becomes a Lock or is withdrawn. The caller's goroutine owns it. Its requests
+// carry one token, so a repeated one finds its own grant and not a rival's.
 type claim struct {
 	client *Client
 	verb   string // "acquire" or "resume", for errors
@@ -41,8 +41,8 @@ const (
 	untouched claimState = iota
 	// present: the server may have a hold or a place. Asking again finds it.
 	present
-	// partial: a grant may be on too few servers, as after any refusal by a quorum.
-	// Withdraw it before asking again.
+	// partial: a grant may be on too few servers, as after any refusal by a quorum, or
+	// on its way from an old token. Withdraw it before asking again.
 	partial
 	// abandoned: the caller stopped waiting for a request. The claim can only be withdrawn.
 	abandoned
@@ -57,6 +57,7 @@ type grant struct {
 	validUntil time.Time
 	renewAt    time.Time
 	fence      int64
+	oldToken   Token // it may still have a place in the queue; see moveToNewToken
 }
 
 // newClaim returns a claim that must be passed to finish. It returns a value, so

@@ -33,6 +33,10 @@ func (l *Lock) release(minHold time.Duration) error {
 		return nil // the hold now belongs to whoever has the token
 	}
 
+	if l.oldToken != "" {
+		// The queue may be in reach again, and the release would then hand the lock to a place that nobody watches.
+		l.client.withdrawOld(l.values, l.name, l.oldToken)
+	}
 	req := protocol.ReleaseRequest{Name: l.name, Token: string(l.token), TrustedUntil: validUntil}
 	if minHold > 0 {
 		req.KeepUntil = l.granted.Add(minHold)

@@ -50,6 +50,13 @@ func RefreshedAt(r Result[Verdict]) time.Time {
 	return r.Sent
 }
 
+// KeptPlace reports whether an acquire that asked for a Place was granted, and may have left
+// that place in the queue. A grant removes it, unless the request had to go without the queue.
+// placedBefore says whether an earlier request may have taken a place for the token.
+func KeptPlace(r Result[Verdict], placedBefore bool) bool {
+	return r.Answer.Granted && r.FellBack && (placedBefore || r.InDoubt())
+}
+
 // Freed reports whether a release ended a hold that was trusted until the given time.
 //
 // A release that finds no hold usually means that the lock was lost. But if an

@@ -40,6 +40,29 @@ func TestWhatTheAttemptsOfAnAcquireMean(t *testing.T) {
 	}
 }
 
+func TestWhenAGrantMayKeepItsPlace(t *testing.T) {
+	withoutQueue := func(a Attempts) Attempts {
+		a.FellBack = true
+		return a
+	}
+	granted := Verdict{Granted: true}
+	for name, c := range map[string]struct {
+		result             Result[Verdict]
+		placedBefore, want bool
+	}{
+		"with the queue":            {Result[Verdict]{granted, nil, lostInTime}, true, false},
+		"never placed":              {Result[Verdict]{granted, nil, withoutQueue(sentOnce)}, false, false},
+		"placed before":             {Result[Verdict]{granted, nil, withoutQueue(sentOnce)}, true, true},
+		"after a lost reply":        {Result[Verdict]{granted, nil, withoutQueue(lostInTime)}, false, true},
+		"after a failure halfway":   {Result[Verdict]{granted, nil, withoutQueue(refused)}, false, true},
+		"refused without the queue": {Result[Verdict]{Verdict{}, nil, withoutQueue(sentOnce)}, true, false},
+	} {
+		if got := KeptPlace(c.result, c.placedBefore); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func TestWhatTheAttemptsOfAReleaseOrAReapMean(t *testing.T) {
 	for name, c := range map[string]struct {
 		result                             Result[bool]

@@ -60,6 +60,8 @@ type Attempts struct {
 	// MayHaveWritten is true if an attempt ended in an error that can come
 	// after a write. Redis does not undo the writes of a script that fails.
 	MayHaveWritten bool
+	// FellBack is true if the server refused the request's Args, and its Fallback was used.
+	FellBack bool
 }
 
 // InDoubt reports whether an attempt may have changed something that the reply does not tell of.

@@ -29,7 +29,7 @@ func (r *Router) settle(addr string, c *call) {
 		// The pipe's server is no longer a master. If the whole Router is closed, dispatch fails the call.
 		r.dispatch(c)
 	case c.Fallback != nil && refusesArgs(code):
-		c.Args, c.Fallback = c.Fallback(c.Args), nil
+		c.Args, c.Fallback, c.FellBack = c.Fallback(c.Args), nil, true
 		r.dispatch(c)
 	case code == "CROSSSLOT":
 		c.fail(fmt.Errorf("%w: on a Cluster, a name with braces needs a hash tag for this, as in {tag}:name: %w", errors.ErrUnsupported, err))

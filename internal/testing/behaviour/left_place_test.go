@@ -1,0 +1,189 @@
+package behaviour_test
+
+// A waiter that gets the lock while the queue is out of reach leaves its place behind. If
+// the hold had that place's token, a hand-off could give a revoked lock back to its holder.
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/lualock/lualock"
+	. "github.com/lualock/lualock/internal/testing/harness"
+	"github.com/lualock/lualock/internal/testing/redistest"
+)
+
+func TestAPlaceLeftInAMigrationDoesNotHideARevocation(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t, redistest.TopologyOptions{})
+	c, name := Open(t, cluster.URL()), "{left}"
+	first := Acquire(t, c, name)
+	waiter := Enqueue(ctx, t, c, name)
+	m := cluster.BeginMigration(name, elsewhere(cluster, name))
+	m.MoveKeys(name)
+	OK(t, first.Release())
+	l := Granted(t, waiter)
+
+	OK(t, c.Revoke(ctx, name, l.Token()))
+	rival, err := c.TryAcquire(ctx, name)
+	OK(t, err)
+	m.Finish()
+	OK(t, rival.Release())
+	Is(t, l.Release(), lualock.ErrLost)
+}
+
+// cutOff is a client whose ACL stops letting it use the queue of the lock "job".
+type cutOff struct {
+	*lualock.Client
+	server *redistest.Server
+	proxy  *redistest.Proxy
+	holder *lualock.Lock
+}
+
+// newCutOff returns a client that can still use the queue, while another one holds the lock.
+func newCutOff(t *testing.T) *cutOff {
+	s := Server(t)
+	c := &cutOff{server: s, proxy: redistest.NewProxy(t, s.Addr), holder: Acquire(t, Open(t, s.URL()), "job")}
+	url := strings.Replace(user(s, "~* allchannels +@all"), s.Addr, c.proxy.Addr, 1)
+	c.Client = Open(t, url, lualock.WithCommandTimeout(Patience))
+	// So that each call is one command.
+	for _, source := range Scripts() {
+		s.Do("SCRIPT", "LOAD", source)
+	}
+	return c
+}
+
+func (c *cutOff) denyQueue() {
+	c.server.Do("ACL", "SETUSER", "app", "resetkeys", "~job", "~job:lualock:fence*")
+}
+func (c *cutOff) allowQueue() { c.server.Do("ACL", "SETUSER", "app", "allkeys") }
+
+// freeUnseen frees the lock without a hand-off, as an expiry does.
+func (c *cutOff) freeUnseen() { c.server.Do("DEL", "job") }
+
+func (c *cutOff) isFree(t *testing.T) {
+	t.Helper()
+	Equal(t, "keys of the lock", c.server.Do("EXISTS", "job"), any(int64(0)))
+}
+
+func TestAPlaceLeftBehindDoesNotHideARevocation(t *testing.T) {
+	for kind, opt := range map[string]lualock.Option{
+		"exclusive": lualock.WithLabel("exclusive"),
+		"fenced":    lualock.WithFence(),
+		"semaphore": lualock.WithSemaphore(2),
+	} {
+		t.Run(kind, func(t *testing.T) {
+			c := newCutOff(t)
+			waiter := Enqueue(ctx, t, c.Client, "job", opt)
+			c.denyQueue()
+			c.freeUnseen()
+			l := Granted(t, waiter)
+			fence, fenced := l.Fence()
+			Equal(t, "it has a fence", fence > 0, fenced)
+
+			OK(t, c.Revoke(ctx, "job", l.Token()))
+			rival, err := c.TryAcquire(ctx, "job")
+			OK(t, err)
+			c.allowQueue()
+			OK(t, rival.Release())
+			Is(t, l.Release(), lualock.ErrLost)
+			c.isFree(t)
+		})
+	}
+}
+
+func TestAPlaceWhoseReplyWasLostDoesNotHideARevocation(t *testing.T) {
+	c := newCutOff(t)
+	var asked atomic.Int32
+	c.proxy.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) != "acquire" {
+			return redistest.Forward
+		}
+		switch asked.Add(1) {
+		case 1:
+			return redistest.CutAfter
+		case 2:
+			c.denyQueue()
+			c.freeUnseen()
+		}
+		return redistest.Forward
+	})
+	l := Acquire(t, c.Client, "job")
+	OK(t, c.Revoke(ctx, "job", l.Token()))
+	c.allowQueue()
+	_, _ = c.TryAcquire(ctx, "job") // it hands the free lock to the place
+	Is(t, l.Release(), lualock.ErrLost)
+}
+
+func TestAReleaseDoesNotHandTheLockToItsOwnOldPlace(t *testing.T) {
+	c := newCutOff(t)
+	waiter := Enqueue(ctx, t, c.Client, "job")
+	c.denyQueue()
+	c.freeUnseen()
+	l := Granted(t, waiter)
+	c.allowQueue()
+	OK(t, l.Release())
+	NoKeys(t, c.server)
+}
+
+func TestAGrantWithoutTheQueueKeepsATokenThatNeverHadAPlace(t *testing.T) {
+	c := newCutOff(t)
+	c.denyQueue()
+	waiter := AcquireLater(ctx, c.Client, "job")
+	redistest.Eventually(t, "the waiter polls", func() bool { return Count(c.proxy, "acquire") > 2 })
+	OK(t, c.holder.Release())
+	OK(t, Granted(t, waiter).Release())
+	Equal(t, "resumes", Count(c.proxy, "resume"), 0)
+}
+
+func TestAWaiterGoesOnIfItsGrantIsGoneBeforeItMoves(t *testing.T) {
+	c := newCutOff(t)
+	waiter := Enqueue(ctx, t, c.Client, "job")
+	arrived, proceed := HoldBack(t, c.proxy, "resume")
+	c.denyQueue()
+	c.freeUnseen()
+	Receive(t, arrived)
+	c.server.Do("SET", "job", "rival", "PX", time.Hour.Milliseconds())
+	c.allowQueue()
+	asked := Count(c.proxy, "acquire")
+	proceed()
+	redistest.Eventually(t, "the waiter asks again", func() bool { return Count(c.proxy, "acquire") > asked+1 })
+	Equal(t, "grants beside the rival", len(waiter), 0)
+
+	c.freeUnseen()
+	l := Granted(t, waiter)
+	HeldBy(t, c.server, l)
+	OK(t, l.Release())
+	NoKeys(t, c.server)
+}
+
+func TestAMoveThatFailsLeavesNoHoldUnderEitherToken(t *testing.T) {
+	t.Run("cancelled", func(t *testing.T) {
+		c := newCutOff(t)
+		request, cancel := context.WithCancel(ctx)
+		defer cancel()
+		waiter := Enqueue(request, t, c.Client, "job")
+		arrived, proceed := HoldBack(t, c.proxy, "resume")
+		c.denyQueue()
+		c.freeUnseen()
+		Receive(t, arrived)
+		c.allowQueue()
+		cancel()
+		Is(t, Receive(t, waiter).Err, context.Canceled)
+		proceed()
+		OK(t, c.Close())
+		NoKeys(t, c.server)
+	})
+	t.Run("refused", func(t *testing.T) {
+		c := newCutOff(t)
+		waiter := Enqueue(ctx, t, c.Client, "job")
+		Once(c.proxy, "resume", redistest.Reply("-ERR not today\r\n"))
+		c.denyQueue()
+		c.freeUnseen()
+		Mentions(t, Receive(t, waiter).Err, "not today")
+		OK(t, c.Close())
+		c.isFree(t)
+	})
+}
