@@ -27,10 +27,22 @@ function newToken(label) {
   return label ? `${uuid} ${label}` : uuid;
 }
 
-/** One token's dealings with Redis. It sends every request for that token, so none can follow its release. */
+/**
+ * Returns a new token with the same time and label.
+ * @param {string} token
+ */
+function successor(token) {
+  return token.slice(0, 15) + randomUUID().slice(15) + token.slice(36);
+}
+
+/** One caller's dealings with Redis. It sends every request for its token, so none can follow the release. */
 class Claim {
   #connection;
   #queueUsable = true;
+  #mayHavePlace = false;
+  // See #move. #moving stays set until the server has answered, so the next acquire repeats it.
+  #oldToken = '';
+  #moving = false;
   #released = false;
 
   /**
@@ -50,25 +62,60 @@ class Claim {
    * @returns {Promise<Grant | Refusal>}
    */
   async acquire(channel) {
+    if (this.#moving) return await this.#move() ?? this.#askAgain();
     const { name, ttl, fence, timeout } = this.terms;
     const withQueue = this.#queueUsable;
     const keys = [name, withQueue ? companion(name, 'queue') : name];
     if (fence) keys.push(companion(name, 'fence'));
     const args = [this.token, String(ttl)];
-    if (withQueue && timeout > 0) args.push('', String(PLACE_TTL), ...(channel ? [channel, this.token] : []));
+    const placedBefore = this.#mayHavePlace;
+    if (withQueue && timeout > 0) {
+      args.push('', String(PLACE_TTL), ...(channel ? [channel, this.token] : []));
+      this.#mayHavePlace = true;
+    }
 
     const sentAt = Moment.now();
+    let reply;
     try {
-      const reply = /** @type {[1, number?] | [0, Buffer, number, number]} */ (
+      reply = /** @type {[1, number?] | [0, Buffer, number, number]} */ (
         await scripts.acquire.run(this.#connection, keys, args, () => !this.#released));
-      if (reply[0] === 1) return { granted: true, sentAt, fence: fence ? reply[1] : undefined };
+    } catch (error) {
+      if (!withQueue || !QUEUE_REFUSALS.includes(replyCode(error))) throw error;
+      [this.#queueUsable, this.#mayHavePlace] = [false, placedBefore];
+      return this.#askAgain();
+    }
+    if (reply[0] === 0) {
       const [, holder, left, queued] = reply;
       return { granted: false, holder, remaining: left < 0 ? Infinity : left, queued: queued === 1 };
-    } catch (error) {
-      if (!withQueue || this.#released || !QUEUE_REFUSALS.includes(replyCode(error))) throw error;
-      this.#queueUsable = false;
-      return this.acquire();
     }
+    if (withQueue || !this.#mayHavePlace) return { granted: true, sentAt, fence: fence ? reply[1] : undefined };
+    [this.#mayHavePlace, this.#moving] = [false, true];
+    return this.#askAgain();
+  }
+
+  /** A reply can come after the caller has given up, and nothing may follow its release. */
+  #askAgain() {
+    if (this.#released) throw this.unavailable('acquire', undefined);
+    return this.acquire();
+  }
+
+  /**
+   * Moves a hold to a new token, or returns nothing if the hold is gone.
+   *
+   * A grant without the queue leaves the token's place there. If a hold with that token were
+   * revoked, a hand-off could give it back, and the holder would never learn of the gap.
+   * @returns {Promise<Grant | undefined>}
+   */
+  async #move() {
+    if (!this.#oldToken) [this.#oldToken, this.token] = [this.token, successor(this.token)];
+    const { name, ttl, fence } = this.terms;
+    const keys = fence ? [name, companion(name, 'fence')] : [name];
+    const args = [this.token, String(ttl), this.#oldToken];
+    const sentAt = Moment.now();
+    const reply = /** @type {[number, number?]} */ (
+      await scripts.resume.run(this.#connection, keys, args, () => !this.#released));
+    this.#moving = false;
+    return reply[0] === 1 ? { granted: true, sentAt, fence: fence ? reply[1] : undefined } : undefined;
   }
 
   /**
@@ -89,7 +136,12 @@ class Claim {
    */
   async release(deadline) {
     this.#released = true;
-    const { name } = this.terms;
+    if (this.#oldToken) {
+      // Its place would be handed the lock. The reply says nothing of the hold, so nobody waits for it.
+      this.#sendRelease(this.#connection, this.#oldToken).catch(error => {
+        process.emitWarning(`${this.subject}: an old token is left to expire: ${error}`, 'LualockWarning');
+      });
+    }
     let excused = false;
     /** @type {import('./scripts').Connection['sendCommand']} */
     const sendCommand = (args, options) => {
@@ -105,13 +157,20 @@ class Claim {
         throw error;
       });
     };
-    /** @param {Buffer[]} keys */
-    const send = keys => scripts.release.run({ sendCommand }, keys, [this.token]);
-    const reply = await this.insist('release', () => send([name, companion(name, 'queue')]).catch(error => {
-      if (!QUEUE_REFUSALS.includes(replyCode(error))) throw error;
-      return send([name]);
-    }));
+    const reply = await this.insist('release', () => this.#sendRelease({ sendCommand }, this.token));
     return reply === 1 || excused;
+  }
+
+  /**
+   * @param {Pick<import('./scripts').Connection, 'sendCommand'>} connection
+   * @param {string} token
+   */
+  #sendRelease(connection, token) {
+    const { name } = this.terms;
+    return scripts.release.run(connection, [name, companion(name, 'queue')], [token]).catch(error => {
+      if (!QUEUE_REFUSALS.includes(replyCode(error))) throw error;
+      return scripts.release.run(connection, [name], [token]);
+    });
   }
 
   /**

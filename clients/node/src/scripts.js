@@ -56,6 +56,6 @@ function companion(name, kind) {
 
 /** @param {string} verb */
 const load = verb => new Script(join(__dirname, '..', 'scripts', `${verb}.lua`));
-const scripts = { acquire: load('acquire'), extend: load('extend'), release: load('release') };
+const scripts = { acquire: load('acquire'), extend: load('extend'), release: load('release'), resume: load('resume') };
 
 module.exports = { Script, companion, replyCode, scripts };

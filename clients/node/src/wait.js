@@ -32,6 +32,8 @@ function held(claim, { holder, remaining }) {
  */
 async function waitForGrant(claim, subscriber) {
   const { ttl, timeout, signal } = claim.terms;
+  // Hints name the first token. A claim changes its token only once it has stopped using the queue.
+  const { token } = claim;
   signal?.throwIfAborted();
   const giveUpAt = performance.now() + (timeout || COMMAND_TIMEOUT);
   /** @type {import('./claim').Refusal | undefined} */
@@ -43,7 +45,7 @@ async function waitForGrant(claim, subscriber) {
 
   try {
     do {
-      const hint = subscriber.nextHint(claim.token);
+      const hint = subscriber.nextHint(token);
       const { channel } = subscriber;
       let answer;
       try {
@@ -86,7 +88,7 @@ async function waitForGrant(claim, subscriber) {
     signal?.throwIfAborted();
     throw refusal ? held(claim, refusal) : claim.unavailable('acquire', fault);
   } finally {
-    subscriber.forget(claim.token);
+    subscriber.forget(token);
     // If this fails too, the place or the lease expires, and the caller needs the first error more.
     if (mustRelease) await until(claim.release().catch(() => {}), performance.now() + LEAVE_GRACE);
   }

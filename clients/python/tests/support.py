@@ -30,7 +30,7 @@ Hook = Callable[[str, Callable[[], None]], None]
 
 
 def verb(command: tuple[Any, ...]) -> str:
-    for script in ("acquire", "extend", "release"):
+    for script in ("acquire", "extend", "release", "resume"):
         if len(command) > 1 and command[1] in _protocol.load(script):
             return script
     return command[0]
@@ -53,7 +53,7 @@ class ServerTest(unittest.TestCase):
     def setUp(self) -> None:
         self.redis = self.connect()
         self.redis.flushall()
-        for script in ("acquire", "extend", "release"):
+        for script in ("acquire", "extend", "release", "resume"):
             self.redis.script_load(_protocol.load(script)[0])
         self.locks = self.client()
 

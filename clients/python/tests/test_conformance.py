@@ -24,7 +24,8 @@ def published(script: str) -> tuple[bytes, bytes]:
 class ConformanceTest(ServerTest):
     def test_packaged_scripts_are_the_published_ones(self) -> None:
         copies = sorted(PACKAGED.iterdir())
-        self.assertEqual([copy.stem for copy in copies], ["acquire", "extend", "release"])
+        stems = [copy.stem for copy in copies]
+        self.assertEqual(stems, ["acquire", "extend", "release", "resume"])
         for copy in copies:
             self.assertEqual(copy.read_bytes(), (SCRIPTS / copy.name).read_bytes(), copy.name)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import redis
 
 from ._errors import HeldError, InvalidError, LostError
-from ._lock import Lock, log
-from ._protocol import Claim
+from ._lock import Lock
+from ._protocol import Claim, log
 from ._server import Server
 from ._terms import DEFAULT_TTL, lease_seconds, name_bytes, new_token, wait_seconds
 from ._wait import wait_for_grant

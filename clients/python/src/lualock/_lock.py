@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 import time
 from types import TracebackType
@@ -11,14 +10,12 @@ import redis
 
 from ._clock import CLOCK_CHECK, Moment
 from ._errors import LostError
-from ._protocol import Claim, Granted
+from ._protocol import Claim, Granted, log
 from ._server import RESEND_PAUSE, Server, resending, went_unanswered
 from ._terms import lease_seconds, wait_seconds
 
 # The part of a lease that we rely on. The rest is the margin.
 TRUSTED = 0.9
-
-log = logging.getLogger("lualock")
 
 
 class Lock:

@@ -59,3 +59,9 @@ def new_token(label: str) -> bytes:
     random = secrets.randbits(12) << 64 | secrets.randbits(62)
     unique = uuid.UUID(int=epoch_ms << 80 | version | variant | random)
     return (f"{unique} {label}" if label else str(unique)).encode()
+
+
+def successor(token: bytes) -> bytes:
+    """Returns a new token with the same time and label."""
+    time_end, uuid_end = len("00000000-0000"), 36
+    return token[:time_end] + new_token("")[time_end:] + token[uuid_end:]
