@@ -75,6 +75,7 @@ func TestTheCheckerJudgesWhoHeldALockWhen(t *testing.T) {
 		"overlap before a revocation": {holds: []hold{held(1, 1, 9).revokedAt(5), held(1, 4, 6)}, want: []rule{overlap}},
 
 		"overlap before a restart":             {[]hold{held(1, 90, 99), held(1, 95, 99)}, restart, []rule{overlap}},
+		"overlap from before a restart":        {[]hold{held(1, 90, 105), held(1, 95, 105)}, restart, []rule{overlap}},
 		"overlap around a restart":             {[]hold{held(1, 99, 119), held(1, 111, 130)}, restart, nil},
 		"overlap outlasting a restart":         {[]hold{held(1, 99, 121), held(1, 111, 130)}, restart, []rule{overlap}},
 		"both asked for after a restart":       {[]hold{held(1, 112, 115).askedAt(111), held(1, 113, 116).askedAt(111)}, restart, []rule{overlap}},
@@ -127,6 +128,9 @@ func TestTheCheckerJudgesANilFromRelease(t *testing.T) {
 		},
 		"a hold outlasts a rival that was lost": {
 			madeUp{[]hold{survivor.releasedOn(confirmed), doomedRival}, restart, nil}, []string{hiddenByLostWriteRow},
+		},
+		"a rival from before a restart was not lost in it": {
+			madeUp: madeUp{[]hold{held(1, 50, 200).releasedOn(confirmed), held(1, 60, 105)}, restart, []rule{overlap, hiddenLoss}},
 		},
 		"a lost rival excuses no later one": {
 			madeUp{[]hold{survivor.releasedOn(confirmed), doomedRival, held(1, 150, 155)}, restart, []rule{overlap}}, []string{hiddenByLostWriteRow},

@@ -46,8 +46,8 @@ func (v *verdict) checkReleases(holds []hold, a amnesties) {
 
 // coverNewcomer reports whether a lost write can explain all of the hold that made a retaking.
 func (a amnesties) coverNewcomer(retaking breach) bool {
-	newcomer := retaking.holds[len(retaking.holds)-1]
-	return a.cover(newcomer, newcomer.safeUntil())
+	h := retaking.newcomer()
+	return a.cover(h, h.From) && a.cover(h, h.safeUntil())
 }
 
 // retakings finds the holds whose room was given to someone else before they were

@@ -37,6 +37,8 @@ type breach struct {
 	holds []hold
 }
 
+func (b breach) newcomer() hold { return b.holds[len(b.holds)-1] }
+
 func (b breach) String() string { return fmt.Sprintf("%s: %s", b.rule, b.evidence()) }
 
 func (b breach) evidence() string {
@@ -65,8 +67,12 @@ func (a amnesties) cover(h hold, at instant) bool {
 	})
 }
 
+// excuse needs a lost write at both ends of an overlap, since a fault cannot explain one that began before it.
 func (a amnesties) excuse(b breach) bool {
-	return slices.ContainsFunc(b.holds, func(h hold) bool { return a.cover(h, b.at) })
+	covered := func(at instant) bool {
+		return slices.ContainsFunc(b.holds, func(h hold) bool { return a.cover(h, at) })
+	}
+	return covered(b.at) && (b.rule != overlap || covered(b.newcomer().From))
 }
 
 // A verdict has the breaches that break a promise, and counts what else the checker saw.
