@@ -78,6 +78,9 @@ func isObstacle(err error) bool {
 // ask asks for the lock until the server grants it or names a holder. If the lock
 // is held, it also takes or refreshes the place p in the queue, unless p is nil.
 func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
+	if cl.oldToken != "" {
+		return cl.moveToNewToken(ctx)
+	}
 	for {
 		req := protocol.AcquireRequest{Scope: cl.scope, Claimant: cl.claimant()}
 		if p != nil {

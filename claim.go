@@ -22,6 +22,8 @@ type claim struct {
 	token Token
 	scope *protocol.Scope // of every request under this token, except its release
 	state claimState
+	// oldToken was granted the lock, and may still have a place in the queue; see moveToNewToken.
+	oldToken Token
 
 	// detached is the hold that a Resume asks for, and nil for an acquire.
 	detached *protocol.Detached
@@ -42,7 +44,7 @@ const (
 	// present: the server may have a hold or a place. Asking again finds it.
 	present
 	// partial: a grant may be on too few servers, as after any refusal by a quorum, or
-	// on its way from an old token. Withdraw it before asking again.
+	// come late from an old token. Withdraw it before asking again.
 	partial
 	// abandoned: the caller stopped waiting for a request. The claim can only be withdrawn.
 	abandoned
@@ -57,7 +59,6 @@ type grant struct {
 	validUntil time.Time
 	renewAt    time.Time
 	fence      int64
-	oldToken   Token // it may still have a place in the queue; see moveToNewToken
 }
 
 // newClaim returns a claim that must be passed to finish. It returns a value, so
@@ -135,13 +136,14 @@ func (cl *claim) startOver(ctx context.Context) error {
 	}
 	cl.scope.Cancel()
 	c, scope := cl.client, new(protocol.Scope)
-	call := cl.withdrawal(scope)
-	// After an error from here, withdraw sends the request again. An acquire can go on after a
-	// fault, since its grant expires. A resume cannot: it would take its own first token for a rival.
-	if result, late := await(ctx, c.closing, scope, &call, cl.obstacle); late != nil || result.Err != nil && cl.detached != nil {
-		return result.Err
+	for _, call := range cl.withdrawals(scope) {
+		// After an error from here, withdraw sends the request again. An acquire can go on after a
+		// fault, since its grant expires. A resume cannot: it would take its own first token for a rival.
+		if result, late := await(ctx, c.closing, scope, &call, cl.obstacle); late != nil || result.Err != nil && cl.detached != nil {
+			return result.Err
+		}
 	}
-	cl.token, cl.scope, cl.state = token, new(protocol.Scope), untouched
+	cl.oldToken, cl.token, cl.scope, cl.state = "", token, new(protocol.Scope), untouched
 	return nil
 }
 
@@ -174,16 +176,23 @@ func (cl *claim) withdraw(ctx context.Context) {
 	if cl.state == abandoned && cl.lateState() == untouched {
 		return
 	}
-	call := cl.withdrawal(nil)
-	if result := call.Do(); result.Err != nil {
-		c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, result.Err))
+	for _, call := range cl.withdrawals(nil) {
+		if result := call.Do(); result.Err != nil {
+			c.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, result.Err))
+		}
 	}
 }
 
-func (cl *claim) withdrawal(scope *protocol.Scope) protocol.Call[bool] {
+// withdrawals returns a request for each of the claim's tokens. An old token comes first,
+// or a late move could slip the hold to the new one after that was withdrawn.
+func (cl *claim) withdrawals(scope *protocol.Scope) (calls []protocol.Call[bool]) {
+	store := cl.client.store
+	if cl.oldToken != "" {
+		calls = append(calls, store.Withdraw(protocol.WithdrawRequest{Scope: scope, Name: cl.name, Token: string(cl.oldToken)}))
+	}
 	req := protocol.WithdrawRequest{Scope: scope, Name: cl.name, Token: string(cl.token)}
 	if cl.detached != nil {
 		req.Detached = *cl.detached
 	}
-	return cl.client.store.Withdraw(req)
+	return append(calls, store.Withdraw(req))
 }

@@ -23,7 +23,7 @@ type Lock struct {
 	scope   *protocol.Scope      // of every request under this token, except its release
 	task    schedule.Task[*Lock] // owned by client.leases
 
-	oldToken Token // as in the grant; it is nearly always empty
+	oldToken Token // as in the claim; it is nearly always empty
 
 	// The first Release runs in releaseOnce. Later ones wait for it, and repeat its answer.
 	releaseOnce sync.Once
@@ -49,7 +49,7 @@ func (c *Client) hold(ctx context.Context, cl *claim, g grant) (*Lock, error) {
 	l := &Lock{
 		client: c, name: cl.name, token: cl.token, terms: cl.terms, values: ctx,
 		granted: time.Now(), holdEnd: cl.terms.holdEnd(g.sent), fence: g.fence, scope: cl.scope,
-		validUntil: g.validUntil, renewAt: g.renewAt, oldToken: g.oldToken,
+		validUntil: g.validUntil, renewAt: g.renewAt, oldToken: cl.oldToken,
 	}
 	l.task.Value = l
 	c.mu.RLock()

@@ -34,8 +34,7 @@ func (l *Lock) release(minHold time.Duration) error {
 	}
 
 	if l.oldToken != "" {
-		// The queue may be in reach again, and the release would then hand the lock to a place that nobody watches.
-		l.client.withdrawOld(l.values, l.name, l.oldToken)
+		l.leaveOldPlace()
 	}
 	req := protocol.ReleaseRequest{Name: l.name, Token: string(l.token), TrustedUntil: validUntil}
 	if minHold > 0 {
@@ -49,6 +48,17 @@ func (l *Lock) release(minHold time.Duration) error {
 	}
 	defer l.client.busy.Done()
 	return l.reportRelease(r, validUntil)
+}
+
+// leaveOldPlace keeps the release from handing the lock to a place that nobody watches, in case the
+// queue is in reach again. It does not wait for the answer: at worst, that place delays the queue by 5 s.
+func (l *Lock) leaveOldPlace() {
+	call := l.client.store.Withdraw(protocol.WithdrawRequest{Name: l.name, Token: string(l.oldToken)})
+	call.Start(func(r protocol.Result[bool]) {
+		if r.Err != nil {
+			l.client.report.warn(l.values, "a waiter's old place is left to expire", failed("release", l.name, r.Err))
+		}
+	})
 }
 
 // reportRelease tells the observers how the release of a held lock ended, and returns what Release does.

@@ -110,44 +110,28 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 // moveToNewToken takes up a grant whose token may still have a place, because the queue was
 // out of reach. If a hold with that token were revoked, a later release could hand the lock
 // back to the place, and the holder would never learn that someone else had been let in.
+//
+// After an error either token may have the hold, and a second call repeats the move.
 func (cl *claim) moveToNewToken(ctx context.Context) (grant, error) {
-	old := cl.token
-	token, err := old.successor()
-	if err != nil {
-		return grant{}, err
-	}
-	cl.scope.Cancel()
-	cl.token, cl.scope = token, new(protocol.Scope)
-	call := cl.client.store.Resume(protocol.ResumeRequest{Scope: cl.scope, Claimant: cl.claimant(), OldToken: string(old)})
-	r := send(ctx, cl, &call, protocol.FootprintOf)
-
-	var g grant
-	switch {
-	case r.Err != nil:
-		err = r.Err
-	case r.Answer.Granted:
-		g, err = cl.accept(r)
-	default:
-		err = cl.refused(fmt.Errorf("%w: it lost the lock just after granting it", ErrUnavailable))
-	}
-	if err != nil {
-		// Either token may have the hold now, and a late attempt may still move it. So both are given up.
-		cl.client.withdrawOld(ctx, cl.name, old)
-		cl.state = max(cl.state, partial)
-		return grant{}, err
-	}
-	g.oldToken = old
-	return g, nil
-}
-
-// withdrawOld gives up whatever a token still has after moveToNewToken. It does not wait for the answer.
-func (c *Client) withdrawOld(ctx context.Context, name string, old Token) {
-	call := c.store.Withdraw(protocol.WithdrawRequest{Name: name, Token: string(old)})
-	call.Start(func(r protocol.Result[bool]) {
-		if r.Err != nil {
-			c.report.warn(ctx, "a waiter's old token may keep its place or its lock until that expires", failed("release", name, r.Err))
+	if cl.oldToken == "" {
+		token, err := cl.token.successor()
+		if err != nil {
+			return grant{}, err
 		}
-	})
+		cl.scope.Cancel()
+		cl.oldToken, cl.token, cl.scope = cl.token, token, new(protocol.Scope)
+	}
+	call := cl.client.store.Resume(protocol.ResumeRequest{Scope: cl.scope, Claimant: cl.claimant(), OldToken: string(cl.oldToken)})
+	switch r := send(ctx, cl, &call, protocol.FootprintOf); {
+	case r.Err != nil:
+		return grant{}, r.Err
+	case r.Answer.Granted:
+		return cl.accept(r)
+	default:
+		// The old place may yet be handed the lock, and a late attempt may move that. So both tokens are given up.
+		cl.state = partial
+		return grant{}, cl.refused(fmt.Errorf("%w: it lost the lock just after granting it", ErrUnavailable))
+	}
 }
 
 // mayGoOn reports whether to wait on after an attempt that returned err.

@@ -68,6 +68,27 @@ class LeftPlaceTest(ServerTest):
         lock = self.cut_off(hook).result(PATIENCE)
         self.assertEqual(self.redis.get("job"), lock.token)
 
+    def test_a_late_move_between_the_two_releases_leaves_no_hold(self) -> None:
+        verbs = []
+        late = []
+
+        def hook(verb: str, send: Callable[[], None]) -> None:
+            verbs.append(verb)
+            if verb == "release" and verbs.count(verb) == 2:
+                self.redis.eval(_protocol.load("resume")[0], 1, "job", *late)
+            send()
+
+        def give_up(claim: _protocol.Claim, client: redis.Redis) -> None:
+            late.extend([claim.token, 600_000, claim.old_token])
+            self.set_keys("~*")
+            raise RuntimeError("the caller gives up")
+
+        abandoned_move = mock.patch.object(_protocol.Claim, "_move", give_up)
+        with abandoned_move, self.assertRaisesRegex(RuntimeError, "gives up"):
+            self.cut_off(hook, ttl=600).result(PATIENCE)
+        self.assertGreaterEqual(verbs.count("release"), 2)
+        self.assertEqual(self.redis.keys(), [])
+
     def test_a_refused_move_leaves_no_hold(self) -> None:
         def hook(verb: str, send: Callable[[], None]) -> None:
             if verb == "resume":

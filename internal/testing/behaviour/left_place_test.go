@@ -5,6 +5,7 @@ package behaviour_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -43,11 +44,11 @@ type cutOff struct {
 }
 
 // newCutOff returns a client that can still use the queue, while another one holds the lock.
-func newCutOff(t *testing.T) *cutOff {
+func newCutOff(t *testing.T, opts ...lualock.ClientOption) *cutOff {
 	s := Server(t)
 	c := &cutOff{server: s, proxy: redistest.NewProxy(t, s.Addr), holder: Acquire(t, Open(t, s.URL()), "job")}
 	url := strings.Replace(user(s, "~* allchannels +@all"), s.Addr, c.proxy.Addr, 1)
-	c.Client = Open(t, url, lualock.WithCommandTimeout(Patience))
+	c.Client = Open(t, url, append([]lualock.ClientOption{lualock.WithCommandTimeout(Patience)}, opts...)...)
 	// So that each call is one command.
 	for _, source := range Scripts() {
 		s.Do("SCRIPT", "LOAD", source)
@@ -62,6 +63,11 @@ func (c *cutOff) allowQueue() { c.server.Do("ACL", "SETUSER", "app", "allkeys") 
 
 // freeUnseen frees the lock without a hand-off, as an expiry does.
 func (c *cutOff) freeUnseen() { c.server.Do("DEL", "job") }
+
+func (c *cutOff) holderNow() string {
+	holder, _ := c.server.Do("GET", "job").(string)
+	return holder
+}
 
 func (c *cutOff) isFree(t *testing.T) {
 	t.Helper()
@@ -186,4 +192,80 @@ func TestAMoveThatFailsLeavesNoHoldUnderEitherToken(t *testing.T) {
 		OK(t, c.Close())
 		c.isFree(t)
 	})
+}
+
+func TestAnOutageDuringTheMoveDoesNotStrandTheLock(t *testing.T) {
+	const timeout = 300 * time.Millisecond
+	c := newCutOff(t, lualock.WithCommandTimeout(timeout))
+	waiter := Enqueue(ctx, t, c.Client, "job", lualock.WithTTL(time.Hour))
+	var outageEnd atomic.Int64
+	c.proxy.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) == "resume" {
+			// Long enough for the move to fail, and for any clean-up after it to fail too.
+			outageEnd.CompareAndSwap(0, time.Now().Add(5*timeout).UnixNano())
+		}
+		if time.Now().UnixNano() < outageEnd.Load() {
+			return redistest.Reply("-BUSY a script runs\r\n")
+		}
+		return redistest.Forward
+	})
+	c.denyQueue()
+	c.freeUnseen()
+	HeldBy(t, c.server, Granted(t, waiter))
+}
+
+func TestCloseWaitsUntilBothTokensOfAFailedMoveAreGivenUp(t *testing.T) {
+	c := newCutOff(t)
+	request, cancel := context.WithCancel(ctx)
+	defer cancel()
+	waiter := Enqueue(request, t, c.Client, "job", lualock.WithTTL(time.Hour))
+	var refusals atomic.Int32
+	c.proxy.OnCommand(func(cmd []string) redistest.Action {
+		switch {
+		case Verb(cmd) == "resume":
+			cancel()
+		case Verb(cmd) == "release" && slices.Contains(cmd, c.holderNow()) && refusals.Add(1) <= 3:
+		default:
+			return redistest.Forward
+		}
+		return redistest.Reply("-BUSY a script runs\r\n")
+	})
+	c.denyQueue()
+	c.freeUnseen()
+	Is(t, Receive(t, waiter).Err, context.Canceled)
+	OK(t, c.Close())
+	c.isFree(t)
+}
+
+func TestALateMoveBetweenTheTwoWithdrawalsLeavesNoHold(t *testing.T) {
+	c := newCutOff(t)
+	request, cancel := context.WithCancel(ctx)
+	defer cancel()
+	waiter := Enqueue(request, t, c.Client, "job", lualock.WithTTL(time.Hour))
+	lateMove := make(chan []any, 1)
+	var releases atomic.Int32
+	c.proxy.OnCommand(func(cmd []string) redistest.Action {
+		switch {
+		case Verb(cmd) == "resume" && request.Err() == nil:
+			var args []any
+			for _, word := range cmd[1:] {
+				args = append(args, word)
+			}
+			lateMove <- args
+			c.allowQueue()
+			cancel()
+			return redistest.CutBefore
+		case Verb(cmd) == "resume":
+			return redistest.CutBefore
+		case Verb(cmd) == "release" && releases.Add(1) == 2:
+			c.server.Do("EVALSHA", <-lateMove...)
+		}
+		return redistest.Forward
+	})
+	c.denyQueue()
+	c.freeUnseen()
+	Is(t, Receive(t, waiter).Err, context.Canceled)
+	OK(t, c.Close())
+	Equal(t, "late moves that were not sent", len(lateMove), 0)
+	NoKeys(t, c.server)
 }

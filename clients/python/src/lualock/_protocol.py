@@ -80,15 +80,14 @@ class Claim:
 
     def release(self, client: redis.Redis, before_send: Callable[[], None] = lambda: None) -> bool:
         """Calls before_send ahead of each command, since a refusal can lead to another."""
-        freed = self._release(client, self.token, before_send)
         if self.old_token:
-            # That release may have handed the lock to the old token's place. A fault here must
-            # not look like a lost reply to the holder's own release, so it is only logged.
+            # The old token goes first, or its place could be handed the lock, and a late move could
+            # outlive both releases. A fault here says nothing of the hold, so it is only logged.
             try:
                 self._release(client, self.old_token, lambda: None)
             except redis.RedisError as error:
                 log.warning("lock %r: an old token is left to expire: %s", self.name, error)
-        return freed
+        return self._release(client, self.token, before_send)
 
     def _move(self, client: redis.Redis) -> Granted | None:
         """Moves a hold away from the old token, or returns None if the hold is gone.
