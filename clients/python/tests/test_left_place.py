@@ -48,6 +48,21 @@ class LeftPlaceTest(ServerTest):
         lock.release()
         self.assertEqual(self.redis.keys(), [])
 
+    def test_a_fault_in_the_old_tokens_release_excuses_no_loss(self) -> None:
+        faults = []
+
+        def hook(verb: str, send: Callable[[], None]) -> None:
+            if faults:
+                raise faults.pop()
+            send()
+
+        lock = self.cut_off(hook).result(PATIENCE)
+        self.redis.set("job", "rival", px=600_000)
+        # The first meets the old token's release, and the second the login of the next dial.
+        faults += [redis.ConnectionError("Connection closed by server.")] * 2
+        self.assertRaises(lualock.LostError, lock.release)
+        self.assertEqual(faults, [])
+
     def test_the_move_is_repeated_after_a_fault(self) -> None:
         faults = [redis.ConnectionError()]
 

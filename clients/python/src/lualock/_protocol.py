@@ -34,7 +34,7 @@ class Held(NamedTuple):
 
 @dataclass
 class Claim:
-    """One caller's calls on one name. Only the acquiring thread changes it."""
+    """One caller's calls on one name. Only its acquire and then its release change it."""
 
     name: bytes
     token: bytes
@@ -82,10 +82,13 @@ class Claim:
         """Calls before_send ahead of each command, since a refusal can lead to another."""
         if self.old_token:
             # The old token goes first, or its place could be handed the lock, and a late move could
-            # outlive both releases. A fault here says nothing of the hold, so it is only logged.
+            # outlive both releases. It gets one try, so that the hold has time for resending.
+            old_token, self.old_token = self.old_token, b""
             try:
-                self._release(client, self.old_token, lambda: None)
-            except redis.RedisError as error:
+                self._release(client, old_token, lambda: None)
+            except redis.ResponseError as error:
+                # A broken connection is the caller's to handle. If redis-py dialled again below,
+                # a failed login would look like a lost reply to the hold's own release.
                 log.warning("lock %r: an old token is left to expire: %s", self.name, error)
         return self._release(client, self.token, before_send)
 
