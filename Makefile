@@ -1,4 +1,4 @@
-.PHONY: test test-go test-python test-node test-mixed lint bench generate test-matrix soak mutate
+.PHONY: test test-go test-python test-node test-mixed test-worker lint bench generate test-matrix soak mutate
 
 # Tests that run side by side starve each other's leases, and the targets share their tools.
 .NOTPARALLEL:
@@ -7,7 +7,8 @@
 test: test-go test-python test-node test-mixed
 
 # test-go needs no other language. test-mixed has Go, Python and Node share locks.
-test-go test-python test-node test-mixed:
+# test-worker runs the scenarios on a client of your own.
+test-go test-python test-node test-mixed test-worker:
 	@tools/test.sh $(@:test-%=%)
 
 lint:
@@ -23,7 +24,7 @@ generate:
 test-matrix:
 	@tools/test-matrix.sh
 
-# make soak SEED=7 DURATION=2m
+# make soak SEED=7 DURATION=2m MIXED=1
 soak:
 	@tools/soak.sh
 

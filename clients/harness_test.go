@@ -1,11 +1,10 @@
 //go:build unix
 
-// Package clients_test runs the Python and Node clients' tests on a real
-// server, and checks that they share locks with Go.
+// Package clients_test runs the Python and Node clients' own tests on real servers.
+// What all clients have in common is tested in the package scenarios.
 //
 // A test's name decides which target runs it: TestPython... is for
-// make test-python, TestNode... for make test-node, and any other name for
-// make test-mixed.
+// make test-python, and TestNode... for make test-node.
 package clients_test
 
 import (

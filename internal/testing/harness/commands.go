@@ -16,7 +16,7 @@ import (
 // Scripts maps each published script's verb to its source, as read from disk.
 var Scripts = sync.OnceValue(func() map[string]string {
 	sources := map[string]string{}
-	paths, _ := filepath.Glob(filepath.Join(moduleRoot(), "scripts", "*.lua"))
+	paths, _ := filepath.Glob(filepath.Join(ModuleRoot(), "scripts", "*.lua"))
 	for _, path := range paths {
 		source, err := os.ReadFile(path)
 		if err != nil {
@@ -27,8 +27,8 @@ var Scripts = sync.OnceValue(func() map[string]string {
 	return sources
 })
 
-// moduleRoot looks upwards from the package's directory, in which a test runs.
-func moduleRoot() string {
+// ModuleRoot looks upwards from the package's directory, in which a test runs.
+func ModuleRoot() string {
 	dir, _ := os.Getwd()
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {

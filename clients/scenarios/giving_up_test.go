@@ -1,0 +1,159 @@
+//go:build unix
+
+package scenarios
+
+import (
+	"time"
+
+	. "github.com/lualock/lualock/internal/testing/harness"
+	"github.com/lualock/lualock/internal/testing/redistest"
+	"github.com/lualock/lualock/internal/testing/worker"
+)
+
+// overtaking is how long a scenario leaves a client to send what it must not send.
+const overtaking = 300 * time.Millisecond
+
+// leavesNothing checks that a client that gave up has cleaned up. The queue alone would
+// prove little, since a place expires by itself.
+func (s *scene) leavesNothing() {
+	s.Helper()
+	redistest.Eventually(s, "the client sends a release", func() bool { return len(s.tap.seen("release")) > 0 })
+	KeysGo(s, s.server)
+}
+
+// cancelAt cancels an acquire of a free lock that the gate has stopped, and then opens the gate.
+func (s *scene) cancelAt(c *client, g *gate) {
+	s.Helper()
+	w := c.ask(terms{TTL: long, Cancellable: true})
+	g.await()
+	w.cancel().succeeds()
+	time.Sleep(overtaking)
+	g.open()
+	w.ends(worker.Cancelled)
+}
+
+// Timing rule 5: release what you may have won.
+var givingUpScenarios = []scenario{
+	{"an acquire whose replies are all lost is released", func(s *scene) {
+		c := s.start()
+		s.tap.onEvery("acquire", redistest.CutAfter)
+		c.ask(terms{TTL: long, Timeout: within(1500)}).ends(worker.Failed)
+		s.leavesNothing()
+	}},
+
+	{"a try whose replies are all lost is released", func(s *scene) {
+		c := s.start()
+		s.tap.onEvery("acquire", redistest.CutAfter)
+		c.try(terms{TTL: long}).ends(worker.Failed)
+		s.leavesNothing()
+	}},
+
+	{"cancelled while its request is on the way", func(s *scene) {
+		c := s.start()
+		s.cancelAt(c, s.tap.holdRequest("acquire", redistest.Forward))
+		redistest.Eventually(s, "the request has run", func() bool { return Ran(s.server, "set") })
+		s.leavesNothing()
+	}},
+
+	{"cancelled while its grant is on the way", func(s *scene) {
+		c := s.start()
+		s.cancelAt(c, s.tap.holdReply("acquire"))
+		s.leavesNothing()
+	}},
+
+	{"cancelled in the queue", func(s *scene) {
+		c := s.start()
+		s.rivalTakes()
+		w := c.enqueue(s.server, terms{TTL: long, Cancellable: true})
+		w.cancel()
+		w.ends(worker.Cancelled)
+		s.rivalReleases()
+		s.leavesNothing()
+	}},
+
+	{"cancelled as the lock is handed to it", func(s *scene) {
+		c := s.start()
+		s.rivalTakes()
+		w := c.enqueue(s.server, terms{TTL: long, Cancellable: true})
+		runScript(s.server, "acquire", job, "next", long, "", long)
+		s.tap.dropMessages()
+		s.tap.onEvery("acquire", refusal(loading))
+		s.tap.next("acquire", 1) // no earlier one can bring the news now
+		s.rivalReleases()
+		w.cancel()
+		w.ends(worker.Cancelled)
+		redistest.Eventually(s, "the next waiter has the lock", func() bool { return s.server.Do("GET", job) == "next" })
+	}},
+
+	{"cancelled between two attempts", func(s *scene) {
+		c := s.start()
+		s.tap.onEvery("acquire", redistest.CutAfter)
+		w := c.ask(terms{TTL: long, Cancellable: true})
+		s.tap.next("acquire", 2)
+		w.cancel()
+		w.ends(worker.Cancelled)
+		s.leavesNothing()
+	}},
+
+	{"the clean-up is repeated after a fault", func(s *scene) {
+		c := s.start()
+		s.rivalTakes()
+		w := c.enqueue(s.server, terms{Cancellable: true})
+		s.tap.onNext("release", redistest.CutBefore, refusal(loading))
+		w.cancel()
+		w.ends(worker.Cancelled)
+		redistest.Eventually(s, "a release gets through", func() bool { return len(s.tap.seen("release")) > 2 })
+	}},
+
+	{"a waiter that times out names the holder and leaves", func(s *scene) {
+		c := s.start()
+		s.rivalTakes()
+		began := time.Now()
+		Equal(s, "the holder", c.ask(terms{TTL: long, Timeout: within(1500)}).ends(worker.Held).Holder, rival)
+		if waited := time.Since(began); waited < millis(1500) {
+			s.Fatalf("it gave up after %v", waited)
+		}
+		s.rivalReleases()
+		s.leavesNothing()
+	}},
+}
+
+// Timing rule 6: send nothing after a release. Every scenario with a tap checks this for acquires.
+var afterReleaseScenarios = []scenario{
+	{"no EVAL of an acquire follows its release", func(s *scene) {
+		c := s.start()
+		late := s.tap.holdRequest("acquire", refusal("NOSCRIPT No matching script."))
+		w := c.ask(terms{TTL: long, Fence: true, Cancellable: true})
+		late.await()
+		w.cancel().succeeds()
+		time.Sleep(overtaking)
+		late.open()
+		w.ends(worker.Cancelled)
+		time.Sleep(overtaking)
+		redistest.Eventually(s, "the lock is free", func() bool { return s.server.Do("EXISTS", job) == int64(0) })
+	}},
+
+	{"no EVAL of a renewal follows the release", func(s *scene) {
+		s.releaseDuringRenewal(refusal("NOSCRIPT No matching script."))
+	}},
+
+	{"no repeat of a renewal follows the release", func(s *scene) {
+		s.releaseDuringRenewal(redistest.CutBefore)
+	}},
+}
+
+// releaseDuringRenewal leaves a scope while its renewal is on the way. That renewal then gets the action.
+func (s *scene) releaseDuringRenewal(action redistest.Action) {
+	const ttl = 4500
+	c := s.start()
+	late := s.tap.holdRequest("extend", action)
+	h := c.hold(terms{TTL: ttl, Renew: true})
+	late.await()
+	release := h.release()
+	time.Sleep(overtaking)
+	late.open()
+	release.succeeds()
+	time.Sleep(millis(ttl)/3 + overtaking) // until the next renewal would have come
+	s.tap.nothingFollowsARelease("extend")
+	NoKeys(s, s.server)
+}
