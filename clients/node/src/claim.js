@@ -1,130 +1,207 @@
 'use strict';
 
-const { randomUUID } = require('node:crypto');
-const { UnavailableError, quote } = require('./errors');
-const { companion, replyCode, scripts } = require('./scripts');
-const { Moment, sleepUntil, until } = require('./time');
+const { quote } = require('./errors');
+const { insist, mayBeQueueRefusal } = require('./retry');
+const { companion, scripts, timeLeft } = require('./scripts');
+const { Moment } = require('./time');
+const { newToken, successor } = require('./token');
+const { Fault } = require('./wire/faults');
 
-const COMMAND_TIMEOUT = 3000;
-const RESEND_PAUSE = 50;
 const PLACE_TTL = 5000;
-const QUEUE_REFUSALS = ['NOPERM', 'CROSSSLOT', 'TRYAGAIN'];
-const PASSING_REFUSALS = ['BUSY', 'CLUSTERDOWN', 'LOADING', 'MASTERDOWN', 'TRYAGAIN'];
-// How node-redis says that it waited for a reply in vain. Any other error may be a refusal, or be for a command
-// that never left. If these words change, a good release is reported as a loss, which is the safe mistake.
-const NO_REPLY = /^(Socket closed unexpectedly|Socket timeout|read E[A-Z]+|Command timed out .* waiting for a reply)/;
 
 /**
- * @typedef {{granted: true, sentAt: InstanceType<typeof Moment>, fence: number | undefined}} Grant
- * @typedef {{granted: false, holder: Buffer, remaining: number, queued: boolean}} Refusal
+ * @typedef {object} Grant
+ * @property {true} granted
+ * @property {Moment} sentAt
+ * @property {number | undefined} fence
+ * @property {boolean} had the token held the lock before this request
+ *
+ * @typedef {object} Refusal
+ * @property {false} granted
+ * @property {Buffer} holder
+ * @property {number} remaining
+ * @property {boolean} queued
+ * @property {boolean} watch no other waiter will ask when the holder's lease ends
+ * @property {boolean} unfinished the script spent its work on dead waiters, and must be called again at once
+ * @property {number} bytesRead
+ *
+ * @typedef {[Buffer, ...Buffer[]]} Keys
  */
-
-/** @param {string} label */
-function newToken(label) {
-  // Past its version digit, a version 4 UUID has the random and variant bits that version 7 needs.
-  const time = Date.now().toString(16).padStart(12, '0');
-  const uuid = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
-  return label ? `${uuid} ${label}` : uuid;
-}
-
-/**
- * Returns a new token with the same time and label.
- * @param {string} token
- */
-function successor(token) {
-  return token.slice(0, 15) + randomUUID().slice(15) + token.slice(36);
-}
 
 /** One caller's dealings with Redis. It sends every request for its token, so none can follow the release. */
 class Claim {
-  #connection;
-  #queueUsable = true;
-  #mayHavePlace = false;
-  // See #move. #moving stays set until the server has answered, so the next acquire repeats it.
-  #oldToken = '';
-  #moving = false;
+  #router;
+  #queueKey;
+  #queueIsDenied = false;
+  /** @type {Map<Promise<unknown>, import('./wire/link').Link>} the requests that the release must not overtake */
+  #pending = new Map();
   #released = false;
+  // What the server may have of ours. An acquire that is in flight may still leave anything.
+  #mayHaveHold = false;
+  #mayHavePlace = false;
+  #acquireInFlight = false;
+  /** The token that was granted the lock, from the start of a move until its release. See #move. */
+  #oldToken = '';
+  /** @type {number | undefined} */
+  #keepUntil;
 
   /**
-   * @param {import('./scripts').Connection} connection
+   * @param {import('./wire/router').Router} router
    * @param {import('./terms').Terms} terms
    */
-  constructor(connection, terms) {
-    this.#connection = connection;
+  constructor(router, terms) {
+    this.#router = router;
+    this.#queueKey = companion(terms.name, 'queue');
     this.terms = terms;
     this.token = newToken(terms.label);
-    this.subject = `lock ${quote(terms.name)}`;
+  }
+
+  get subject() {
+    return `lock ${quote(this.terms.name)}`;
   }
 
   /**
-   * Asks once. A waiter also takes or refreshes its place.
-   * @param {string} [channel] where a hand-off is to publish the token
+   * Asks once. A waiter also takes or refreshes its place. After a Fault, the next call carries on from there.
+   * @param {{channel: string, message: string} | undefined} handOff what a hand-off to the place is to publish
+   * @param {boolean} urgent
    * @returns {Promise<Grant | Refusal>}
    */
-  async acquire(channel) {
-    if (this.#moving) return await this.#move() ?? this.#askAgain();
-    const { name, ttl, fence, timeout } = this.terms;
-    const withQueue = this.#queueUsable;
-    const keys = [name, withQueue ? companion(name, 'queue') : name];
-    if (fence) keys.push(companion(name, 'fence'));
-    const args = [this.token, String(ttl)];
-    const placedBefore = this.#mayHavePlace;
-    if (withQueue && timeout > 0) {
-      args.push('', String(PLACE_TTL), ...(channel ? [channel, this.token] : []));
-      this.#mayHavePlace = true;
+  async acquire(handOff, urgent) {
+    if (this.#oldToken) {
+      const grant = await this.#move();
+      if (grant) return grant;
+      // The old token's place could still be handed the lock.
+      await this.#sendRelease(this.#oldToken, () => !this.#released);
+      this.#oldToken = '';
     }
 
-    const sentAt = Moment.now();
-    let reply;
-    try {
-      reply = /** @type {[1, number?] | [0, Buffer, number, number]} */ (
-        await scripts.acquire.run(this.#connection, keys, args, () => !this.#released));
-    } catch (error) {
-      if (!withQueue || !QUEUE_REFUSALS.includes(replyCode(error))) throw error;
-      [this.#queueUsable, this.#mayHavePlace] = [false, placedBefore];
-      return this.#askAgain();
+    if (!this.#queueIsDenied) {
+      try {
+        return await this.#ask(true, handOff, urgent);
+      } catch (error) {
+        if (!mayBeQueueRefusal(error)) throw error;
+        this.#queueIsDenied = !error.transient;
+      }
     }
-    if (reply[0] === 0) {
-      const [, holder, left, queued] = reply;
-      return { granted: false, holder, remaining: left < 0 ? Infinity : left, queued: queued === 1 };
-    }
-    if (withQueue || !this.#mayHavePlace) return { granted: true, sentAt, fence: fence ? reply[1] : undefined };
-    [this.#mayHavePlace, this.#moving] = [false, true];
-    return this.#askAgain();
-  }
-
-  /** A reply can come after the caller has given up, and nothing may follow its release. */
-  #askAgain() {
-    if (this.#released) throw this.unavailable('acquire', undefined);
-    return this.acquire();
+    const answer = await this.#ask(false, undefined, urgent);
+    if (!answer.granted || !this.#mayHavePlace || this.#released) return answer;
+    [this.#oldToken, this.token, this.#mayHavePlace] = [this.token, successor(this.token), false];
+    return this.acquire(handOff, true);
   }
 
   /**
-   * Moves a hold to a new token, or returns nothing if the hold is gone.
+   * @param {boolean} withQueue
+   * @param {{channel: string, message: string} | undefined} handOff
+   * @param {boolean} urgent
+   * @returns {Promise<Grant | Refusal>}
+   */
+  async #ask(withQueue, handOff, urgent) {
+    const { name, firstLease, fence, limit, timeout } = this.terms;
+    /** @type {Keys} */
+    const keys = [name];
+    if (withQueue || fence) keys.push(withQueue ? this.#queueKey : name);
+    if (fence) keys.push(companion(name, 'fence'));
+    const takesPlace = withQueue && timeout > 0;
+    const place = takesPlace ? [String(PLACE_TTL), handOff?.channel ?? '', handOff?.message ?? ''] : ['', '', ''];
+    const args = [this.token, String(firstLease), String(limit ?? ''), ...place, '1'];
+
+    try {
+      const { reply, sentAt } = await this.#send(scripts.acquire, keys, urgent, () => {
+        this.#acquireInFlight = true;
+        return args;
+      });
+      if (reply[0] === 1) {
+        this.#mayHaveHold = true;
+        return { granted: true, sentAt, fence: fence ? reply[1] : undefined, had: reply[2] === 1 };
+      }
+      const [, holder, left, queued, watch, unfinished, bytesRead] = reply;
+      this.#mayHavePlace ||= queued === 1;
+      return {
+        granted: false, holder, remaining: timeLeft(left), queued: queued === 1, watch: watch !== 0, bytesRead,
+        unfinished: unfinished === 1 || (holder.length === 0 && left === 0),
+      };
+    } catch (error) {
+      if (error instanceof Fault && error.mayHaveRun) {
+        this.#mayHaveHold = true;
+        this.#mayHavePlace ||= takesPlace;
+      }
+      throw error;
+    } finally {
+      this.#acquireInFlight = false;
+    }
+  }
+
+  /**
+   * Moves a hold from the old token to the present one, or returns nothing if the hold is gone.
    *
    * A grant without the queue leaves the token's place there. If a hold with that token were
    * revoked, a hand-off could give it back, and the holder would never learn of the gap.
    * @returns {Promise<Grant | undefined>}
    */
   async #move() {
-    if (!this.#oldToken) [this.#oldToken, this.token] = [this.token, successor(this.token)];
-    const { name, ttl, fence } = this.terms;
+    const { name, firstLease, fence } = this.terms;
+    /** @type {Keys} */
     const keys = fence ? [name, companion(name, 'fence')] : [name];
-    const args = [this.token, String(ttl), this.#oldToken];
-    const sentAt = Moment.now();
-    const reply = /** @type {[number, number?]} */ (
-      await scripts.resume.run(this.#connection, keys, args, () => !this.#released));
-    this.#moving = false;
-    return reply[0] === 1 ? { granted: true, sentAt, fence: fence ? reply[1] : undefined } : undefined;
+    const args = [this.token, String(firstLease), this.#oldToken];
+    const { reply, sentAt } = await this.#send(scripts.resume, keys, true, () => args);
+    return reply[0] === 1 ? { granted: true, sentAt, fence: fence ? reply[1] : undefined, had: false } : undefined;
   }
 
   /**
-   * Asks once, and tells whether the token still holds.
-   * @param {number} ttl
+   * Asks once for a longer lease. Returns the lease and when it was asked for, or nothing if the hold is gone.
+   * @param {() => number} leaseFromNow
+   * @param {() => boolean} wanted
    */
-  async extend(ttl) {
-    const args = [this.token, String(ttl)];
-    return await scripts.extend.run(this.#connection, [this.terms.name], args, () => !this.#released) === 1;
+  async extend(leaseFromNow, wanted) {
+    let lease = 0;
+    const args = () => [this.token, String(lease = leaseFromNow())];
+    const { reply, sentAt } = await this.#send(scripts.extend, [this.terms.name], true, args, wanted);
+    return reply === 1 ? { lease, sentAt } : undefined;
+  }
+
+  /**
+   * Sends any request but a release. The clock is read just before the write that is answered.
+   * @param {import('./scripts').Script} script
+   * @param {Keys} keys
+   * @param {boolean} urgent
+   * @param {() => string[]} args
+   * @returns {Promise<{reply: any, sentAt: Moment}>}
+   */
+  async #send(script, keys, urgent, args, wanted = () => true) {
+    const { token } = this;
+    let sentAt = Moment.now();
+    try {
+      const reply = await this.#router.run({
+        script, keys, urgent, pending: this.#pending,
+        wanted: () => !this.#released && wanted(),
+        args() {
+          sentAt = Moment.now();
+          return args();
+        },
+      });
+      return { reply, sentAt };
+    } catch (error) {
+      if (error instanceof Fault && script === scripts.acquire) this.#undoIfLate(error, token);
+      throw error;
+    }
+  }
+
+  /**
+   * An acquire that is stuck on a silent connection may still run, after its token was released over another.
+   * @param {Fault} fault
+   * @param {string} token
+   */
+  #undoIfLate({ lateReply }, token) {
+    lateReply?.then(async () => {
+      const inUse = token === this.token && !this.#released;
+      if (!inUse) await insist('release', this.terms.name, wanted => this.#sendRelease(token, wanted));
+    }).catch(() => {}); // The lease or the place then expires, and there is no caller left to tell.
+  }
+
+  /** Gives up on the acquire. Returns a promise for the release, unless the server can have nothing of ours. */
+  withdraw() {
+    this.#released = true;
+    return this.#mayHaveHold || this.#mayHavePlace || this.#acquireInFlight ? this.release() : undefined;
   }
 
   /**
@@ -132,86 +209,52 @@ class Claim {
    *
    * An attempt whose reply was lost may have freed the lock, and then the next one answers 0.
    * That is no loss, but only if the attempt left while the lock could still be trusted.
-   * @param {InstanceType<typeof Moment>} [deadline] of the hold, if there is one
+   * @param {Moment} [deadline] of the hold, if there is one
+   * @param {number} [keepUntil] when the minimum hold ends, if there is one
    */
-  async release(deadline) {
+  release(deadline, keepUntil) {
     this.#released = true;
-    if (this.#oldToken) {
-      // Its place would be handed the lock. The reply says nothing of the hold, so nobody waits for it.
-      this.#sendRelease(this.#connection, this.#oldToken).catch(error => {
-        process.emitWarning(`${this.subject}: an old token is left to expire: ${error}`, 'LualockWarning');
-      });
-    }
+    this.#keepUntil = keepUntil;
     let excused = false;
-    /** @type {import('./scripts').Connection['sendCommand']} */
-    const sendCommand = (args, options) => {
-      let sentInTime = false;
-      const pending = this.#connection.sendCommand(args, options);
-      // node-redis does not write at once, but it has written by the time that this callback runs. If it
-      // is not connected, it keeps the command for later, and we cannot know whether or when that leaves.
-      setImmediate(() => {
-        sentInTime = this.#connection.isReady !== false && deadline !== undefined && deadline.remaining() > 0;
-      });
-      return pending.catch(error => {
-        excused ||= sentInTime && NO_REPLY.test(error.message);
+    return insist('release', this.terms.name, async wanted => {
+      if (this.#oldToken) {
+        // This goes first, or the lock would be handed to the old token's place. If it is refused for good,
+        // the next release is too, and reports that.
+        await this.#sendRelease(this.#oldToken, wanted).catch(error => { if (error.transient) throw error; });
+        this.#oldToken = '';
+      }
+      try {
+        return await this.#sendRelease(this.token, wanted, deadline) || excused;
+      } catch (error) {
+        excused ||= error instanceof Fault && error.unanswered && error.leftInTime;
         throw error;
-      });
-    };
-    const reply = await this.insist('release', () => this.#sendRelease({ sendCommand }, this.token));
-    return reply === 1 || excused;
-  }
-
-  /**
-   * @param {Pick<import('./scripts').Connection, 'sendCommand'>} connection
-   * @param {string} token
-   */
-  #sendRelease(connection, token) {
-    const { name } = this.terms;
-    return scripts.release.run(connection, [name, companion(name, 'queue')], [token]).catch(error => {
-      if (!QUEUE_REFUSALS.includes(replyCode(error))) throw error;
-      return scripts.release.run(connection, [name], [token]);
+      }
     });
   }
 
   /**
-   * Repeats a request through passing faults, for one command timeout or until the signal aborts.
-   * @template T
-   * @param {string} verb
-   * @param {() => Promise<T>} request
-   * @param {AbortSignal} [signal]
+   * Sends one release, and tells whether the token held the lock.
+   * @param {string} token
+   * @param {() => boolean} wanted
+   * @param {Moment} [deadline]
    */
-  async insist(verb, request, signal) {
-    const giveUpAt = performance.now() + COMMAND_TIMEOUT;
-    let cause;
-    do {
-      try {
-        const reply = await until(request(), giveUpAt, signal);
-        if (reply !== undefined) return reply;
-      } catch (error) {
-        if (!this.mayPass(error)) throw error;
-        cause = error;
-        await sleepUntil(performance.now() + RESEND_PAUSE, signal);
+  async #sendRelease(token, wanted, deadline) {
+    const { name, limit } = this.terms;
+    const args = () => {
+      if (this.#keepUntil !== undefined && token === this.token) {
+        return [token, String(Math.max(Math.ceil(this.#keepUntil - performance.now()), 0))];
       }
-    } while (performance.now() < giveUpAt && !signal?.aborted);
-    throw this.unavailable(verb, cause);
-  }
-
-  /**
-   * Tells whether sending the request again could help.
-   * @param {unknown} error
-   */
-  mayPass(error) {
-    const code = replyCode(error);
-    return code ? PASSING_REFUSALS.includes(code) : this.#connection.isOpen;
-  }
-
-  /**
-   * @param {string} verb
-   * @param {unknown} cause
-   */
-  unavailable(verb, cause) {
-    return new UnavailableError(`cannot ${verb} ${this.subject}: Redis did not answer in time`, { cause });
+      // An empty argument skips the script's fast path, where a share would count as an error in the server's figures.
+      return limit === undefined ? [token] : [token, ''];
+    };
+    const request = { script: scripts.release, args, wanted, urgent: true, deadline, after: this.#pending };
+    try {
+      return await this.#router.run({ ...request, keys: [name, this.#queueKey] }) === 1;
+    } catch (error) {
+      if (!mayBeQueueRefusal(error)) throw error;
+      return await this.#router.run({ ...request, keys: [name] }) === 1;
+    }
   }
 }
 
-module.exports = { COMMAND_TIMEOUT, RESEND_PAUSE, Claim };
+exports.Claim = Claim;

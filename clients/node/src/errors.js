@@ -39,4 +39,14 @@ function quote(bytes) {
   return JSON.stringify(bytes.toString()).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, encodeURIComponent);
 }
 
-module.exports = { HeldError, InvalidError, LostError, UnavailableError, quote };
+/** @param {string} message */
+function warn(message) {
+  process.emitWarning(message, 'LualockWarning');
+}
+
+exports.HeldError = HeldError;
+exports.InvalidError = InvalidError;
+exports.LostError = LostError;
+exports.UnavailableError = UnavailableError;
+exports.quote = quote;
+exports.warn = warn;

@@ -1,18 +1,20 @@
 'use strict';
 
-const { RESEND_PAUSE } = require('./claim');
-const { LostError } = require('./errors');
-const { checkTtl } = require('./terms');
-const { Moment, at, sleepUntil, until } = require('./time');
+const { LostError, warn } = require('./errors');
+const { insist } = require('./retry');
+const { checkTtl, demand } = require('./terms');
+const { Moment, at } = require('./time');
+const { Fault } = require('./wire/faults');
 
-/** @typedef {InstanceType<typeof import('./claim').Claim>} Claim */
+const MAX_RENEWAL_PAUSE = 100;
 
 /**
- * A lease counts from its request, and its last tenth is a margin for drifting clocks and late timers.
- * @param {InstanceType<typeof Moment>} sentAt
+ * A lease counts from its request. Its last part, a tenth of the TTL, is a margin for drifting clocks and late timers.
+ * @param {Moment} sentAt
  * @param {number} ttl
+ * @param {number} [lease] if the maximum hold has made it shorter than the TTL
  */
-const trustedUntil = (sentAt, ttl) => sentAt.plus(ttl - ttl / 10);
+const trustedUntil = (sentAt, ttl, lease = ttl) => sentAt.plus(lease - ttl / 10);
 
 /**
  * Runs the check whenever someone asks the signal whether it has aborted. After the process was stopped or
@@ -35,119 +37,189 @@ function checkOnRead(signal, check) {
 /** A hold. It owns its deadline, and ends once: by loss or by release. */
 class Lock {
   #claim;
-  #ended = new AbortController();
-  // The checks need a flag of their own, because reading the signal runs them again.
-  #hasEnded = false;
   #deadline;
-  #cancelTimer = () => {};
+  /** @type {Moment | undefined} when the maximum hold is reached */
+  #holdEnd;
+  /** @type {number | undefined} when the minimum hold is over */
+  #keepUntil;
+  #renews;
+  /** @type {Moment | undefined} unset while a renewal is in flight */
+  #renewalDue;
   /** @type {unknown} */
   #renewalFault;
+  #cancelTimer = () => {};
+  #hasEnded = false;
+  /** @type {LostError | undefined} */
+  #loss;
+  /** @type {AbortController | undefined} made on first use, as it costs more than all the rest of a hold */
+  #controller;
   /** @type {Promise<void> | undefined} */
   #release;
 
+  static {
+    // `await using` reads this property once, as its scope begins. That is where the renewals start.
+    const { asyncDispose } = /** @type {{asyncDispose?: symbol}} */ (Symbol);
+    if (asyncDispose) {
+      Object.defineProperty(this.prototype, asyncDispose, {
+        configurable: true,
+        /** @this {Lock} */
+        get() {
+          if (#renews in this && !this.#renews) {
+            this.#renews = true;
+            this.#schedule();
+          }
+          return () => leaveScope(this, undefined);
+        },
+      });
+    }
+  }
+
   /**
-   * @param {Claim} claim
+   * @param {import('./claim').Claim} claim
    * @param {import('./claim').Grant} grant
    * @param {boolean} renews
    */
-  constructor(claim, grant, renews) {
+  constructor(claim, { sentAt, fence }, renews) {
+    const { ttl, firstLease, minHold, maxHold } = claim.terms;
     this.#claim = claim;
     this.token = claim.token;
-    this.fence = grant.fence;
-    this.#deadline = trustedUntil(grant.sentAt, claim.terms.ttl);
-    this.#watchDeadline();
-    checkOnRead(this.#ended.signal, () => this.#checkDeadline());
-    if (renews) this.#keepRenewing(grant.sentAt);
+    this.fence = fence;
+    this.#deadline = trustedUntil(sentAt, firstLease);
+    // The server granted the lock between the request and now. Each bound counts from the end that keeps its promise.
+    if (maxHold < Infinity) this.#holdEnd = sentAt.plus(maxHold);
+    if (minHold > 0) this.#keepUntil = performance.now() + minHold;
+    this.#renews = renews;
+    this.#renewalDue = sentAt.plus(ttl / 3);
+    this.#schedule();
   }
 
   get signal() {
     // Whoever gets the signal may only listen to it, or read it in a way that checkOnRead cannot see.
-    this.#checkDeadline();
-    return this.#ended.signal;
+    this.#isHeld();
+    if (!this.#controller) {
+      this.#controller = new AbortController();
+      checkOnRead(this.#controller.signal, () => this.#isHeld());
+      if (this.#hasEnded) this.#controller.abort(this.#loss);
+    }
+    return this.#controller.signal;
   }
 
-  async extend(ttl = this.#claim.terms.ttl) {
-    const lease = checkTtl(ttl);
-    try {
-      await this.#claim.insist('extend', () => this.#extendOnce(lease), this.signal);
-    } catch (error) {
-      if (!this.signal.aborted) throw error;
+  /** @param {number} [ttl] */
+  async extend(ttl) {
+    const { name, ttl: ownTtl } = this.#claim.terms;
+    const lease = ttl === undefined ? ownTtl : checkTtl(ttl);
+    if (this.#isHeld()) {
+      const left = this.#holdEnd?.remaining() ?? Infinity;
+      demand(ttl === undefined || ttl <= left, `ttl must be at most the ${Math.floor(left)} ms left of maxHold`, ttl);
+      try {
+        await insist('extend', name, wanted => this.#extendOnce(lease, wanted), this.signal);
+      } catch (error) {
+        if (this.#isHeld()) throw error;
+      }
     }
-    if (this.signal.aborted) throw this.#loss() ?? new LostError(`${this.#claim.subject} has been released`);
+    if (!this.#isHeld()) throw this.#loss ?? new LostError(`${this.#claim.subject} has been released`);
   }
 
   release() {
     if (!this.#release) {
-      this.#checkDeadline();
-      this.#hasEnded = true;
-      this.#cancelTimer();
-      this.#release = this.#sendRelease(this.#loss());
-      this.#ended.abort();
+      this.#isHeld();
+      this.#release = this.#sendRelease();
+      this.#end(undefined);
     }
     return this.#release;
   }
 
-  /** @param {InstanceType<typeof LostError> | undefined} loss */
-  async #sendRelease(loss) {
+  async #sendRelease() {
+    const loss = this.#loss;
     // Even after a loss the key may be ours, and freeing it spares the next holder a wait.
-    const wasHeld = await this.#claim.release(this.#deadline).catch(error => { throw loss ?? error; });
+    const wasHeld = await this.#claim.release(this.#deadline, this.#keepUntil).catch(error => { throw loss ?? error; });
     if (loss) throw loss;
     if (!wasHeld) throw new LostError(`${this.#claim.subject} was lost: it was gone when it was released`);
   }
 
-  /** @param {InstanceType<typeof Moment>} sentAt */
-  async #keepRenewing(sentAt) {
-    const { signal } = this.#ended;
+  /** Sets the one timer: for the next renewal, or else for the deadline. Only a hold that renews keeps the process. */
+  #schedule() {
+    this.#cancelTimer();
+    if (this.#hasEnded) return;
+    const due = this.#renews ? this.#renewalDue : undefined;
+    const next = due && due.remaining() < this.#deadline.remaining() ? due : this.#deadline;
+    this.#cancelTimer = at(next, () => {
+      if (this.#isHeld() && next === due) this.#renew();
+      this.#schedule();
+    }, { keepsProcess: this.#renews });
+  }
+
+  async #renew() {
     const { ttl } = this.#claim.terms;
-    let due = sentAt.plus(ttl / 3);
-    while (!signal.aborted) {
-      await sleepUntil(due, signal);
-      due = Moment.now().plus(ttl / 3);
-      try {
-        await until(this.#extendOnce(ttl), Infinity, signal);
-        this.#renewalFault = undefined;
-      } catch (error) {
-        this.#renewalFault = error;
-        due = Moment.now().plus(Math.min(due.remaining(), RESEND_PAUSE));
-      }
+    const due = Moment.now().plus(ttl / 3);
+    this.#renewalDue = undefined;
+    try {
+      await this.#extendOnce(ttl, () => true);
+      [this.#renewalFault, this.#renewalDue] = [undefined, due];
+    } catch (error) {
+      this.#renewalFault = error instanceof Fault ? error.cause : error;
+      this.#renewalDue = Moment.now().plus(Math.min(ttl / 10, MAX_RENEWAL_PAUSE));
     }
+    this.#schedule();
   }
 
   /**
    * Tells whether the hold goes on.
    * @param {number} ttl
+   * @param {() => boolean} wanted
    */
-  async #extendOnce(ttl) {
-    if (this.signal.aborted) return false;
-    const sentAt = Moment.now();
-    if (!await this.#claim.extend(ttl)) this.#lose('its key is gone or has another holder');
-    if (this.signal.aborted) return false;
-    this.#deadline = this.#deadline.orLater(trustedUntil(sentAt, ttl));
-    this.#watchDeadline();
+  async #extendOnce(ttl, wanted) {
+    const leaseFromNow = () => Math.max(Math.min(ttl, Math.floor(this.#holdEnd?.remaining() ?? ttl)), 1);
+    const extension = await this.#claim.extend(leaseFromNow, () => wanted() && this.#deadline.remaining() > 0);
+    // Loss is final: the holder may have been told, so a late success is ignored.
+    if (!this.#isHeld()) return false;
+    if (!extension) {
+      this.#lose('its key is gone or has another holder');
+      return false;
+    }
+    this.#deadline = this.#deadline.orLater(trustedUntil(extension.sentAt, ttl, extension.lease));
+    this.#schedule();
     return true;
   }
 
-  #watchDeadline() {
-    this.#cancelTimer();
-    this.#cancelTimer = at(this.#deadline, () => this.#checkDeadline(), { keepsProcess: false });
-  }
-
-  #checkDeadline() {
-    if (this.#deadline.remaining() <= 0) this.#lose('its lease ran out before Redis confirmed a longer one');
+  /** Reads the clocks, and ends the hold if its deadline has passed. */
+  #isHeld() {
+    if (!this.#hasEnded && this.#deadline.remaining() <= 0) {
+      const atMaximum = this.#holdEnd && this.#holdEnd.remaining() <= this.#claim.terms.firstLease / 10 + 1;
+      this.#lose(atMaximum ? 'it reached its maximum hold' : 'its lease ran out before Redis confirmed a longer one');
+    }
+    return !this.#hasEnded;
   }
 
   /** @param {string} why */
   #lose(why) {
-    if (this.#hasEnded) return;
-    this.#hasEnded = true;
-    this.#cancelTimer();
-    this.#ended.abort(new LostError(`${this.#claim.subject} was lost: ${why}`, { cause: this.#renewalFault }));
+    this.#end(new LostError(`${this.#claim.subject} was lost: ${why}`, { cause: this.#renewalFault }));
   }
 
-  #loss() {
-    const { reason } = this.#ended.signal;
-    return reason instanceof LostError ? reason : undefined;
+  /** @param {LostError | undefined} loss */
+  #end(loss) {
+    if (this.#hasEnded) return;
+    [this.#hasEnded, this.#loss] = [true, loss];
+    this.#cancelTimer();
+    this.#controller?.abort(loss);
   }
 }
 
-module.exports = { Lock, trustedUntil };
+/**
+ * Only a loss overrides the work's own outcome: work that was done under the lock must not look failed.
+ * @param {Lock} lock
+ * @param {unknown} thrown by the work
+ */
+async function leaveScope(lock, thrown) {
+  try {
+    await lock.release();
+  } catch (error) {
+    if (!(error instanceof LostError)) warn(`a lock is left to expire: ${error}`);
+    else if (thrown === undefined || thrown === error) throw error;
+    else throw new LostError(error.message, { cause: thrown });
+  }
+}
+
+exports.Lock = Lock;
+exports.leaveScope = leaveScope;
+exports.trustedUntil = trustedUntil;

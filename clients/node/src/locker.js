@@ -1,28 +1,37 @@
 'use strict';
 
 const { Claim } = require('./claim');
-const { InvalidError, LostError } = require('./errors');
-const { Lock } = require('./lock');
+const { driverFor } = require('./drivers');
+const { warn } = require('./errors');
+const { inspect } = require('./inspect');
+const { Lines } = require('./line');
+const { Lock, leaveScope } = require('./lock');
 const { Subscriber } = require('./subscriber');
-const { checkTerms, demand } = require('./terms');
-const { waitForGrant } = require('./wait');
+const { checkName, checkTerms, demand } = require('./terms');
+const { Wait } = require('./wait');
+const { Router } = require('./wire/router');
 
 /** @typedef {import('../lualock').WaitOptions} WaitOptions */
 
+/** @type {WeakMap<object, ReturnType<typeof attach>>} what all the Lockers of one client share */
+const attached = new WeakMap();
+
+/** @param {object} client */
+function attach(client) {
+  const driver = driverFor(client);
+  if (driver.hasKeyPrefix) warn("locks bypass the client's keyPrefix: a lock's name is its key, as it stands");
+  const router = new Router(driver);
+  return { router, subscriber: new Subscriber(router.topology), lines: new Lines() };
+}
+
 // The methods are documented in lualock.d.ts.
 class Locker {
-  #connection;
-  #subscriber;
+  #shared;
 
-  /** @param {import('./scripts').Connection} connection */
-  constructor(connection) {
-    // Pools, clusters and Sentinels have no SELECT, and do not keep a token's requests in order.
-    const { select, sendCommand, duplicate, subscribe, options } = Object(connection);
-    if (!select || !sendCommand || !duplicate || !subscribe || options?.legacyMode) {
-      throw new InvalidError("the connection must come from node-redis's createClient, without legacyMode");
-    }
-    this.#connection = connection;
-    this.#subscriber = new Subscriber(connection);
+  /** @param {object} client */
+  constructor(client) {
+    this.#shared = attached.get(client) ?? attach(client);
+    attached.set(client, this.#shared);
   }
 
   /**
@@ -64,29 +73,22 @@ class Locker {
     }
   }
 
+  /** @param {string | Uint8Array} name */
+  async inspect(name) {
+    return inspect(this.#shared.router, checkName(name));
+  }
+
   /**
    * @param {import('./terms').Terms} terms
    * @param {boolean} renews
    */
   async #take(terms, renews) {
-    const claim = new Claim(this.#connection, terms);
-    return new Lock(claim, await waitForGrant(claim, this.#subscriber), renews);
+    const { router, subscriber, lines } = this.#shared;
+    const claim = new Claim(router, terms);
+    const lock = new Lock(claim, await new Wait(claim, subscriber).run(lines), renews);
+    // The type checker cannot see the property that Lock defines for `await using`.
+    return /** @type {Lock & import('../lualock').Lock} */ (lock);
   }
 }
 
-/**
- * Only a loss overrides the work's own outcome: work that was done under the lock must not look failed.
- * @param {InstanceType<typeof Lock>} lock
- * @param {unknown} thrown by the work
- */
-async function leaveScope(lock, thrown) {
-  try {
-    await lock.release();
-  } catch (error) {
-    if (!(error instanceof LostError)) process.emitWarning(`a lock is left to expire: ${error}`, 'LualockWarning');
-    else if (thrown === undefined || thrown === error) throw error;
-    else throw new LostError(error.message, { cause: thrown });
-  }
-}
-
-module.exports = { Locker };
+exports.Locker = Locker;

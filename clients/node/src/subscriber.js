@@ -1,85 +1,151 @@
 'use strict';
 
 const { randomUUID } = require('node:crypto');
+const { warn } = require('./errors');
+const { Fault } = require('./wire/faults');
 
+const SUBSCRIBE_TIMEOUT = 3000;
 const LINGER = 1000;
-const REDIAL_PAUSE = 5000;
+const MIN_REDIAL_PAUSE = 100;
+const MAX_REDIAL_PAUSE = 5000;
+// How much later than the reply to an acquire a hand-off's message may arrive.
+const MESSAGE_GRACE = 500;
 
 /**
- * Wakes a Locker's waiters. It owns one duplicate of the user's connection, which is open only while
- * someone waits and for a moment after. Its faults go unreported: waiters poll while it has no channel.
+ * @typedef {object} Subscription
+ * @property {import('./wire/types').Address} address
+ * @property {import('./wire/types').OwnSession} session
+ * @property {NodeJS.Timeout} timeout
+ * @property {number} startedAt
+ * @property {boolean} confirmed
+ */
+
+/**
+ * Wakes a client's waiters. It owns one connection, which is open only while someone waits and for a moment after.
+ * No fault of it fails a wait: waiters poll while messages cannot be expected.
  */
 class Subscriber {
-  #connection;
-  /** @type {Map<string, () => void>} */
+  #topology;
+  #channel = `lualock:${randomUUID()}`;
+  /** @type {Map<string, (called: boolean) => void>} */
   #waiters = new Map();
-  /** @type {(() => void) | undefined} */
-  #hangUp;
+  /** @type {Subscription | undefined} */
+  #subscription;
   /** @type {NodeJS.Timeout | undefined} */
   #lingering;
+  #failures = 0;
   #redialAt = 0;
-  /** @type {string | undefined} set while subscribed */
-  channel;
+  /** When a lock was first handed over without a message, since the last message. */
+  #missedAt = Infinity;
+  /** @type {Set<string>} */
+  #warned = new Set();
 
-  /** @param {import('./scripts').Connection} connection */
-  constructor(connection) {
-    this.#connection = connection;
+  /** @param {import('./wire/types').Topology} topology */
+  constructor(topology) {
+    this.#topology = topology;
+  }
+
+  /** The channel, while it is subscribed to. */
+  get channel() {
+    return this.#subscription?.confirmed ? this.#channel : undefined;
+  }
+
+  get waiters() {
+    return this.#waiters.size;
   }
 
   /**
-   * Resolves when the waiter should ask again. Call it before asking, since a message can overtake the reply.
-   * @param {string} token
-   * @returns {Promise<void>}
+   * Resolves when the waiter should ask again: with true for its message, and with false if the subscription has
+   * begun or ended. Call it before asking, since a message can overtake the reply.
+   * @param {string} message
+   * @returns {Promise<boolean>}
    */
-  nextHint(token) {
-    clearTimeout(this.#lingering);
-    return new Promise(resolve => this.#waiters.set(token, resolve));
+  nextHint(message) {
+    return new Promise(resolve => this.#waiters.set(message, resolve));
   }
 
-  /** @param {string} token */
-  forget(token) {
-    if (this.#waiters.delete(token) && this.#waiters.size === 0 && this.#hangUp) {
-      this.#lingering = setTimeout(this.#hangUp, LINGER).unref();
+  /** @param {string} message */
+  forget(message) {
+    if (!this.#waiters.delete(message) || this.#waiters.size > 0 || !this.#subscription) return;
+    this.#lingering ??= setTimeout(() => this.#waiters.size === 0 && this.#hangUp(), LINGER).unref();
+    this.#lingering.refresh();
+  }
+
+  /**
+   * Subscribes if there is need. Returns whether messages can be expected.
+   * @param {Buffer} name of a lock that somebody has a place for
+   */
+  listen(name) {
+    const now = performance.now();
+    const deaf = now - this.#missedAt > MESSAGE_GRACE;
+    if (deaf) this.warnOnce('hand-off messages do not arrive, so waiters poll: scripts may be denied PUBLISH');
+    if (this.#subscription) {
+      const { address, startedAt } = this.#subscription;
+      // A missed message is the only sign of a connection that has gone silent.
+      const suspect = deaf && now - startedAt > MAX_REDIAL_PAUSE;
+      if (suspect || this.#topology.includes?.(address) === false) this.#hangUp();
     }
+    if (!this.#subscription && now >= this.#redialAt) this.#subscribe(this.#topology.routeSubscription(name));
+    return this.channel !== undefined && !deaf;
   }
 
-  /** Starts to subscribe, unless that is done, under way or has just failed. */
-  open() {
-    if (this.#hangUp || performance.now() < this.#redialAt) return;
-    const channel = `lualock:${randomUUID()}`;
-    // Some versions fail their own periodic PING while subscribed.
-    const duplicate = this.#connection.duplicate({ pingInterval: 0 });
-    const disconnect = async () => { await duplicate.disconnect(); };
-    const fail = () => {
-      // This also stops node-redis from dialling again by itself.
-      disconnect().catch(() => {});
-      if (this.#hangUp !== hangUp) return;
-      this.#redialAt = performance.now() + REDIAL_PAUSE;
-      hangUp();
-    };
-    const hangUp = () => {
-      // A disconnect during the dial would leave the new socket open.
-      connected.then(disconnect).catch(() => {});
-      if (this.#hangUp !== hangUp) return;
-      this.#hangUp = undefined;
-      this.#announce(undefined);
-    };
-
-    this.#hangUp = hangUp;
-    duplicate.on('error', fail);
-    duplicate.unref();
-    const connected = duplicate.connect();
-    connected.then(async () => {
-      await duplicate.subscribe(channel, token => this.#waiters.get(token)?.());
-      if (this.#hangUp === hangUp) this.#announce(channel);
-    }).catch(fail);
+  /** Notes that a waiter found the lock handed to it, and had no message. */
+  missed() {
+    this.#missedAt = Math.min(this.#missedAt, performance.now());
   }
 
-  /** @param {string | undefined} channel */
-  #announce(channel) {
-    this.channel = channel;
-    for (const wake of this.#waiters.values()) wake();
+  /**
+   * @param {string} message
+   * @param {string} [detail]
+   */
+  warnOnce(message, detail = '') {
+    if (!this.#warned.has(message)) warn(message + detail);
+    this.#warned.add(message);
+  }
+
+  /** @param {import('./wire/types').Address<import('./wire/types').OwnSession>} address */
+  async #subscribe(address) {
+    /** @param {Error} cause */
+    const fail = cause => this.#subscription === subscription && this.#failed(cause);
+    const session = address.open(fail);
+    const timeout = setTimeout(() => fail(new Error('the server did not answer')), SUBSCRIBE_TIMEOUT).unref();
+    const subscription = { address, session, timeout, startedAt: performance.now(), confirmed: false };
+    this.#subscription = subscription;
+    try {
+      await session.ready;
+      await session.subscribe(this.#channel, message => {
+        this.#missedAt = Infinity;
+        this.#waiters.get(message)?.(true);
+      });
+    } catch (error) {
+      fail(/** @type {Error} */ (error));
+    }
+    if (this.#subscription !== subscription) return;
+    clearTimeout(timeout);
+    [subscription.confirmed, this.#failures] = [true, 0];
+    this.#wakeAll();
+  }
+
+  /** @param {Error} cause */
+  #failed(cause) {
+    // We dial only after a reply from the server, so several failures in a row are no outage: a proxy hangs up on us.
+    const refused = !new Fault(cause).transient || ++this.#failures > 3;
+    if (refused) this.warnOnce('cannot subscribe to hand-offs, so waiters poll', `: ${cause.message}`);
+    this.#redialAt = performance.now() + (refused ? MAX_REDIAL_PAUSE : MIN_REDIAL_PAUSE * this.#failures);
+    this.#hangUp();
+  }
+
+  #hangUp() {
+    const subscription = this.#subscription;
+    this.#subscription = undefined;
+    clearTimeout(subscription?.timeout);
+    subscription?.session.close();
+    if (subscription?.confirmed) this.#wakeAll();
+  }
+
+  #wakeAll() {
+    for (const wake of this.#waiters.values()) wake(false);
   }
 }
 
-module.exports = { Subscriber };
+exports.Subscriber = Subscriber;

@@ -1,11 +1,12 @@
 'use strict';
 
-const { inspect } = require('node:util');
+const { inspect, types } = require('node:util');
 const { InvalidError } = require('./errors');
 
 const DEFAULT_TTL = 30_000;
 const MIN_TTL = 10;
 const MAX_TTL = 30 * 24 * 3_600_000;
+const MAX_SEMAPHORE = 2 ** 31 - 1;
 const MAX_NAME_BYTES = 4096;
 const MAX_LABEL_BYTES = 256;
 const PRINTABLE = /^[\p{L}\p{M}\p{N}\p{P}\p{S}\p{Zs}]*$/u;
@@ -19,20 +20,41 @@ function demand(ok, rule, value) {
   if (!ok) throw new InvalidError(`${rule}, not ${inspect(value, { depth: -1, maxStringLength: 40 })}`);
 }
 
+/**
+ * @param {unknown} value
+ * @param {number} least
+ * @param {number} most
+ */
+const isBetween = (value, least, most) => typeof value === 'number' && value >= least && value <= most;
+
 /** @param {number} ttl */
 function checkTtl(ttl) {
-  demand(typeof ttl === 'number' && ttl >= MIN_TTL && ttl <= MAX_TTL, 'ttl must be from 10 ms to 30 days, in ms', ttl);
+  demand(isBetween(ttl, MIN_TTL, MAX_TTL), 'ttl must be from 10 ms to 30 days, in ms', ttl);
   return Math.ceil(ttl);
 }
 
 /** @param {string | Uint8Array} name */
 function checkName(name) {
   // Every lone surrogate encodes as U+FFFD, which would give two names one key.
-  const encodable = typeof name === 'string' ? !/\p{Cs}/u.test(name) : ArrayBuffer.isView(name);
-  demand(encodable, 'the name must be well-formed text or bytes', name);
+  const encodable = typeof name === 'string' ? !/\p{Cs}/u.test(name) : types.isUint8Array(name);
+  demand(encodable, 'the name must be well-formed text, a Buffer or a Uint8Array', name);
   const bytes = Buffer.from(name);
   demand(bytes.length >= 1 && bytes.length <= MAX_NAME_BYTES, 'the name must be 1 to 4096 bytes', bytes.length);
   return bytes;
+}
+
+/**
+ * Returns the most holders of a shared hold, 0 for any number, or undefined for an exclusive hold.
+ * @param {boolean | undefined} shared
+ * @param {number | undefined} semaphore
+ */
+function checkLimit(shared, semaphore) {
+  demand(shared === undefined || typeof shared === 'boolean', 'shared must be true or false', shared);
+  if (semaphore === undefined) return shared ? 0 : undefined;
+  const isCount = Number.isInteger(semaphore) && isBetween(semaphore, 1, MAX_SEMAPHORE);
+  demand(isCount, `semaphore must be a whole number from 1 to ${MAX_SEMAPHORE}`, semaphore);
+  demand(shared !== false, 'a semaphore is a shared hold, so shared must be true or left out', shared);
+  return semaphore;
 }
 
 /**
@@ -41,18 +63,37 @@ function checkName(name) {
  * @param {import('../lualock').WaitOptions} options
  */
 function checkTerms(name, options) {
-  demand(typeof options === 'object' && options !== null, 'the options must be an object', options);
-  const { ttl = DEFAULT_TTL, label = '', fence = false, timeout = Infinity, signal, ...others } = options;
+  // An array, a Map or a signal would pass as an object that sets no option.
+  demand(Object.prototype.toString.call(options) === '[object Object]', 'the options must be an object', options);
+  const {
+    ttl = DEFAULT_TTL, label = '', fence = false, shared, semaphore, minHold = 0, maxHold = Infinity,
+    timeout = Infinity, signal, ...others
+  } = options;
   const [unknown] = Object.keys(others);
-  demand(unknown === undefined, 'an option must be ttl, label, fence, timeout or signal', unknown);
+  const known = 'ttl, label, fence, shared, semaphore, minHold, maxHold, timeout or signal';
+  demand(unknown === undefined, `an option must be ${known}`, unknown);
+
   const printable = typeof label === 'string' && Buffer.byteLength(label) <= MAX_LABEL_BYTES && PRINTABLE.test(label);
   demand(printable, 'label must be printable text of at most 256 bytes', label);
   demand(typeof fence === 'boolean', 'fence must be true or false', fence);
-  demand(typeof timeout === 'number' && timeout >= 0, 'timeout must be 0 or more ms', timeout);
+  demand(isBetween(timeout, 0, Infinity), 'timeout must be 0 or more ms', timeout);
   demand(signal === undefined || signal instanceof AbortSignal, 'signal must be an AbortSignal', signal);
-  return { name: checkName(name), ttl: checkTtl(ttl), label, fence, timeout, signal };
+  demand(isBetween(minHold, 0, MAX_TTL), 'minHold must be from 0 to 30 days, in ms', minHold);
+  demand(isBetween(maxHold, MIN_TTL, Infinity), 'maxHold must be at least 10 ms', maxHold);
+  demand(minHold <= maxHold, 'minHold must be at most maxHold', minHold);
+  const limit = checkLimit(shared, semaphore);
+  demand(limit === undefined || !fence, 'a shared hold has no fence, so fence must be false', fence);
+  demand(limit === undefined || minHold === 0, 'a shared hold has no minimum, so minHold must be 0', minHold);
+
+  const lease = Math.min(checkTtl(ttl), Math.ceil(maxHold));
+  // The first lease covers the minimum hold, so that the lock stays taken even if its holder dies.
+  const firstLease = Math.max(lease, Math.ceil(minHold));
+  return { name: checkName(name), ttl: lease, firstLease, label, fence, limit, minHold, maxHold, timeout, signal };
 }
 
 /** @typedef {ReturnType<typeof checkTerms>} Terms */
 
-module.exports = { checkTerms, checkTtl, demand };
+exports.checkName = checkName;
+exports.checkTerms = checkTerms;
+exports.checkTtl = checkTtl;
+exports.demand = demand;

@@ -5,6 +5,7 @@
 
 // A timer does not count the time that the host is suspended, so we wake this often to read the clocks.
 const CLOCK_CHECK = 1000;
+const LONGEST_TIMER = 2 ** 31 - 1;
 
 /**
  * A point in time on two clocks. It has come as soon as either clock says so.
@@ -56,8 +57,9 @@ function at(moment, callback, { keepsProcess = true } = {}) {
   /** @type {NodeJS.Timeout} */
   let timer;
   const remaining = () => typeof moment === 'number' ? moment - performance.now() : moment.remaining();
+  const longest = typeof moment === 'number' ? LONGEST_TIMER : CLOCK_CHECK;
   const arm = () => {
-    const delay = Math.min(Math.max(remaining(), 1), CLOCK_CHECK);
+    const delay = Math.min(Math.max(Math.ceil(remaining()), 1), longest);
     timer = setTimeout(() => remaining() > 0 ? arm() : callback(), delay);
     if (!keepsProcess) timer.unref();
   };
@@ -65,34 +67,65 @@ function at(moment, callback, { keepsProcess = true } = {}) {
   return () => clearTimeout(timer);
 }
 
+/** @type {WeakMap<AbortSignal, Set<() => void>>} */
+const abortCallbacks = new WeakMap();
+
+/** @this {AbortSignal} */
+function callAbortCallbacks() {
+  for (const callback of abortCallbacks.get(this) ?? []) callback();
+}
+
+/**
+ * Calls back when the signal aborts. Returns a function that cancels.
+ * All callbacks share one listener, since Node warns of a leak when a signal has more than ten.
+ * @param {AbortSignal} signal
+ * @param {() => void} callback
+ */
+function onAbort(signal, callback) {
+  const callbacks = abortCallbacks.get(signal) ?? new Set();
+  abortCallbacks.set(signal, callbacks.add(callback));
+  if (callbacks.size === 1) signal.addEventListener('abort', callAbortCallbacks);
+  return () => {
+    if (callbacks.delete(callback) && callbacks.size === 0) signal.removeEventListener('abort', callAbortCallbacks);
+  };
+}
+
 /**
  * Settles as the promise does, or with undefined once the moment has come or the signal has aborted.
  * @template T
  * @param {Promise<T>} promise
- * @param {number | Moment} moment
+ * @param {number} moment
  * @param {AbortSignal} [signal]
+ * @param {{keepsProcess?: boolean}} [options]
  * @returns {Promise<T | undefined>}
  */
-function until(promise, moment, signal) {
+function until(promise, moment, signal, options) {
   return new Promise((resolve, reject) => {
-    const stop = () => {
-      cancel();
-      signal?.removeEventListener('abort', stop);
-      resolve(undefined);
+    /** @param {T} [value] */
+    const stop = value => {
+      cancelTimer();
+      stopListening?.();
+      resolve(value);
     };
-    const cancel = at(moment, stop);
-    signal?.addEventListener('abort', stop);
-    promise.then(resolve, reject).then(stop);
+    const cancelTimer = at(moment, stop, options);
+    const stopListening = signal && onAbort(signal, stop);
+    promise.then(stop, error => {
+      reject(error);
+      stop();
+    });
     if (signal?.aborted) stop();
   });
 }
 
 /**
- * @param {number | Moment} moment
+ * @param {number} moment
  * @param {AbortSignal} [signal] ends the sleep early
  */
 async function sleepUntil(moment, signal) {
   await until(new Promise(() => {}), moment, signal);
 }
 
-module.exports = { Moment, at, sleepUntil, until };
+exports.Moment = Moment;
+exports.at = at;
+exports.sleepUntil = sleepUntil;
+exports.until = until;

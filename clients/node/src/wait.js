@@ -1,97 +1,155 @@
 'use strict';
 
-const { COMMAND_TIMEOUT } = require('./claim');
 const { HeldError, LostError, quote } = require('./errors');
 const { trustedUntil } = require('./lock');
+const { longestPauseWithPlace, pauseAfter, pollPause } = require('./pause');
+const { COMMAND_TIMEOUT, unavailable } = require('./retry');
 const { until } = require('./time');
+const { uuidOf } = require('./token');
+const { Fault, transientOrThrow } = require('./wire/faults');
 
-const REFRESH_PAUSE = 1000;
-const MIN_REFRESH_PAUSE = 20;
 // How long a caller who gives up waits for the release. It goes on in the background after that.
 const LEAVE_GRACE = 500;
 
-/** @typedef {InstanceType<typeof import('./claim').Claim>} Claim */
-
-const pollPause = () => 50 + 50 * Math.random();
-
 /**
- * @param {Claim} claim
- * @param {import('./claim').Refusal} refusal
+ * @typedef {import('./claim').Claim} Claim
+ * @typedef {import('./claim').Grant} Grant
+ * @typedef {import('./claim').Refusal} Refusal
+ * @typedef {Refusal | Fault} Obstacle
  */
-function held(claim, { holder, remaining }) {
-  const by = holder.length > 0 ? quote(holder) : 'a key that is no lock';
-  const lease = remaining === Infinity ? 'and never expires' : `for ${remaining} ms more`;
-  return new HeldError(`${claim.subject} is held by ${by} ${lease}`, holder, remaining);
-}
 
-/**
- * Asks until the lock is granted or the terms say to stop. Only one request is ever in flight:
- * on a single connection, a second would only queue behind one that hangs.
- * @param {Claim} claim
- * @param {InstanceType<typeof import('./subscriber').Subscriber>} subscriber
- */
-async function waitForGrant(claim, subscriber) {
-  const { ttl, timeout, signal } = claim.terms;
-  // Hints name the first token. A claim changes its token only once it has stopped using the queue.
-  const { token } = claim;
-  signal?.throwIfAborted();
-  const giveUpAt = performance.now() + (timeout || COMMAND_TIMEOUT);
-  /** @type {import('./claim').Refusal | undefined} */
-  let refusal;
-  let fault;
-  let grantedLate = false;
-  let mustRelease = true;
-  let longestPause = Infinity;
+/** One call's way to a grant. It has at most one request in flight, and never starts on a message alone. */
+class Wait {
+  #claim;
+  #subscriber;
+  #giveUpAt;
+  /** What a hand-off to our place publishes. */
+  #message;
+  /** @type {Obstacle | undefined} what we met last, which decides the error if time runs out */
+  #obstacle;
+  #queued = false;
+  #grantedLate = false;
 
-  try {
-    do {
-      const hint = subscriber.nextHint(token);
-      const { channel } = subscriber;
-      let answer;
-      try {
-        answer = await until(claim.acquire(channel), giveUpAt, signal);
-      } catch (error) {
-        if (!claim.mayPass(error)) throw error;
-        [refusal, fault] = [undefined, error];
-        await until(hint, Math.min(performance.now() + Math.min(pollPause(), longestPause), giveUpAt), signal);
-        continue;
+  /**
+   * @param {Claim} claim
+   * @param {import('./subscriber').Subscriber} subscriber
+   */
+  constructor(claim, subscriber) {
+    this.#claim = claim;
+    this.#subscriber = subscriber;
+    this.#giveUpAt = performance.now() + (claim.terms.timeout || COMMAND_TIMEOUT);
+    this.#message = uuidOf(claim.token);
+  }
+
+  /**
+   * Returns the grant, or throws once the terms say to stop.
+   * @param {import('./line').Lines} lines
+   */
+  async run(lines) {
+    const { name, timeout, signal } = this.#claim.terms;
+    signal?.throwIfAborted();
+    // A try takes no place, so it does not line up for one.
+    const ticket = timeout > 0 ? lines.join(name, this) : undefined;
+    let grant;
+    try {
+      if (ticket?.turn) {
+        await until(ticket.turn, this.#giveUpAt, signal);
+        this.#obstacle = ticket.line.news;
       }
+      if (!ticket?.turn || this.#mayGoOn()) grant = await this.#askUntilGranted(ticket?.line);
+      if (grant) return grant;
+      signal?.throwIfAborted();
+      throw this.#timeoutError();
+    } finally {
+      this.#subscriber.forget(this.#message);
+      const release = grant ? undefined : this.#claim.withdraw();
+      ticket?.leave();
+      // If this fails too, the place or the lease expires, and the caller needs the first error more.
+      if (release) await until(release.catch(() => {}), performance.now() + LEAVE_GRACE);
+    }
+  }
+
+  /**
+   * @param {import('./line').Line | undefined} line
+   * @returns {Promise<Grant | undefined>}
+   */
+  async #askUntilGranted(line) {
+    const { timeout, signal } = this.#claim.terms;
+    const subscriber = this.#subscriber;
+    let called = false;
+    let dueAMessage = false;
+
+    do {
+      let hinted = false;
+      const hint = subscriber.nextHint(this.#message).finally(() => { hinted = true; });
+      const { channel } = subscriber;
+      const asking = this.#claim.acquire(channel ? { channel, message: this.#message } : undefined, called);
+      const answer = await until(asking.catch(transientOrThrow), this.#giveUpAt, signal);
       if (!answer || signal?.aborted) break;
 
-      if (answer.granted) {
-        if (trustedUntil(answer.sentAt, ttl).remaining() > 0) {
-          mustRelease = false;
-          return answer;
+      if (!(answer instanceof Fault)) {
+        if (answer.granted) {
+          if (answer.had && dueAMessage && !hinted) subscriber.missed();
+          if (this.#cameInTime(answer)) return answer;
+          dueAMessage = false;
+          continue;
         }
-        // One late grant may be a hiccup. To ask for ever would keep the lock from everyone.
-        if (grantedLate) throw new LostError(`${claim.subject} was lost: Redis takes longer to answer than its ttl`);
-        grantedLate = true;
-        continue;
+        if (answer.unfinished) continue;
+        [this.#grantedLate, this.#queued] = [false, answer.queued];
       }
+      this.#obstacle = answer;
+      if (timeout === 0 && !(answer instanceof Fault)) break;
 
-      const stillPruning = answer.holder.length === 0 && answer.remaining === 0;
-      if (stillPruning) continue;
-      refusal = answer;
-      if (timeout === 0) {
-        mustRelease = grantedLate || fault !== undefined;
-        break;
-      }
-      grantedLate = false;
-      if (answer.queued) subscriber.open();
-      // A hand-off lasts at most our TTL, and its message may be lost. We must look before it
-      // expires, or the next waiter gets our turn.
-      longestPause = answer.queued ? Math.max(ttl / 3, MIN_REFRESH_PAUSE) : Infinity;
-      const pause = Math.min(answer.queued && channel ? REFRESH_PAUSE : pollPause(), answer.remaining, longestPause);
-      await until(hint, Math.min(performance.now() + pause, giveUpAt), signal);
-    } while (performance.now() < giveUpAt && !signal?.aborted);
+      if (line) line.news = answer;
+      const askAgainAt = performance.now() + this.#pauseAfter(answer, line?.asking ?? 1);
+      called = await until(hint, Math.min(askAgainAt, this.#giveUpAt), signal) ?? false;
+      dueAMessage = !hinted && !(answer instanceof Fault) && answer.queued && channel !== undefined;
+    } while (this.#mayGoOn());
+    return undefined;
+  }
 
-    signal?.throwIfAborted();
-    throw refusal ? held(claim, refusal) : claim.unavailable('acquire', fault);
-  } finally {
-    subscriber.forget(token);
-    // If this fails too, the place or the lease expires, and the caller needs the first error more.
-    if (mustRelease) await until(claim.release().catch(() => {}), performance.now() + LEAVE_GRACE);
+  #mayGoOn() {
+    return performance.now() < this.#giveUpAt && !this.#claim.terms.signal?.aborted;
+  }
+
+  /** @param {Grant} grant */
+  #cameInTime({ sentAt }) {
+    if (trustedUntil(sentAt, this.#claim.terms.firstLease).remaining() > 0) return true;
+    // One late grant may be a hiccup. To ask for ever would keep the lock from everyone.
+    if (this.#grantedLate) {
+      throw new LostError(`${this.#claim.subject} was lost: Redis takes longer to answer than its ttl`);
+    }
+    this.#grantedLate = true;
+    return false;
+  }
+
+  /**
+   * Returns how long to wait for a message, and subscribes if one may come.
+   * @param {Obstacle} obstacle
+   * @param {number} rivals how many of the client's waiters ask for this name
+   */
+  #pauseAfter(obstacle, rivals) {
+    const { name, firstLease: lease } = this.#claim.terms;
+    const subscriber = this.#subscriber;
+    const { waiters } = subscriber;
+    if (obstacle instanceof Fault) {
+      return Math.min(pollPause(waiters), this.#queued ? longestPauseWithPlace(lease) : Infinity);
+    }
+    if (!obstacle.queued) {
+      subscriber.warnOnce("cannot use a lock's queue, so its waiters poll in no order", `: ${quote(name)}`);
+    }
+    const expectsMessage = obstacle.queued && subscriber.listen(name);
+    return pauseAfter(obstacle, { lease, expectsMessage, waiters, rivals });
+  }
+
+  #timeoutError() {
+    const obstacle = this.#obstacle;
+    if (!obstacle || obstacle instanceof Fault) return unavailable('acquire', this.#claim.terms.name, obstacle);
+    const { holder, remaining } = obstacle;
+    const by = holder.length > 0 ? quote(holder) : 'a key that is no lock';
+    const lease = remaining === Infinity ? 'and never expires' : `for ${remaining} ms more`;
+    return new HeldError(`${this.#claim.subject} is held by ${by} ${lease}`, holder, remaining);
   }
 }
 
-module.exports = { waitForGrant };
+exports.Wait = Wait;

@@ -1,0 +1,24 @@
+'use strict';
+
+const { InvalidError } = require('../errors');
+const ioredis = require('./ioredis');
+const nodeRedis = require('./node-redis');
+
+/**
+ * Recognizes a client by its methods, so that neither library has to be installed for the other's sake.
+ * @param {any} client
+ * @returns {import('../wire/types').Driver}
+ */
+function driverFor(client) {
+  const has = (/** @type {string} */ method) => typeof client?.[method] === 'function';
+  if (has('duplicate') && has('sendCommand')) {
+    if (has('callBuffer')) return client.isCluster ? ioredis.cluster(client) : ioredis.single(client);
+    if (has('getSlotMaster')) return nodeRedis.cluster(client);
+    if (has('getSentinelNode')) return nodeRedis.sentinel(client);
+    if (has('select') && has('subscribe') && !client.options?.legacyMode) return nodeRedis.single(client);
+  }
+  throw new InvalidError("the client must come from node-redis's createClient, createCluster or createSentinel, "
+    + "without legacyMode, or be ioredis's Redis or Cluster");
+}
+
+exports.driverFor = driverFor;

@@ -1,0 +1,124 @@
+'use strict';
+
+const diagnostics = require('node:diagnostics_channel');
+const { errorMonitor, setMaxListeners } = require('node:events');
+const { Fault } = require('../wire/faults');
+const { RAW_IN_ORDER, address } = require('./node-redis-session');
+
+// How long requests avoid the user's connection after it has answered READONLY.
+const AVOID_REPLICA = 1000;
+const COMMAND_TRACE = 'tracing:node-redis:command:start';
+
+/** @typedef {import('../wire/types').Address} Address */
+
+/**
+ * The topology of a client from createClient.
+ *
+ * Requests go over the user's own connection. It never sends a command twice, and only it is sure to have the
+ * database and the login that select() and auth() have given it. While it is down, silent or on a replica, they go
+ * over a spare connection, which is made as the client would make its own next one.
+ */
+class NodeRedisServer {
+  #client;
+  /** @type {Address} */
+  #borrowed;
+  /** @type {Set<(cause: Error) => void>} */
+  #breakListeners = new Set();
+  #lastError = new Error('the client is not connected');
+  #stuckRequests = 0;
+  #avoidUntil = 0;
+  #spareIsRefused = false;
+
+  /** @param {any} client */
+  constructor(client) {
+    this.#client = client;
+    this.#borrowed = { id: 'borrowed', open: onBreak => this.#borrow(onBreak), isIrreplaceable: () => !this.#spare() };
+    // Unlike a listener for 'error', this one does not hide an error that the user has not handled.
+    client.on(errorMonitor, (/** @type {Error} */ error) => {
+      if (client.isReady) return;
+      [this.#lastError, this.#spareIsRefused] = [error, false];
+      for (const listener of this.#breakListeners) listener(error);
+    });
+    client.on('ready', () => { this.#lastError = new Error('the client is not connected'); });
+  }
+
+  route() {
+    const healthy = this.#client.isReady && this.#stuckRequests === 0 && performance.now() >= this.#avoidUntil;
+    return healthy ? this.#borrowed : this.#spare() ?? this.#borrowed;
+  }
+
+  routeSubscription() {
+    // Channels are the same in every database.
+    return this.#own(0);
+  }
+
+  /**
+   * @param {Address} from
+   * @param {Fault} fault
+   */
+  report(from, fault) {
+    if (from === this.#borrowed) {
+      if (fault.code === 'READONLY') this.#avoidUntil = performance.now() + AVOID_REPLICA;
+      if (fault.lateReply) {
+        this.#stuckRequests++;
+        Promise.allSettled([fault.lateReply]).then(() => this.#stuckRequests--);
+      }
+    } else if (!fault.transient && !fault.mayHaveRun && this.#client.isReady) {
+      // The user's connection may have a login that we cannot copy, so it has the last word.
+      this.#spareIsRefused = true;
+      return new Fault(fault.cause, '');
+    }
+    return fault;
+  }
+
+  #spare() {
+    const database = this.#spareIsRefused ? undefined : selectedDatabase(this.#client);
+    return database === undefined ? undefined : this.#own(database);
+  }
+
+  /** @param {number} database */
+  #own(database) {
+    return address(this.#client.constructor, 'server', { ...this.#client.options, database });
+  }
+
+  /**
+   * @param {(cause: Error) => void} onBreak
+   * @returns {import('../wire/types').Session}
+   */
+  #borrow(onBreak) {
+    const client = this.#client;
+    // When the connection fails, node-redis keeps what it has not yet written for the next one. This takes it back.
+    const withdraw = new AbortController();
+    setMaxListeners(0, withdraw.signal);
+    const options = { ...RAW_IN_ORDER, abortSignal: withdraw.signal };
+    this.#breakListeners.add(onBreak);
+    return {
+      ready: client.isReady ? undefined : Promise.reject(this.#lastError),
+      isReady: () => client.isReady,
+      send: command => client.sendCommand(command, options),
+      close: () => {
+        this.#breakListeners.delete(onBreak);
+        if (!client.isReady) withdraw.abort();
+      },
+    };
+  }
+}
+
+/**
+ * Returns the database that the client is in, or undefined if this version of node-redis does not tell.
+ * It tells only those who trace its commands, so we trace one that is aborted before it can be sent.
+ * @param {any} client
+ * @returns {number | undefined}
+ */
+function selectedDatabase(client) {
+  // Older versions would send the command.
+  if (!diagnostics.tracingChannel || !client._clientId) return undefined;
+  let database;
+  const listener = (/** @type {any} */ trace) => { database ??= trace.database; };
+  diagnostics.subscribe(COMMAND_TRACE, listener);
+  client.sendCommand(['PING'], { abortSignal: AbortSignal.abort(null) }).catch(() => {});
+  diagnostics.unsubscribe(COMMAND_TRACE, listener);
+  return database;
+}
+
+exports.NodeRedisServer = NodeRedisServer;

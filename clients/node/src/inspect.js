@@ -1,0 +1,24 @@
+'use strict';
+
+const { insist, mayBeQueueRefusal } = require('./retry');
+const { companion, scripts, timeLeft } = require('./scripts');
+
+/**
+ * @param {import('./wire/router').Router} router
+ * @param {Buffer} name
+ * @returns {Promise<import('../lualock').LockState>}
+ */
+async function inspect(router, name) {
+  const [shared, waiters, ...pairs] = await insist('inspect', name, wanted => {
+    const request = { script: scripts.inspect, args: () => [], wanted };
+    return router.run({ ...request, keys: [name, companion(name, 'queue')] }).catch(error => {
+      if (!mayBeQueueRefusal(error)) throw error;
+      return router.run({ ...request, keys: [name] });
+    });
+  });
+  const holders = [];
+  for (let i = 0; i < pairs.length; i += 2) holders.push({ token: pairs[i], remaining: timeLeft(pairs[i + 1]) });
+  return { shared: shared === 1, waiters, holders };
+}
+
+exports.inspect = inspect;

@@ -1,0 +1,65 @@
+'use strict';
+
+// Each waiter with a place costs the server a command a second, so with no limit they would crowd out the hand-offs.
+const MAX_PLACES = 1024;
+
+/** A client's waiters for one name. The first ones ask the server, and the others line up here, in order. */
+class Line {
+  /** @type {Set<object>} */
+  #asking = new Set();
+  /** @type {Map<object, () => void>} */
+  #behind = new Map();
+  /** @type {import('./wait').Obstacle | undefined} what those who ask have met last */
+  news;
+
+  get asking() {
+    return this.#asking.size;
+  }
+
+  /**
+   * Returns a promise for the waiter's turn to ask, or nothing if it may ask now.
+   * @param {object} waiter
+   * @returns {Promise<true> | undefined}
+   */
+  join(waiter) {
+    if (this.#asking.size >= MAX_PLACES) return new Promise(resolve => this.#behind.set(waiter, () => resolve(true)));
+    this.#asking.add(waiter);
+    return undefined;
+  }
+
+  /** @param {object} waiter */
+  leave(waiter) {
+    this.#behind.delete(waiter);
+    if (!this.#asking.delete(waiter)) return;
+    const [first] = this.#behind;
+    if (!first) return;
+    const [next, letIn] = first;
+    this.#behind.delete(next);
+    this.#asking.add(next);
+    letIn();
+  }
+}
+
+/** The lines of one client. A line exists while somebody is in it. */
+class Lines {
+  /** @type {Map<string, Line>} */
+  #byName = new Map();
+
+  /**
+   * @param {Buffer} name
+   * @param {object} waiter
+   */
+  join(name, waiter) {
+    const key = name.toString('latin1');
+    const line = this.#byName.get(key) ?? new Line();
+    this.#byName.set(key, line);
+    const leave = () => {
+      line.leave(waiter);
+      if (line.asking === 0) this.#byName.delete(key);
+    };
+    return { line, turn: line.join(waiter), leave };
+  }
+}
+
+exports.Line = Line;
+exports.Lines = Lines;

@@ -1,0 +1,50 @@
+'use strict';
+
+// How long a waiter pauses before it asks again, unless a message comes first.
+
+const { isLualockToken } = require('./token');
+
+const REFRESH_PAUSE = 1000;
+const FOREIGN_HOLDER_PAUSE = 250;
+const MIN_POLL_PAUSE = 50;
+const MIN_LOOK_PAUSE = 20;
+
+// The server may have to copy a large value for each look. The pause grows with it, so that the server's work does not.
+const LARGE_VALUE = 64 * 1024;
+const PAUSE_PER_BYTE = 1e-4;
+const MAX_LARGE_PAUSE = 30_000;
+
+/**
+ * The pause grows with the client's waiters, so that up to a thousand of them send about a thousand commands a second.
+ * @param {number} waiters
+ */
+function pollPause(waiters) {
+  return Math.min(Math.max(MIN_POLL_PAUSE, waiters), REFRESH_PAUSE) * (1 + Math.random() / 2);
+}
+
+/**
+ * A hand-off lasts at most the waiter's lease, and its message may be lost. A waiter with a place
+ * must look before it expires, or the next waiter gets the turn.
+ * @param {number} lease
+ */
+const longestPauseWithPlace = lease => Math.max(lease / 3, MIN_LOOK_PAUSE);
+
+/**
+ * @param {import('./claim').Refusal} refusal
+ * @param {object} waiter
+ * @param {number} waiter.lease that it asks for
+ * @param {boolean} waiter.expectsMessage
+ * @param {number} waiter.waiters how many the client has in all
+ * @param {number} waiter.rivals how many of those ask for this name
+ */
+function pauseAfter({ holder, remaining, queued, watch, bytesRead }, { lease, expectsMessage, waiters, rivals }) {
+  // Another library's release sends no message.
+  let pause = !expectsMessage ? pollPause(waiters) : isLualockToken(holder) ? REFRESH_PAUSE : FOREIGN_HOLDER_PAUSE;
+  if (queued) pause = Math.min(pause, longestPauseWithPlace(lease));
+  if (bytesRead > LARGE_VALUE) pause = Math.max(pause, Math.min(bytesRead * rivals * PAUSE_PER_BYTE, MAX_LARGE_PAUSE));
+  return watch ? Math.min(pause, remaining + 1) : pause;
+}
+
+exports.longestPauseWithPlace = longestPauseWithPlace;
+exports.pauseAfter = pauseAfter;
+exports.pollPause = pollPause;

@@ -1,0 +1,58 @@
+'use strict';
+
+const { UnavailableError, quote } = require('./errors');
+const { sleepUntil, until } = require('./time');
+const { Fault, transientOrThrow } = require('./wire/faults');
+
+const COMMAND_TIMEOUT = 3000;
+const RESEND_PAUSE = 50;
+
+/**
+ * @param {string} verb
+ * @param {Buffer} name
+ * @param {Fault | undefined} fault the latest one
+ */
+function unavailable(verb, name, fault) {
+  const message = `cannot ${verb} lock ${quote(name)}: Redis did not answer in time`;
+  return new UnavailableError(message, { cause: fault?.cause });
+}
+
+/**
+ * Repeats an attempt through transient faults, for one command timeout or until the signal aborts.
+ * @template {{}} T
+ * @param {string} verb
+ * @param {Buffer} name
+ * @param {(wanted: () => boolean) => Promise<T>} attempt must send nothing once it is no longer wanted
+ * @param {AbortSignal} [signal]
+ */
+async function insist(verb, name, attempt, signal) {
+  const giveUpAt = performance.now() + COMMAND_TIMEOUT;
+  let wanted = true;
+  let fault;
+  do {
+    try {
+      const result = await until(attempt(() => wanted), giveUpAt, signal);
+      if (result !== undefined) return result;
+    } catch (error) {
+      fault = transientOrThrow(error);
+      await sleepUntil(performance.now() + RESEND_PAUSE, signal);
+    }
+  } while (performance.now() < giveUpAt && !signal?.aborted);
+  wanted = false;
+  throw unavailable(verb, name, fault);
+}
+
+/**
+ * Tells whether a script might run without the queue's key: an ACL may deny that key, or its Cluster slot may be
+ * another than the lock's, or be migrating.
+ * @param {unknown} error
+ * @returns {error is Fault}
+ */
+function mayBeQueueRefusal(error) {
+  return error instanceof Fault && ['NOPERM', 'CROSSSLOT', 'TRYAGAIN', 'NONLOCAL'].includes(error.code);
+}
+
+exports.COMMAND_TIMEOUT = COMMAND_TIMEOUT;
+exports.insist = insist;
+exports.mayBeQueueRefusal = mayBeQueueRefusal;
+exports.unavailable = unavailable;

@@ -1,0 +1,162 @@
+'use strict';
+
+const { until } = require('../time');
+const { Fault } = require('./faults');
+const { SLOTS, slotOf } = require('./slot');
+
+// While the client is in use it reads the slots this often. A fault brings that forward, but only so far.
+const REFRESH_INTERVAL = 5000;
+const MIN_REFRESH_INTERVAL = 100;
+// A node that has not answered by then is not waited for: the next one is asked as well.
+const NEXT_NODE_AFTER = 200;
+
+/**
+ * @typedef {import('./types').Address} Address
+ * @typedef {import('./types').HostAddress} HostAddress
+ */
+
+/** The topology of a Redis Cluster: it knows the master of each slot. */
+class Cluster {
+  #settings;
+  #pool;
+  /** @type {Array<HostAddress | undefined>} */
+  #slots = [];
+  /** @type {Map<string, HostAddress>} by id */
+  #masters = new Map();
+  /** @type {Promise<void> | undefined} */
+  #refreshing;
+  #refreshedAt = -Infinity;
+
+  /**
+   * @param {import('./types').ClusterSettings} settings
+   * @param {import('./pool').Pool} pool
+   */
+  constructor(settings, pool) {
+    this.#settings = settings;
+    this.#pool = pool;
+  }
+
+  prepare() {
+    if (this.#masters.size === 0) return this.#refresh();
+    // An old picture is safe to use, since a node refuses a key that it does not have.
+    this.#refreshIfOlder(REFRESH_INTERVAL);
+    return undefined;
+  }
+
+  /** @param {Buffer} key */
+  route(key) {
+    return this.#slots[slotOf(key)] ?? /** @type {HostAddress} */ (this.#masters.values().next().value);
+  }
+
+  /** @param {Buffer} key */
+  routeSubscription(key) {
+    return this.route(key);
+  }
+
+  /** @param {Address} address */
+  includes(address) {
+    return this.#masters.has(address.id);
+  }
+
+  /**
+   * @param {Address} _address
+   * @param {Fault} fault
+   */
+  report(_address, fault) {
+    if (fault.transient) this.#refreshIfOlder(MIN_REFRESH_INTERVAL);
+    return fault;
+  }
+
+  /**
+   * @param {Buffer} key
+   * @param {Fault} fault
+   * @param {Address} from
+   */
+  redirect(key, fault, from) {
+    const [, kind, host, port] = /^(MOVED|ASK) \d+ (.*):(\d+)$/.exec(fault.cause.message) ?? [];
+    if (!kind) return undefined;
+    const target = this.#node(host, Number(port), /** @type {HostAddress} */ (from));
+    if (kind === 'MOVED') {
+      this.#slots[slotOf(key)] = target;
+      this.#refreshIfOlder(MIN_REFRESH_INTERVAL);
+    }
+    return target;
+  }
+
+  /**
+   * A node that does not know a host name means its own host.
+   * @param {string | undefined} host
+   * @param {number} port
+   * @param {HostAddress} teller
+   */
+  #node(host, port, teller) {
+    return this.#settings.node(host && host !== '?' ? host : teller.host, port);
+  }
+
+  /** @param {number} age */
+  #refreshIfOlder(age) {
+    // If it fails, the requests meet the same fault, and report it.
+    if (!this.#refreshing && performance.now() - this.#refreshedAt >= age) this.#refresh().catch(() => {});
+  }
+
+  #refresh() {
+    this.#refreshing ??= this.#askForSlots().finally(() => {
+      [this.#refreshing, this.#refreshedAt] = [undefined, performance.now()];
+    });
+    return this.#refreshing;
+  }
+
+  /** Asks one node after another, and takes the first answer. */
+  async #askForSlots() {
+    // We start at a random master, so that one with an outdated view cannot mislead us every time.
+    const masters = [...this.#masters.values()];
+    masters.push(...masters.splice(0, Math.floor(Math.random() * masters.length)));
+    const nodes = new Map([...masters, ...this.#settings.seeds()].map(node => [node.id, node]));
+    if (nodes.size === 0) throw new Fault(new Error('the client knows no node of the Cluster yet'));
+
+    const answers = [];
+    for (const node of nodes.values()) {
+      answers.push(this.#askNode(node));
+      const first = Promise.any(answers).catch(() => undefined);
+      if (await until(first, performance.now() + NEXT_NODE_AFTER, undefined, { keepsProcess: false })) break;
+    }
+    const [node, ranges] = await Promise.any(answers).catch(({ errors }) => {
+      // No lock's request has left, whatever became of our question.
+      const error = errors.find((/** @type {Fault} */ fault) => fault.transient) ?? errors[0];
+      throw error instanceof Fault ? new Fault(error.cause, error.code) : error;
+    });
+    this.#adopt(node, ranges);
+    if (!this.includes(node)) this.#pool.find(node)?.retire('the node is no master');
+  }
+
+  /**
+   * @param {HostAddress} node
+   * @returns {Promise<[HostAddress, Range[]]>}
+   * @typedef {[number, number, [Buffer | null, number]]} Range the first and last slot, and their master
+   */
+  async #askNode(node) {
+    const ranges = await this.#pool.ask(node, ['CLUSTER', 'SLOTS']);
+    // A node that was removed from the Cluster still answers.
+    if (ranges.length === 0) throw new Fault(new Error('the node knows no slots'));
+    return [node, ranges];
+  }
+
+  /**
+   * @param {HostAddress} teller
+   * @param {Range[]} ranges
+   */
+  #adopt(teller, ranges) {
+    const [slots, masters] = [new Array(SLOTS), new Map()];
+    for (const [first, last, [host, port]] of ranges) {
+      const master = this.#node(host?.toString(), port, teller);
+      if (!masters.has(master.id)) masters.set(master.id, master);
+      slots.fill(masters.get(master.id), first, last + 1);
+    }
+    for (const former of this.#masters.values()) {
+      if (!masters.has(former.id)) this.#pool.find(former)?.retire('the node is no longer a master');
+    }
+    [this.#slots, this.#masters] = [slots, masters];
+  }
+}
+
+exports.Cluster = Cluster;
