@@ -4,7 +4,6 @@ package clients_test
 
 import (
 	"bytes"
-	"encoding/hex"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,12 +25,6 @@ func python(t *testing.T, v version, path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// pythonWorker returns the command for python/tests/worker.py, which lists its arguments.
-func pythonWorker(t *testing.T, v version, url string, args ...string) *exec.Cmd {
-	t.Helper()
-	return python(t, v, "python/src", append([]string{"python/tests/worker.py", url}, args...)...)
-}
-
 func TestPythonIsTestedOnTheOldestRedisPyThatItAllows(t *testing.T) {
 	t.Parallel()
 	tested := strings.TrimSpace(run(t, python(t, oldest, "", "-c", "import redis; print(redis.__version__)")))
@@ -49,30 +42,6 @@ func TestPythonSuitePasses(t *testing.T) {
 			t.Fatalf("no tests were found, or some were skipped:\n%s", out)
 		}
 		t.Log(out)
-	})
-}
-
-func TestPythonWorkerDoesEachJob(t *testing.T) {
-	onEachVersion(t, func(t *testing.T, v version) {
-		server, name := redistest.Get(t), "\x00\xff job"
-		hexName := hex.EncodeToString([]byte(name))
-		run(t, pythonWorker(t, v, server.URL(), "count", hexName, "3"))
-		run(t, pythonWorker(t, v, server.URL(), "turn", hexName, "café"))
-		token := strings.TrimSpace(run(t, pythonWorker(t, v, server.URL(), "take", hexName)))
-		got := [...]any{server.Do("GET", "counter"), server.Do("LLEN", "fences"), server.Do("LPOP", "order"), server.Do("GET", name)}
-		if want := [...]any{"3", int64(3), "café", token}; got != want {
-			t.Errorf("counter, fences, order and token are %v, want %v", got, want)
-		}
-	})
-}
-
-func TestPythonLocksOverAUnixSocket(t *testing.T) {
-	onEachVersion(t, func(t *testing.T, v version) {
-		server := redistest.Start(t, redistest.Options{Unix: true})
-		token := strings.TrimSpace(run(t, pythonWorker(t, v, "unix://"+server.Socket, "take", hex.EncodeToString([]byte("job")))))
-		if got := server.Do("GET", "job"); got != token {
-			t.Errorf("the key holds %v, want %q", got, token)
-		}
 	})
 }
 

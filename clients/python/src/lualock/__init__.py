@@ -3,10 +3,15 @@
     locks = lualock.Client(connection)
     with locks.acquire("invoice:42", timeout=10) as lock:
         ...
+
+lualock.asyncio has the same for asyncio.
 """
 
-from ._client import Client
+from . import asyncio as asyncio
+from ._client import Client, Lock
 from ._errors import HeldError, InvalidError, LockError, LostError
-from ._lock import Lock
+from ._protocol import Holder, State
 
-__all__ = ["Client", "HeldError", "InvalidError", "Lock", "LockError", "LostError"]
+__all__ = [
+    "Client", "HeldError", "Holder", "InvalidError", "Lock", "LockError", "LostError", "State"
+]

@@ -1,30 +1,39 @@
-"""Taking locks."""
+"""The client for threads."""
 
 from __future__ import annotations
 
-import redis
+import atexit
+import functools
+import os
+import weakref
+from collections.abc import Callable, Coroutine
+from types import TracebackType
+from typing import Any, TypeVar, cast
 
-from ._errors import HeldError, InvalidError, LostError
-from ._lock import Lock
-from ._protocol import Claim, log
-from ._server import Server
-from ._terms import DEFAULT_TTL, lease_seconds, name_bytes, new_token, wait_seconds
-from ._wait import wait_for_grant
+import redis
+import redis.cluster
+
+from . import _decorator, _settings, _wait
+from ._engine import Engine
+from ._hold import Hold, LockView
+from ._protocol import State
+from ._terms import DEFAULT_TTL, Terms, name_bytes, wait_seconds
+from ._threads import ThreadRuntime
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Client:
-    """Takes locks on the server of a redis.Redis. Make one, and share it between threads.
+    """Takes locks on the servers of a redis-py client. Make one, and share it between threads.
 
     It opens connections of its own, with that one's address, login and TLS settings.
     """
 
-    def __init__(self, connection: redis.Redis) -> None:
-        if not isinstance(connection, redis.Redis):
-            kind = type(connection)
-            raise InvalidError(
-                f"want a synchronous redis.Redis, not {kind.__module__}.{kind.__qualname__}"
-            )
-        self._server = Server(connection.connection_pool)
+    def __init__(self, connection: redis.Redis | redis.cluster.RedisCluster) -> None:
+        self._settings = _settings.for_threads(connection)
+        # The engine of each process that has used the client. It is made at the first call.
+        self._engines: dict[int, tuple[ThreadRuntime, Engine]] = {}
 
     def acquire(
         self,
@@ -34,24 +43,21 @@ class Client:
         ttl: float = DEFAULT_TTL,
         label: str = "",
         fence: bool = False,
+        shared: bool = False,
+        semaphore: int | None = None,
+        min_hold: float = 0,
+        max_hold: float | None = None,
     ) -> Lock:
         """Waits its turn for the lock, and raises HeldError after timeout seconds.
 
-        A str name is sent as UTF-8. ttl is the lease in seconds, and label is shown to
-        operators. Whatever ends the wait, KeyboardInterrupt too, gives up the place in the queue.
+        A str name is sent as UTF-8. ttl is the lease in seconds, and label is shown to operators.
+        Any number may hold a shared lock together, and so many a semaphore. The lock stays taken
+        for min_hold seconds even if it is released, and no lease reaches past max_hold.
+
+        Whatever ends the wait, KeyboardInterrupt too, gives up the place in the queue.
         """
-        wait = wait_seconds(timeout)
-        claim = Claim(name_bytes(name), new_token(label), lease_seconds(ttl), fence)
-        try:
-            lock = Lock(self._server, claim, wait_for_grant(self._server, claim, wait))
-            if not lock.held:
-                raise LostError(f"lock {claim.name!r} was granted too late for a ttl of {ttl} s")
-            return lock
-        except BaseException as error:
-            # A try that was answered "held" has neither a place nor the lock.
-            if wait > 0 or not isinstance(error, HeldError):
-                self._withdraw(claim)
-            raise
+        terms = Terms(timeout, ttl, label, fence, shared, semaphore, min_hold, max_hold)
+        return self._acquire(name_bytes(name), terms)
 
     def try_acquire(
         self,
@@ -60,18 +66,134 @@ class Client:
         ttl: float = DEFAULT_TTL,
         label: str = "",
         fence: bool = False,
+        shared: bool = False,
+        semaphore: int | None = None,
+        min_hold: float = 0,
+        max_hold: float | None = None,
     ) -> Lock:
         """Takes the lock if it is free and nobody waits for it, or raises HeldError."""
-        return self.acquire(name, timeout=0, ttl=ttl, label=label, fence=fence)
+        terms = Terms(0, ttl, label, fence, shared, semaphore, min_hold, max_hold)
+        return self._acquire(name_bytes(name), terms)
+
+    def locked(
+        self,
+        name: str | bytes | Callable[..., str | bytes],
+        *,
+        timeout: float | None = None,
+        ttl: float = DEFAULT_TTL,
+        label: str = "",
+        shared: bool = False,
+        semaphore: int | None = None,
+        min_hold: float = 0,
+        max_hold: float | None = None,
+    ) -> Callable[[F], F]:
+        """Returns a decorator that runs each call of a function inside `with acquire(...)`.
+
+        name is the lock's name as it stands, or a function that makes it from the call's arguments.
+        """
+        terms = Terms(timeout, ttl, label, False, shared, semaphore, min_hold, max_hold)
+        name_of = _decorator.namer(name)
+
+        def decorate(function: F) -> F:
+            _decorator.check_function(function, is_async=False)
+
+            @functools.wraps(function)
+            def call(*args: Any, **kwargs: Any) -> Any:
+                with self._acquire(name_of(*args, **kwargs), terms):
+                    result = function(*args, **kwargs)
+                    _decorator.check_result(result)
+                    return result
+
+            return cast(F, call)
+
+        return decorate
+
+    def inspect(self, name: str | bytes) -> State:
+        """Tells who holds the lock and how many wait. The answer may be out of date on arrival."""
+        return self._run(Engine.inspect, name_bytes(name))
 
     def close(self) -> None:
         """Closes the idle connections. It releases no lock, and a later call dials again."""
-        self._server.close()
+        self._run(Engine.close)
 
-    def _withdraw(self, claim: Claim) -> None:
-        # One try only: the caller wants to leave, and what stays behind expires.
+    def _acquire(self, name: bytes, terms: Terms) -> Lock:
+        return Lock(self, self._run(_wait.acquire, name, terms))
+
+    def _run(self, call: Callable[..., Coroutine[Any, Any, T]], *arguments: Any) -> T:
+        runtime, engine = self._engines.get(os.getpid()) or self._start()
+        if not runtime.would_wait_for_itself():
+            return runtime.run(call(engine, *arguments))
+        runtime = ThreadRuntime(may_start_threads=False)
+        engine = Engine(runtime, self._settings)
         try:
-            with self._server.connect() as client:
-                claim.release(client)
-        except redis.RedisError as error:
-            log.warning("lock %r: any place or grant is left to expire: %s", claim.name, error)
+            return runtime.run(call(engine, *arguments))
+        finally:
+            runtime.run(engine.close())
+
+    def _start(self) -> tuple[ThreadRuntime, Engine]:
+        runtime = ThreadRuntime()
+        engine = Engine(runtime, self._settings)
+        _engines.add(engine)
+        return self._engines.setdefault(os.getpid(), (runtime, engine))
+
+
+class Lock(LockView):
+    """A hold, made by Client. Any thread may use it.
+
+    A with statement renews the lease, and releases the lock at its end.
+    Outside one, the lease runs out unless it is extended.
+    """
+
+    def __init__(self, client: Client, hold: Hold) -> None:
+        self._client = client
+        self._hold = hold
+
+    def wait_lost(self, timeout: float | None = None) -> bool:
+        """Returns True once the lock is lost, or False on release or after timeout seconds."""
+        return self._client._run(self._hold.wait_lost, wait_seconds(timeout))
+
+    def extend(self, ttl: float | None = None) -> None:
+        """Makes the lease last at least ttl seconds from now, by default its first TTL.
+
+        Raises LostError if the hold has ended.
+        """
+        self._client._run(self._hold.extend, ttl)
+
+    def release(self) -> None:
+        """Stops renewal, and frees the lock or hands it to the next waiter.
+
+        Raises LostError if the lock was lost. A second call repeats the first one's answer.
+        """
+        self._hold.abandon()
+        self._client._run(self._hold.release)
+
+    def __enter__(self) -> Lock:
+        try:
+            self._client._run(self._hold.enter)
+            return self
+        except BaseException:
+            # After Ctrl-C in here, Python calls no __exit__ that would stop the renewals.
+            if self._hold.held:
+                self.__exit__(BaseException, None, None)
+            raise
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        raised: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._hold.abandon()
+        self._client._run(self._hold.exit, kind is not None)
+
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+@atexit.register
+def _finish_clean_ups() -> None:
+    """Ctrl-C often ends the program, and the place or the lock should not outlive it."""
+    for engine in list(_engines):
+        runtime = cast(ThreadRuntime, engine.runtime)
+        if not runtime.inherited():
+            runtime.run(engine.finish_clean_ups())

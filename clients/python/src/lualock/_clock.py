@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
 
 # A sleep does not count the time that the host is suspended. So whoever sleeps until a Moment
 # wakes this often to read the clocks.
 CLOCK_CHECK = 1.0
 
+NEVER = float("inf")
+LONG_AGO = -NEVER
 
-@dataclass(frozen=True)
+
 class Moment:
     """A point in time on two clocks. It has come as soon as either clock says so.
 
@@ -18,20 +19,22 @@ class Moment:
     suspended, and the wall clock may be set back. The lease on the server runs on in both cases.
     """
 
-    monotonic: float
-    wall: float
+    __slots__ = ("monotonic", "wall")
 
-    @classmethod
-    def now(cls) -> Moment:
-        return cls(time.monotonic(), time.time())
+    def __init__(self, monotonic: float, wall: float) -> None:
+        self.monotonic = monotonic
+        self.wall = wall
+
+    @staticmethod
+    def now() -> Moment:
+        return Moment(time.monotonic(), time.time())
 
     def plus(self, seconds: float) -> Moment:
         return Moment(self.monotonic + seconds, self.wall + seconds)
 
-    def remaining(self, now: Moment | None = None) -> float:
+    def remaining(self) -> float:
         """Returns the seconds until this moment, by the clock that leaves fewer."""
-        now = now or Moment.now()
-        return min(self.monotonic - now.monotonic, self.wall - now.wall)
+        return min(self.monotonic - time.monotonic(), self.wall - time.time())
 
     def or_later(self, other: Moment) -> Moment:
         """Returns the later of the two moments, counted from fresh readings of both clocks.
@@ -40,4 +43,7 @@ class Moment:
         would hide the next suspension.
         """
         now = Moment.now()
-        return now.plus(max(self.remaining(now), other.remaining(now)))
+        return now.plus(max(self.remaining(), other.remaining()))
+
+
+PAST = Moment(LONG_AGO, LONG_AGO)

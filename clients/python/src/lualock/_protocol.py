@@ -2,120 +2,102 @@
 
 from __future__ import annotations
 
-import functools
-import hashlib
-import logging
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import resources
 from typing import Any, NamedTuple
 
-import redis
-from redis.exceptions import ClusterCrossSlotError, NoPermissionError, NoScriptError, TryAgainError
+from ._request import ASKING, HANDING_OVER, RENEWING, Script
+from ._router import Call
+from ._terms import UUID_LENGTH, Terms
 
-from ._clock import Moment
-from ._terms import successor
-
+# A waiter that stays silent for this long loses its place.
 PLACE = 5.0
 
-log = logging.getLogger("lualock")
+# They are read now, because no file can be found once the interpreter is shutting down.
+ACQUIRE, EXTEND, INSPECT, RELEASE, RESUME = map(
+    Script, ["acquire", "extend", "inspect", "release", "resume"]
+)
 
 
-class Granted(NamedTuple):
-    sent: Moment
-    fence: int | None
+@dataclass(frozen=True)
+class Holder:
+    """One hold on a lock.
+
+    token is empty if the key is no lock. remaining is what the lease has left in seconds, or None
+    if the key never expires.
+    """
+
+    token: bytes
+    remaining: float | None
+
+
+@dataclass(frozen=True)
+class State:
+    """A lock as the server saw it at one moment. It is free if it has no holders.
+
+    There are at most 1,000 holders, the first to expire first. waiters counts the places in the
+    queue, where a dead waiter's lasts up to 5 s.
+    """
+
+    holders: tuple[Holder, ...]
+    shared: bool
+    waiters: int
 
 
 class Held(NamedTuple):
+    """acquire.lua's refusal."""
+
     holder: bytes
     remaining: float | None
     queued: bool
+    watch: bool  # If not, another waiter will look when the hold expires.
+    unfinished: bool  # The call spent its work on other waiters, and should be repeated at once.
+    bytes_read: int
 
 
-@dataclass
-class Claim:
-    """One caller's calls on one name. Only its acquire and then its release change it."""
+def acquire(name: bytes, token: bytes, terms: Terms, channel: bytes | None, lane: int) -> Call:
+    """With a channel, the call takes a place. A hand-off then publishes the token's UUID there."""
+    limit = b"" if terms.limit is None else b"%d" % terms.limit
+    place = (milliseconds(PLACE), channel, token[:UUID_LENGTH]) if channel else (b"", b"", b"")
+    arguments = (token, milliseconds(terms.first_lease), limit, *place, b"1")
+    keys = [name, companion(name, b"queue"), *_fence_key(name, terms)]
+    return Call(ACQUIRE, keys, lambda: arguments, lane, queued=True)
 
-    name: bytes
-    token: bytes
-    ttl: float
-    wants_fence: bool
-    queue_refused: bool = False
-    may_have_place: bool = False
-    # See _move. moving stays set until the server has answered, so the next acquire repeats it.
-    old_token: bytes = b""
-    moving: bool = False
 
-    @property
-    def channel(self) -> bytes:
-        return b"lualock:" + self.token.partition(b" ")[0]
+def held(reply: list[Any]) -> Held:
+    _, holder, ms_left, queued, watch, unfinished, bytes_read = reply[:7]
+    unfinished = unfinished or not holder and ms_left == 0
+    return Held(holder, _seconds(ms_left), queued == 1, watch == 1, bool(unfinished), bytes_read)
 
-    def acquire(self, client: redis.Redis, *, wait: bool) -> Granted | Held:
-        if self.moving and (grant := self._move(client)):
-            return grant
-        queue = self.name if self.queue_refused else companion(self.name, b"queue")
-        args = [self.token, milliseconds(self.ttl)]
-        placed_before = self.may_have_place
-        if wait and not self.queue_refused:
-            args += [b"", milliseconds(PLACE), self.channel, b"1"]
-            self.may_have_place = True
-        sent = Moment.now()
-        try:
-            reply = run(client, "acquire", [self.name, queue, *self._fence_keys()], args)
-        except redis.ResponseError as error:
-            if self.queue_refused or not refuses_key(error):
-                raise
-            self.queue_refused, self.may_have_place = True, placed_before
-            return self.acquire(client, wait=wait)
-        if reply[0] != 1:
-            return Held(reply[1], None if reply[2] < 0 else reply[2] / 1000, reply[3] == 1)
-        if self.queue_refused and self.may_have_place:
-            self.old_token, self.token = self.token, successor(self.token)
-            self.may_have_place, self.moving = False, True
-            return self.acquire(client, wait=wait)
-        return Granted(sent, reply[1] if self.wants_fence else None)
 
-    def extend(self, client: redis.Redis, ttl: float) -> bool:
-        return bool(run(client, "extend", [self.name], [self.token, milliseconds(ttl)]))
+def move(name: bytes, old_token: bytes, token: bytes, terms: Terms) -> Call:
+    limit = b"" if terms.limit is None else b"%d" % terms.limit
+    arguments = (token, milliseconds(terms.first_lease), old_token, limit)
+    return Call(RESUME, [name, *_fence_key(name, terms)], lambda: arguments, HANDING_OVER)
 
-    def release(self, client: redis.Redis, before_send: Callable[[], None] = lambda: None) -> bool:
-        """Calls before_send ahead of each command, since a refusal can lead to another."""
-        if self.old_token:
-            # The old token goes first, or its place could be handed the lock, and a late move could
-            # outlive both releases. It gets one try, so that the hold has time for resending.
-            old_token, self.old_token = self.old_token, b""
-            try:
-                self._release(client, old_token, lambda: None)
-            except redis.ResponseError as error:
-                # A broken connection is the caller's to handle. If redis-py dialled again below,
-                # a failed login would look like a lost reply to the hold's own release.
-                log.warning("lock %r: an old token is left to expire: %s", self.name, error)
-        return self._release(client, self.token, before_send)
 
-    def _move(self, client: redis.Redis) -> Granted | None:
-        """Moves a hold away from the old token, or returns None if the hold is gone.
+def extend(name: bytes, token: bytes, lease: Callable[[], float]) -> Call:
+    return Call(EXTEND, [name], lambda: (token, milliseconds(lease())), RENEWING)
 
-        A grant without the queue leaves the token's place there. If a hold with that token were
-        revoked, a hand-off could give it back, and the holder would never learn of the gap.
-        """
-        args = [self.token, milliseconds(self.ttl), self.old_token]
-        sent = Moment.now()
-        reply = run(client, "resume", [self.name, *self._fence_keys()], args)
-        self.moving = False
-        return Granted(sent, reply[1] if self.wants_fence else None) if reply[0] == 1 else None
 
-    def _release(self, client: redis.Redis, token: bytes, before_send: Callable[[], None]) -> bool:
-        # The queue is tried even if it was refused before: we may have had a place until then.
-        keys = [self.name, companion(self.name, b"queue")]
-        try:
-            return bool(run(client, "release", keys, [token], before_send))
-        except redis.ResponseError as error:
-            if not refuses_key(error):
-                raise
-        return bool(run(client, "release", [self.name], [token], before_send))
+def release(name: bytes, token: bytes, keep: Callable[[], float] = float) -> Call:
+    """keep gives the seconds for which the lock is to stay taken, if they are above 0."""
 
-    def _fence_keys(self) -> list[bytes]:
-        return [companion(self.name, b"fence")] if self.wants_fence else []
+    def arguments() -> tuple[bytes, ...]:
+        seconds = keep()
+        return (token, milliseconds(seconds)) if seconds > 0 else (token,)
+
+    return Call(RELEASE, [name, companion(name, b"queue")], arguments, HANDING_OVER, queued=True)
+
+
+def inspect(name: bytes) -> Call:
+    return Call(INSPECT, [name, companion(name, b"queue")], tuple, ASKING, queued=True)
+
+
+def state(reply: list[Any]) -> State:
+    holders = [Holder(token, _seconds(ms)) for token, ms in zip(reply[2::2], reply[3::2])]
+    return State(tuple(holders), reply[0] == 1, reply[1])
 
 
 def companion(name: bytes, kind: bytes) -> bytes:
@@ -124,35 +106,14 @@ def companion(name: bytes, kind: bytes) -> bytes:
 
 
 def milliseconds(seconds: float) -> bytes:
-    return b"%d" % round(seconds * 1000)
+    """Rounds up, so that the server never keeps a lease for less time than we trust it."""
+    # A float can be a hair above the whole number of milliseconds that it stands for.
+    return b"%d" % max(1, math.ceil(seconds * 1000 - 1e-6))
 
 
-def refuses_key(error: redis.ResponseError) -> bool:
-    # redis-py 4 has no class for the last two outside its Cluster client.
-    refusals = (NoPermissionError, ClusterCrossSlotError, TryAgainError)
-    return isinstance(error, refusals) or str(error).startswith(("CROSSSLOT", "TRYAGAIN"))
+def _seconds(ms_left: int) -> float | None:
+    return None if ms_left < 0 else ms_left / 1000
 
 
-@functools.cache
-def load(script: str) -> tuple[bytes, bytes]:
-    """Returns the script's text and its hash."""
-    text = (resources.files(__package__) / "scripts" / f"{script}.lua").read_bytes()
-    return text, hashlib.sha1(text, usedforsecurity=False).hexdigest().encode()
-
-
-def run(
-    client: redis.Redis,
-    script: str,
-    keys: list[bytes],
-    args: list[bytes],
-    before_send: Callable[[], None] = lambda: None,
-) -> Any:
-    # redis-py's own Script falls back to SCRIPT LOAD, which some hosts deny.
-    text, digest = load(script)
-    operands = [b"%d" % len(keys), *keys, *args]
-    try:
-        before_send()
-        return client.execute_command("EVALSHA", digest, *operands)  # type: ignore[no-untyped-call]
-    except NoScriptError:
-        before_send()
-        return client.execute_command("EVAL", text, *operands)  # type: ignore[no-untyped-call]
+def _fence_key(name: bytes, terms: Terms) -> list[bytes]:
+    return [companion(name, b"fence")] if terms.fence else []

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import secrets
+import os
 import time
 import unicodedata
-import uuid
 
+from ._clock import NEVER
 from ._errors import InvalidError
 
 DEFAULT_TTL = 30.0
@@ -14,6 +14,38 @@ MIN_TTL = 0.01
 MAX_TTL = 30 * 24 * 3600
 MAX_NAME_BYTES = 4096
 MAX_LABEL_BYTES = 256
+MAX_SEMAPHORE = 2**31 - 1
+UUID_LENGTH = 36
+
+
+class Terms:
+    """What the options of one acquire add up to. Times are in seconds."""
+
+    def __init__(
+        self,
+        timeout: float | None,
+        ttl: float,
+        label: str,
+        fence: bool,
+        shared: bool,
+        semaphore: int | None,
+        min_hold: float,
+        max_hold: float | None,
+    ) -> None:
+        self.timeout = wait_seconds(timeout)
+        self.label = _label_bytes(label)
+        self.fence = flag("fence", fence)
+        # The most shared holders, 0 for any number, or None for an exclusive hold.
+        self.limit = _limit(flag("shared", shared), semaphore)
+        self.min_hold = _seconds("min_hold", min_hold, 0, MAX_TTL)
+        self.max_hold = NEVER if max_hold is None else _seconds("max_hold", max_hold, MIN_TTL)
+        self.ttl = round(min(lease_seconds(ttl), self.max_hold), 3)
+        # The first lease covers the minimum hold, which must outlast a holder that dies.
+        self.first_lease = max(self.ttl, self.min_hold)
+        if self.min_hold > self.max_hold:
+            raise InvalidError(f"min_hold, {min_hold} s, is above max_hold, {max_hold} s")
+        if self.limit is not None and (self.fence or self.min_hold):
+            raise InvalidError("a shared hold or a semaphore can have no fence and no min_hold")
 
 
 def name_bytes(name: str | bytes) -> bytes:
@@ -30,38 +62,66 @@ def name_bytes(name: str | bytes) -> bytes:
 
 def lease_seconds(ttl: float) -> float:
     """Rounds to whole milliseconds, so that we count the lease that the server does."""
-    if not isinstance(ttl, (int, float)) or not MIN_TTL <= ttl <= MAX_TTL:
-        raise InvalidError(f"the ttl must be {MIN_TTL} to {MAX_TTL} seconds, not {ttl!r:.60}")
-    return round(ttl, 3)
+    return round(_seconds("the ttl", ttl, MIN_TTL, MAX_TTL), 3)
 
 
 def wait_seconds(timeout: float | None) -> float:
-    if timeout is None:
-        return float("inf")
-    if not isinstance(timeout, (int, float)) or not timeout >= 0:
-        raise InvalidError(f"the timeout must be None, or 0 or more seconds, not {timeout!r:.60}")
-    return timeout
+    return NEVER if timeout is None else _seconds("the timeout", timeout, 0)
 
 
-def new_token(label: str) -> bytes:
+def flag(what: str, value: bool) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidError(f"{what} must be True or False, not {value!r:.60}")
+    return value
+
+
+def new_token(label: bytes) -> bytes:
     """Returns a version 7 UUID, and after a space the label if there is one."""
-    if (
-        not isinstance(label, str)
-        or not all(c.isprintable() or unicodedata.category(c) == "Zs" for c in label)
-        or len(label.encode()) > MAX_LABEL_BYTES
-    ):
-        raise InvalidError(
-            f"the label must be a printable str of at most {MAX_LABEL_BYTES} bytes,"
-            f" not {label!r:.60}"
-        )
     epoch_ms = time.time_ns() // 1_000_000
-    version, variant = 7 << 76, 2 << 62
-    random = secrets.randbits(12) << 64 | secrets.randbits(62)
-    unique = uuid.UUID(int=epoch_ms << 80 | version | variant | random)
-    return (f"{unique} {label}" if label else str(unique)).encode()
+    random = os.urandom(10).hex().encode()
+    variant = b"89ab"[random[19] % 4]
+    unique = b"%08x-%04x-7%b-%c%b-%b" % (
+        epoch_ms >> 16, epoch_ms & 0xFFFF, random[:3], variant, random[3:6], random[6:18]
+    )
+    return unique + b" " + label if label else unique
 
 
 def successor(token: bytes) -> bytes:
     """Returns a new token with the same time and label."""
-    time_end, uuid_end = len("00000000-0000"), 36
-    return token[:time_end] + new_token("")[time_end:] + token[uuid_end:]
+    time_end = len("00000000-0000")
+    return token[:time_end] + new_token(b"")[time_end:] + token[UUID_LENGTH:]
+
+
+def _seconds(what: str, value: float, least: float, most: float = NEVER) -> float:
+    # NaN fails the comparison, and so is refused too.
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not least <= value <= most:
+        allowed = f"{least} or more" if most == NEVER else f"{least} to {most}"
+        raise InvalidError(f"{what} must be {allowed} seconds, not {value!r:.60}")
+    # An int can be too large to be added to a clock's reading.
+    return value if value < 1e15 else NEVER
+
+
+def _limit(shared: bool, semaphore: int | None) -> int | None:
+    if semaphore is None:
+        return 0 if shared else None
+    if shared:
+        raise InvalidError("pass shared for any number of holders or semaphore for a few, not both")
+    whole = isinstance(semaphore, int) and not isinstance(semaphore, bool)
+    if not whole or not 1 <= semaphore <= MAX_SEMAPHORE:
+        raise InvalidError(
+            f"semaphore must be an int from 1 to {MAX_SEMAPHORE}, not {semaphore!r:.60}"
+        )
+    return semaphore
+
+
+def _label_bytes(label: str) -> bytes:
+    printable = isinstance(label, str) and (
+        label.isprintable()
+        or all(c.isprintable() or unicodedata.category(c) == "Zs" for c in label)
+    )
+    if not printable or len(label.encode()) > MAX_LABEL_BYTES:
+        raise InvalidError(
+            f"the label must be a printable str of at most {MAX_LABEL_BYTES} bytes,"
+            f" not {label!r:.60}"
+        )
+    return label.encode()

@@ -1,82 +1,226 @@
-"""Asking for a lock until it is granted."""
+"""Asks for a lock until it is granted, or the caller's time is up."""
 
 from __future__ import annotations
 
+import random
 import time
-from contextlib import closing
+from contextlib import suppress
 
 import redis
 
-from ._errors import HeldError
-from ._protocol import Claim, Granted, Held
-from ._server import Server, is_transient, resending
+from . import _faults, _protocol
+from ._claim import Claim, Granted
+from ._clock import LONG_AGO, NEVER
+from ._engine import Engine
+from ._errors import HeldError, LostError
+from ._hold import Hold
+from ._line import Line
+from ._protocol import Held
+from ._request import ASKING, HANDING_OVER
+from ._router import RESEND_FOR
+from ._runtime import Latch
+from ._terms import UUID_LENGTH, Terms
 
-REFRESH = 1.0
-MIN_REFRESH = 0.02
-POLL = 0.075
+# How long a waiter pauses between two looks. Each look also refreshes its place.
+REFRESH = 1.0  # It expects a message.
+FOREIGN_POLL = 0.25  # The holder uses another library, whose release sends none.
+BLIND_POLL = 0.05  # It has no place or no subscription.
+MIN_PAUSE = 0.02  # Its TTL is very short.
+# Thousands of waiters pause longer, or their looks would take all of this process's time.
+LOOKS_A_SECOND = 2000
+MAX_REFRESH = 3.0
+# The server may have to copy a large value for each look, so such looks are rarer.
+LARGE_VALUE = 64 << 10
+PAUSE_PER_BYTE = 1e-7
+MAX_LARGE_PAUSE = 30.0
 
-
-class Doorbell:
-    """One waiter's subscription, owned by its thread. Without pub/sub it is a short sleep."""
-
-    def __init__(self, server: Server, channel: bytes) -> None:
-        self._subscriber = server.subscriber()
-        self._channel = channel
-        self._confirmed = False
-        self._broken = False
-
-    def wait(self, limit: float) -> None:
-        """Returns when it is time to ask again, after limit seconds at most."""
-        if self._broken:
-            time.sleep(min(limit, POLL))
-            return
-        try:
-            if not self._subscriber.subscribed:
-                self._subscriber.subscribe(self._channel)
-            # The confirmation wakes us too, which catches a hand-off from before it.
-            pause = min(limit, REFRESH if self._confirmed else POLL)
-            if self._subscriber.get_message(timeout=pause):
-                self._confirmed = True
-        except redis.RedisError:
-            self._broken = True
-            self.close()
-
-    def close(self) -> None:
-        self._subscriber.close()
+# However short the timeout, the first request and any later one have so long to be answered.
+FIRST_ANSWER = 1.0
+LATER_ANSWER = 0.25
+MAX_LATE_GRANTS = 3
+# A script clears only 100 dead waiters from a queue, so we send several at once.
+SWEEPS = 16
 
 
-def wait_for_grant(server: Server, claim: Claim, timeout: float) -> Granted:
-    """Leaves it to the caller to release the claim if this raises."""
-    deadline = time.monotonic() + timeout
+async def acquire(engine: Engine, name: bytes, terms: Terms) -> Hold:
+    claim = Claim(name, terms)
+    waiter = _Waiter(engine, claim) if terms.timeout > 0 else None
+    try:
+        if waiter is None:
+            return await _try(engine, claim)
+        hold = await waiter.wait()
+        waiter.leave()
+        return hold
+    except BaseException as error:
+        if waiter is not None:
+            waiter.leave()
+        # A coroutine that is being closed cannot await anything.
+        if claim.left_trace and not isinstance(error, GeneratorExit):
+            await engine.clean_up(claim.withdraw(engine))
+        raise
 
-    def ask() -> Granted | Held:
-        with server.connect() as client:
-            return claim.acquire(client, wait=timeout > 0)
 
-    # Only a server that has answered once is waited for, so a wrong address fails early.
-    answer = resending(ask)
-    if isinstance(answer, Granted):
-        return answer
-    reachable = True
-    with closing(Doorbell(server, claim.channel)) as doorbell:
-        while isinstance(answer, Held):
-            limit = deadline - time.monotonic()
-            if limit <= 0:
-                raise HeldError(claim.name, answer.holder, answer.remaining)
-            if reachable and answer.remaining is not None:
-                limit = min(limit, answer.remaining)
-            if answer.queued:
-                # A hand-off lasts at most our TTL, and its message may be lost. We must look
-                # before it expires, or the next waiter gets our turn.
-                limit = min(limit, max(claim.ttl / 3, MIN_REFRESH))
-            if reachable and answer.queued:
-                doorbell.wait(limit)
-            else:
-                time.sleep(min(limit, POLL))
+async def _try(engine: Engine, claim: Claim) -> Hold:
+    answer = await engine.router.resending(lambda: _ask(engine, claim, False, ASKING, NEVER))
+    if isinstance(answer, Held):
+        raise HeldError(claim.name, answer.holder, answer.remaining)
+    hold = Hold(claim, answer)
+    if not hold.held:
+        raise _too_late(claim)
+    return hold
+
+
+async def _ask(
+    engine: Engine, claim: Claim, place: bool, lane: int, until: float
+) -> Granted | Held:
+    """Asks until the server grants the lock or names a holder."""
+    give_up = min(until, time.monotonic() + 10 * RESEND_FOR)
+    while True:
+        answer = await claim.ask(engine, place, lane, until)
+        if isinstance(answer, Granted) or not answer.unfinished or time.monotonic() >= give_up:
+            return answer
+        for _ in range(SWEEPS):
+            engine.runtime.spawn(_sweep(engine, claim.name))
+
+
+async def _sweep(engine: Engine, name: bytes) -> None:
+    """Serves the queue, by releasing a token that nobody can have."""
+    with suppress(redis.RedisError):
+        await engine.router.run(_protocol.release(name, b"lualock:nobody"))
+
+
+def _too_late(claim: Claim) -> LostError:
+    return LostError(f"lock {claim.name!r} was granted too late for a ttl of {claim.terms.ttl} s")
+
+
+class _Waiter:
+    def __init__(self, engine: Engine, claim: Claim) -> None:
+        self._engine = engine
+        self._claim = claim
+        self._began = time.monotonic()
+        self._deadline = self._began + claim.terms.timeout
+        self._turn = Latch()
+        self._message = b""  # what a hand-off to our place publishes
+        self._expects_message = False
+        self._faults = 0
+        self._late_grants = 0
+
+    async def wait(self) -> Hold:
+        engine, name = self._engine, self._claim.name
+        line = engine.lines.get(name) or engine.lines.setdefault(name, Line())
+        line.join(self._turn)
+        while not self._turn.is_set:
+            patience = 0 if line.obstacle else FIRST_ANSWER
+            left = max(self._deadline, self._began + patience) - time.monotonic()
+            if left <= 0:
+                raise _faults.duplicate(line.obstacle or redis.TimeoutError("Timeout in the line"))
+            await engine.runtime.wait(self._turn, left if line.obstacle else min(left, 0.1))
+        return await self._take_place(line)
+
+    def leave(self) -> None:
+        """Undoes wait, wherever that has stopped. It may be called twice."""
+        engine, name = self._engine, self._claim.name
+        engine.inbox.leave(self._message)
+        if line := engine.lines.get(name):
+            line.leave(self._turn)
+            if not line.asking:
+                del engine.lines[name]
+
+    async def _take_place(self, line: Line) -> Hold:
+        obstacle: Exception | None = None
+        lane = ASKING
+        while True:
+            # A message can overtake the reply that confirms our place, so we listen first.
+            bell = self._new_bell()
+            until = max(
+                self._deadline, time.monotonic() + (LATER_ANSWER if obstacle else FIRST_ANSWER)
+            )
             try:
-                answer, reachable = ask(), True
+                answer = await _ask(self._engine, self._claim, True, lane, until)
             except redis.RedisError as error:
-                if not is_transient(error) or time.monotonic() >= deadline:
+                if not self._rides_out(error):
                     raise
-                reachable = False
-    return answer
+                # A request that our own deadline has cut short says nothing about the server.
+                if obstacle is None or time.monotonic() < until:
+                    obstacle = error
+                self._expects_message, pause = False, self._poll_interval()
+            else:
+                if isinstance(answer, Granted):
+                    if hold := self._accept(answer, bell):
+                        return hold
+                    continue
+                obstacle = HeldError(self._claim.name, answer.holder, answer.remaining)
+                pause = self._pause_after(answer, line)
+            line.obstacle = obstacle
+            left = self._deadline - time.monotonic()
+            if left <= 0:
+                raise obstacle
+            await self._engine.runtime.wait(bell, min(pause, left))
+            # The lock stands idle until the waiter that it was handed to has confirmed it.
+            called = bell.is_set and self._expects_message and self._engine.inbox.listen()
+            lane = HANDING_OVER if called else ASKING
+            self._expects_message &= not bell.is_set
+
+    def _new_bell(self) -> Latch:
+        bells = self._engine.inbox.bells
+        bells.pop(self._message, None)
+        self._message = self._claim.token[:UUID_LENGTH]
+        bell = bells[self._message] = Latch()
+        return bell
+
+    def _accept(self, grant: Granted, bell: Latch) -> Hold | None:
+        """Returns None for a grant that came too late to be trusted. Asking again renews it."""
+        if grant.had and self._expects_message and not bell.is_set:
+            self._engine.inbox.missed()
+        self._expects_message = False
+        hold = Hold(self._claim, grant)
+        if hold.held:
+            return hold
+        self._late_grants += 1
+        if self._late_grants == MAX_LATE_GRANTS or time.monotonic() >= self._deadline:
+            raise _too_late(self._claim)
+        return None
+
+    def _rides_out(self, error: Exception) -> bool:
+        """A wrong address should fail early, so we wait only for a server that has answered."""
+        self._faults += 1
+        if not _faults.is_transient(error):
+            return False
+        # A wait with no timeout might never end, so for it an answer to an earlier call won't do.
+        since = self._began if self._deadline == NEVER else LONG_AGO
+        early = self._faults == 1 or time.monotonic() < self._began + RESEND_FOR
+        return early or self._engine.router.answered_at() > since
+
+    def _pause_after(self, held: Held, line: Line) -> float:
+        inbox = self._engine.inbox
+        if not held.queued:
+            inbox.no_queue.sound(self._claim.name)
+        self._expects_message = held.queued and inbox.listen()
+        if not self._expects_message:
+            pause = self._poll_interval()
+        else:
+            usual = REFRESH if _is_ours(held.holder) else FOREIGN_POLL
+            pause = max(usual, min(len(inbox.bells) / LOOKS_A_SECOND, MAX_REFRESH))
+        if held.queued:
+            # A hand-off lasts at most our TTL, and its message may be lost. We must look
+            # before it expires, or the next waiter gets our turn.
+            pause = min(pause, max(self._claim.terms.first_lease / 3, MIN_PAUSE))
+        if held.bytes_read > LARGE_VALUE:
+            cost = held.bytes_read * len(line.asking) * PAUSE_PER_BYTE
+            pause = max(pause, min(cost, MAX_LARGE_PAUSE))
+        if held.remaining is not None and held.watch:
+            pause = min(pause, held.remaining + 0.001)
+        return pause
+
+    def _poll_interval(self) -> float:
+        crowd = len(self._engine.inbox.bells) / LOOKS_A_SECOND
+        return max(BLIND_POLL, min(2 * crowd, MAX_REFRESH / 1.5)) * (1 + _jitter.random() / 2)
+
+
+# The random module's own generator belongs to the program, which may have seeded it.
+_jitter = random.Random()
+
+
+def _is_ours(token: bytes) -> bool:
+    """Whether the token looks like a version 7 UUID, as those of lualock's clients are."""
+    return token[8:9] == b"-" and token[13:15] == b"-7"

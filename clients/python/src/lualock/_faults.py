@@ -1,0 +1,100 @@
+"""Tells apart the faults that may pass, and those after which a script may have run."""
+
+from __future__ import annotations
+
+import copy
+import re
+import ssl
+
+import redis
+
+# redis-py turns some first words into a class and takes them out of the text. Which ones depends
+# on its version, and so does the set of classes.
+_CODE_OF_CLASS = {
+    "AskError": "ASK",
+    "BusyLoadingError": "LOADING",
+    "ClusterCrossSlotError": "CROSSSLOT",
+    "ClusterDownError": "CLUSTERDOWN",
+    "MasterDownError": "MASTERDOWN",
+    "MovedError": "MOVED",
+    "NoPermissionError": "NOPERM",
+    "NoScriptError": "NOSCRIPT",
+    "OutOfMemoryError": "OOM",
+    "ReadOnlyError": "READONLY",
+    "TryAgainError": "TRYAGAIN",
+}
+
+# What twemproxy and Envoy reply when their own connection to a server fails, less any "ERR ".
+# After PROXYLOST the command may have run, and after PROXYDOWN it has not.
+_CODE_OF_TEXT = {
+    "unknown": "PROXYLOST",
+    "Connection reset by peer": "PROXYLOST",
+    "Connection timed out": "PROXYLOST",
+    "Operation timed out": "PROXYLOST",
+    "Broken pipe": "PROXYLOST",
+    "No route to host": "PROXYLOST",
+    "Host is unreachable": "PROXYLOST",
+    "Host is down": "PROXYLOST",
+    "Network is unreachable": "PROXYLOST",
+    "upstream failure": "PROXYLOST",
+    "upstream protocol error": "PROXYLOST",
+    "Connection refused": "PROXYDOWN",
+    "no upstream host": "PROXYDOWN",
+}
+
+# Before 7.0, Redis wraps the error of a command that a script ran.
+_FIRST_WORD = re.compile(r"(?:Error running script .*?script: ?\d+: -?)?([A-Z]{3,})(?: |$)")
+
+_TRANSIENT = {
+    "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS", "CLUSTERDOWN", "TRYAGAIN",
+    "MAXCLIENTS", "NONLOCAL", "PROXYLOST", "PROXYDOWN",
+}
+
+# After these the same script might run without the queue's key.
+QUEUE_REFUSALS = {"NOPERM", "CROSSSLOT", "TRYAGAIN", "NONLOCAL", "OOM", "ERR"}
+
+# These can stop a script halfway, and Redis keeps what it had written until then.
+HALFWAY = {"ERR", "NONLOCAL"}
+
+
+def code(error: BaseException) -> str:
+    """Returns the word that classifies a server's reply, or "" if the error is no reply.
+
+    Redis gives only ERR for some faults that we must tell from the rest, so MAXCLIENTS, NONLOCAL,
+    PROXYLOST and PROXYDOWN are our own words.
+    """
+    text = str(error)
+    if known := _CODE_OF_CLASS.get(type(error).__name__):
+        return known
+    if isinstance(error, redis.AuthenticationError):
+        return "NOAUTH"
+    if text.startswith("max number of clients"):
+        return "MAXCLIENTS"
+    if not isinstance(error, redis.ResponseError):
+        return ""
+    if "to access a non local key" in text:
+        return "NONLOCAL"
+    if "while the cluster is down" in text:
+        return "CLUSTERDOWN"
+    word = _FIRST_WORD.match(text)
+    return _CODE_OF_TEXT.get(text) or (word[1] if word else "ERR")
+
+
+def is_transient(error: BaseException) -> bool:
+    if word := code(error):
+        return word in _TRANSIENT
+    network = isinstance(error, (redis.ConnectionError, redis.TimeoutError))
+    return network and not isinstance(error.__cause__ or error.__context__, _BAD_CERTIFICATE)
+
+
+_BAD_CERTIFICATE = ssl.SSLCertVerificationError
+
+
+def duplicate(error: Exception) -> Exception:
+    """Copies an error that many callers get. One object would collect all their tracebacks."""
+    try:
+        twin = copy.copy(error)
+    except Exception:
+        return error
+    twin.__cause__ = error.__cause__ or error.__context__
+    return twin

@@ -1,0 +1,280 @@
+"""A hold on a lock: its deadline, its renewal and its release."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+
+import redis
+
+from . import _protocol
+from ._claim import Claim, Granted
+from ._clock import CLOCK_CHECK, Moment
+from ._engine import Engine
+from ._errors import InvalidError, LostError
+from ._log import log
+from ._request import Effect
+from ._router import Call
+from ._runtime import Latch, Timer
+from ._terms import lease_seconds
+
+# The part of a lease that we do not rely on.
+MARGIN = 0.1
+MAX_RENEWAL_PAUSE = 0.25
+# A renewal that hangs gets a second one beside it, which goes over another connection.
+MAX_RENEWALS = 2
+# How long a release lets an extension that is on its way go first.
+EXTENSION_WAIT = 0.1
+# The release of an old token must leave most of the time to the hold's own.
+OLD_TOKEN_SPAN = 1.0
+LONGEST_RELEASE = 30.0
+
+
+class Hold:
+    """It is held until it is lost or released, and both are final.
+
+    Each call is given the engine to use, since a hold can outlive its process's or loop's.
+    """
+
+    def __init__(self, claim: Claim, grant: Granted) -> None:
+        self.name = claim.name
+        self.token = claim.token
+        self.fence = grant.fence
+        self.on_loss: Callable[[], None] | None = None  # called while the hold is being renewed
+        self._claim = claim
+        self._terms = terms = claim.terms
+        self._pid = os.getpid()
+        self._deadline = grant.sent.plus(terms.first_lease * (1 - MARGIN))
+        self._hold_end = grant.sent.plus(terms.max_hold)
+        self._keep_until = time.monotonic() + terms.min_hold
+        self._loss: str | None = None
+        self._released = False
+        self._ended = Latch()
+
+        self._renew_at = grant.sent.plus(terms.ttl / 3)
+        self._timer: Timer | None = None
+        self._extensions: list[Call] = []  # those that are on their way
+        self._renewals = 0
+        self._renewal_fault: Exception | None = None
+
+        self._release_done: Latch | None = None
+        self._release_fault: Exception | None = None
+        self._release_excused = False
+
+    @property
+    def held(self) -> bool:
+        """Any thread may read this. It reads the clocks, so no stuck call can hide a loss."""
+        return self._trusted() and not self.inherited
+
+    @property
+    def inherited(self) -> bool:
+        """Whether we are a forked child, which does not learn when its parent lets go."""
+        return os.getpid() != self._pid
+
+    async def enter(self, engine: Engine) -> None:
+        """Starts the renewals of a with block."""
+        if self.inherited:
+            raise LostError(f"lock {self.name!r} belongs to the process that took it")
+        if not self._trusted():
+            await self.release(engine)
+            raise self._ending()
+        self._tick(engine)
+
+    async def exit(self, engine: Engine, failed: bool) -> None:
+        """Ends a with block. If the block has failed, its own error is the one to raise."""
+        if self.inherited:
+            return
+        try:
+            await self.release(engine)
+        except LostError as error:
+            if not failed:
+                raise
+            log.warning("%s", error)
+        except redis.RedisError as error:
+            # The work was done under the lock, so it must not look failed.
+            log.warning("lock %r was not released, and will expire: %s", self.name, error)
+
+    async def wait_lost(self, engine: Engine, timeout: float) -> bool:
+        until = time.monotonic() + timeout
+        while self.held and (left := until - time.monotonic()) > 0:
+            pause = min(left, self._deadline.remaining(), CLOCK_CHECK)
+            await engine.runtime.wait(self._ended, pause)
+        return self._loss is not None or self.inherited and not self._released
+
+    async def extend(self, engine: Engine, ttl: float | None) -> None:
+        lease = self._terms.ttl if ttl is None else lease_seconds(ttl)
+        if ttl is not None and self._trusted() and lease > (left := self._hold_end.remaining()):
+            raise InvalidError(f"a ttl of {ttl} s reaches past max_hold, with {left:.3f} s left")
+        await engine.router.resending(lambda: self._extend(engine, lease))
+
+    async def release(self, engine: Engine) -> None:
+        if self._release_done is None:
+            await self._release_first(engine)
+        else:
+            await engine.runtime.wait(self._release_done, LONGEST_RELEASE)
+            if not self._release_done.is_set:
+                raise redis.TimeoutError("Timeout waiting for an earlier release")
+        if self._loss is not None:
+            raise self._ending() from self._renewal_fault
+        if self._release_fault is not None:
+            raise self._release_fault
+
+    def abandon(self) -> None:
+        """Stops the renewals, so that the lease runs out if no release gets through."""
+        self._trusted()  # This records a deadline that has passed. Later ones no longer matter.
+        self._released = True
+
+    def _trusted(self) -> bool:
+        if self._released or self._loss:
+            return False
+        if self._deadline.remaining() > 0:
+            return True
+        at_end = self._hold_end.remaining() <= self._terms.first_lease * MARGIN
+        self._loss = "it reached its max_hold" if at_end else "its lease ran out"
+        return False
+
+    def _tick(self, engine: Engine) -> None:
+        """Starts a renewal that is due, and signals a loss. It never waits for the server."""
+        if self._timer is not None:
+            self._timer.cancel()
+        if not self._trusted():
+            self._signal_end()
+            return
+        due = self._renew_at.remaining()
+        if due <= 0:
+            due = min(self._terms.ttl / 6, CLOCK_CHECK)
+            self._renew_at = Moment.now().plus(due)
+            if self._renewals < MAX_RENEWALS:
+                engine.runtime.spawn(self._renew(engine))
+                self._renewals += 1
+        pause = min(due, self._deadline.remaining(), CLOCK_CHECK)
+        self._timer = engine.runtime.call_later(pause, lambda: self._tick(engine))
+
+    async def _renew(self, engine: Engine) -> None:
+        ttl = self._terms.ttl
+        try:
+            self._renew_at = (await self._extend(engine, ttl)).plus(ttl / 3)
+        except LostError:
+            pass
+        except Exception as error:
+            self._renewal_fault = error
+            self._renew_at = Moment.now().plus(min(ttl / 10, MAX_RENEWAL_PAUSE))
+            engine.not_renewed.sound(self.name, error)
+        self._renewals -= 1
+        self._tick(engine)
+
+    async def _extend(self, engine: Engine, ttl: float) -> Moment:
+        """Extends the lease once, and returns when the request was sent."""
+        lease = ttl
+
+        def before_write() -> float:
+            nonlocal lease
+            if not self._trusted():
+                raise self._ending()  # Nothing may follow a release, not even an EVAL.
+            lease = min(ttl, self._hold_end.remaining())
+            return lease
+
+        before_write()
+        call = _protocol.extend(self.name, self.token, before_write)
+        self._extensions.append(call)
+        try:
+            extended = await engine.router.run(call)
+        finally:
+            self._extensions.remove(call)
+        # After a release, a 0 only means that the release got there first.
+        if self._trusted() and not extended:
+            self._loss = "the server no longer has our token"
+        if not self._trusted():
+            self._signal_end()
+            raise self._ending()
+        sent = call.requests[-1].sent
+        self._deadline = self._deadline.or_later(sent.plus(lease - ttl * MARGIN))
+        self._renewal_fault = None
+        return sent
+
+    async def _release_first(self, engine: Engine) -> None:
+        done = Latch()
+        try:
+            self._release_done = done
+            await self._release(engine, done)
+        except BaseException as error:
+            # The caller was interrupted or cancelled, and the release goes on without it.
+            if not done.is_set and not isinstance(error, GeneratorExit):
+                self._release_done = done
+                await engine.clean_up(self._release(engine, done))
+            raise
+
+    async def _release(self, engine: Engine, done: Latch) -> None:
+        self.abandon()
+        self._signal_end()
+        if self._timer is not None:
+            self._timer.cancel()
+        for request in [r for call in self._extensions for r in call.requests]:
+            if request.was_written():
+                await engine.runtime.wait(request.done, EXTENSION_WAIT)
+        await self._claim.release_old_tokens(engine, OLD_TOKEN_SPAN)
+        try:
+            # A lost lock is released too, since the server may still have it under our token.
+            freed = await engine.router.resending(lambda: self._send_release(engine))
+            if not freed and not self._release_excused:
+                self._loss = self._loss or "the release did not find our token"
+        except redis.RedisError as error:
+            self._release_fault = error
+        done.set()
+
+    async def _send_release(self, engine: Engine) -> bool:
+        # An attempt whose reply was lost may have freed the lock, and then the next one answers 0.
+        # That is no loss, but only if the attempt left while the lock could still be trusted.
+        in_time = False
+
+        def before_write() -> float:
+            nonlocal in_time
+            in_time = self._deadline.remaining() > 0
+            return self._keep_until - time.monotonic()
+
+        call = _protocol.release(self.name, self.token, before_write)
+        try:
+            return bool(await engine.router.run(call))
+        except BaseException:
+            if call.requests:
+                last = call.requests[-1]
+                if last.reply == 1 or in_time and last.effect is Effect.UNANSWERED:
+                    self._release_excused = True
+            raise
+
+    def _signal_end(self) -> None:
+        self._ended.set()
+        callback, self.on_loss = self.on_loss, None
+        if callback and not self._released:
+            callback()
+
+    def _ending(self) -> LostError:
+        how = f"was lost: {self._loss}" if self._loss else "was released"
+        return LostError(f"lock {self.name!r} {how}")
+
+
+class LockView:
+    """What the locks of both clients tell about their hold."""
+
+    _hold: Hold
+
+    @property
+    def name(self) -> bytes:
+        """The lock's key."""
+        return self._hold.name
+
+    @property
+    def token(self) -> bytes:
+        """The key's value: a version 7 UUID, and after a space the label if there is one."""
+        return self._hold.token
+
+    @property
+    def fence(self) -> int | None:
+        """A number above every earlier fence of this name, if one was asked for."""
+        return self._hold.fence
+
+    @property
+    def held(self) -> bool:
+        """Whether the lock can be trusted now. It sends nothing, and False is final."""
+        return self._hold.held

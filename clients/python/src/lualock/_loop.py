@@ -1,0 +1,154 @@
+"""The runtime for one asyncio event loop."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import redis
+
+from ._runtime import LONGEST_WAIT, SOCKET_TIMEOUT, Job, Latch
+from ._settings import Endpoint
+
+# A dial takes several round trips: TCP, TLS, the login and the choice of a database.
+DIAL_TIMEOUT = 3.0
+# When a timeout fires, the loop may just have been blocked, with the reply waiting to be read.
+SECOND_CHANCE = 0.1
+
+
+class _Job(asyncio.Task):  # type: ignore[type-arg]
+    """A task that cannot be cancelled.
+
+    asyncio.run, and many shutdown handlers, cancel every task. That is just when ours are needed,
+    to release the locks of the others. Each ends by itself within seconds.
+    """
+
+    def cancel(self, msg: Any = None) -> bool:
+        return False
+
+
+class LoopRuntime:
+    direct = False
+    alone = False
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self.jobs: set[_Job] = set()  # The loop itself keeps only weak references.
+
+    def link(self, endpoint: Endpoint) -> LoopLink:
+        return LoopLink(self._loop, endpoint)
+
+    async def wait(self, latch: Latch, timeout: float) -> None:
+        if latch.is_set or timeout <= 0:
+            return
+        woken = self._loop.create_future()
+
+        def wake() -> None:
+            if not woken.done():
+                woken.set_result(None)
+
+        timer = self._loop.call_later(min(timeout, LONGEST_WAIT), wake)
+        latch.wakers.append(wake)
+        try:
+            await woken
+        finally:
+            timer.cancel()
+            latch.wakers.remove(wake)
+
+    def spawn(self, job: Job) -> None:
+        task = _Job(job, loop=self._loop, name="lualock")
+        self.jobs.add(task)
+        task.add_done_callback(self.jobs.discard)
+
+    def call_later(self, delay: float, callback: Callable[[], None]) -> asyncio.TimerHandle:
+        return self._loop.call_later(delay, callback)
+
+    async def call_user(self, function: Callable[[], Any]) -> Any:
+        return await _in_time(function(), "Timeout looking for the server")
+
+
+class LoopLink:
+    """Times out by closing its socket, since the job that uses it cannot be cancelled."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, endpoint: Endpoint) -> None:
+        self._loop = loop
+        self._endpoint = endpoint
+        self._connection: Any = None
+        self._transport: Any = None
+        self._next_reply: asyncio.Task[Any] | None = None  # begun by readable
+        self._timer: asyncio.TimerHandle | None = None
+        self._timed_out = False
+
+    async def open(self) -> None:
+        self._connection = self._endpoint.connection(None)
+        await _in_time(self._endpoint.connect(self._connection), "Timeout connecting to server")
+        self._transport = self._connection._writer.transport
+
+    async def write(self, data: bytes) -> None:
+        await self._guarded(self._connection.send_packed_command([data]))
+
+    async def read(self) -> Any:
+        if self._next_reply is None:
+            return await self._guarded(self._connection.read_response())
+        reading, self._next_reply = self._next_reply, None
+        return _result(reading)
+
+    async def readable(self, timeout: float) -> bool:
+        if self._next_reply is None:
+            self._next_reply = _start(self._connection.read_response())
+        await asyncio.wait([self._next_reply], timeout=timeout)
+        return self._next_reply.done()
+
+    def is_stale(self) -> bool:
+        return bool(self._transport.is_closing() or self._connection._reader.at_eof())
+
+    def close(self) -> None:
+        # redis-py's own disconnect must be awaited, and over TLS it waits for the server.
+        if self._next_reply is not None:
+            self._next_reply.cancel()
+        if self._connection is not None:
+            if self._connection._writer is not None:
+                self._connection._writer.transport.abort()
+            self._connection._reader = self._connection._writer = None
+
+    async def _guarded(self, step: Awaitable[Any]) -> Any:
+        self._timer = self._loop.call_later(SOCKET_TIMEOUT, self._warn)
+        try:
+            return await step
+        except redis.ConnectionError:
+            if self._timed_out:
+                raise redis.TimeoutError("Timeout reading from socket") from None
+            raise
+        finally:
+            self._timer.cancel()
+
+    def _warn(self) -> None:
+        self._timer = self._loop.call_later(SECOND_CHANCE, self._time_out)
+
+    def _time_out(self) -> None:
+        self._timed_out = True
+        self._transport.abort()
+
+
+def _start(step: Awaitable[Any]) -> asyncio.Task[Any]:
+    """Runs the step in an ordinary task, which can be cancelled and need not be awaited."""
+    task: asyncio.Task[Any] = asyncio.ensure_future(step)
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    return task
+
+
+def _result(task: asyncio.Task[Any]) -> Any:
+    if task.cancelled():
+        raise redis.ConnectionError("The task that used the connection was cancelled")
+    return task.result()
+
+
+async def _in_time(step: Awaitable[Any], complaint: str) -> Any:
+    task = _start(step)
+    for timeout in (DIAL_TIMEOUT, SECOND_CHANCE):
+        await asyncio.wait([task], timeout=timeout)
+        if task.done():
+            return _result(task)
+    task.cancel()
+    raise redis.TimeoutError(complaint)

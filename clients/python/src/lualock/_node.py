@@ -1,0 +1,311 @@
+"""Sends requests to one server, in batches over a few connections."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections import OrderedDict
+
+import redis
+
+from . import _faults
+from ._clock import LONG_AGO, Moment
+from ._request import ASKING, LANES, Effect, Request, pack
+from ._runtime import SOCKET_TIMEOUT, Link, Runtime
+from ._settings import Endpoint
+
+# One of the connections is kept free for renewals and releases.
+MAX_LINKS = 3
+MAX_BATCH = 200
+# A request fails once the server has answered nobody for this long, whatever step is stuck.
+STALL = 3.0
+# After a dial has failed, perhaps at maxclients, we make do with the open connections so long.
+DIAL_PAUSE = 1.0
+# How long a caller reads for its own reply, before it leaves the connection to a job.
+DIRECT_WAIT = 0.5
+
+
+class Node:
+    """One server. It never repeats a request that may have run."""
+
+    def __init__(self, runtime: Runtime, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.answered_at = LONG_AGO
+        self._runtime = runtime
+        self._lanes: list[OrderedDict[Request, None]] = [OrderedDict() for _ in LANES]
+        # Every connection, with whether it is open yet. The keys are weak, so that one which
+        # Ctrl-C makes a caller drop does not count for ever.
+        self._links: weakref.WeakKeyDictionary[Link, bool] = weakref.WeakKeyDictionary()
+        self._idle: list[Link] = []
+        self._pump_starting = False
+        self._no_dial_until = LONG_AGO
+        self._missing_scripts: set[object] = set()
+        self._retired = False
+
+    async def send(self, request: Request, until: float) -> None:
+        """Returns when the request has its reply, or raises its error, at until at the latest."""
+        began = time.monotonic()
+        try:
+            if not (self._runtime.direct and await self._send_directly(request, until)):
+                self._lanes[request.lane][request] = None
+                self._start_pump()
+            while not request.done.is_set:
+                left = min(until, max(began, self.answered_at) + STALL) - time.monotonic()
+                if left <= 0:
+                    raise redis.TimeoutError("Timeout waiting for the server")
+                await self._runtime.wait(request.done, left)
+        except BaseException:
+            request.abandoned = True
+            self._lanes[request.lane].pop(request, None)
+            raise
+        if request.error:
+            raise request.error
+
+    def is_idle(self) -> bool:
+        return len(self._links) == len(self._idle) and not any(self._lanes)
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._close(self._idle.pop())
+
+    def retire(self) -> None:
+        """Ends the use of a server that is no longer a master. Its late replies do not count."""
+        self._retired = True
+        self._fail_queued(_replaced())
+        self.close_idle()
+
+    async def _send_directly(self, request: Request, until: float) -> bool:
+        """Lets the caller do its own I/O if a connection is idle, and tells whether one was."""
+        if any(self._lanes) or request.lane >= self._open_lanes():
+            return False
+        link = self._take_idle()
+        if link is None:
+            return False
+        batch = [request]
+        try:
+            if await self._write(link, batch):
+                if await link.readable(max(0, min(DIRECT_WAIT, until - time.monotonic()))):
+                    await self._read(link, batch)
+                else:
+                    self._runtime.spawn(self._read_late(link, batch, reuse=True))
+        except redis.RedisError as error:
+            self._break(link, batch, error)
+        except GeneratorExit:
+            raise
+        except BaseException:
+            # The caller was interrupted, and its request may still be on its way. The release that
+            # follows must not overtake it, so we still want to know when the reply comes.
+            if link not in self._idle:
+                self._runtime.spawn(self._read_late(link, batch, reuse=False))
+            raise
+        finally:
+            self._start_pump()
+        return True
+
+    async def _read_late(self, link: Link, batch: list[Request], reuse: bool) -> None:
+        if reuse:
+            await self._read(link, batch, SOCKET_TIMEOUT - DIRECT_WAIT)
+        else:
+            # The interrupt may have cost a part of the reply, so it is not read.
+            try:
+                if batch and batch[0].effect is Effect.UNANSWERED:
+                    await link.readable(SOCKET_TIMEOUT)
+            except Exception:
+                pass
+            self._break(link, batch, redis.ConnectionError("The call was interrupted"))
+        self._start_pump()
+
+    def _open_lanes(self) -> int:
+        """Returns how many of the lanes may use one more connection."""
+        spare = MAX_LINKS - len(self._links) + len(self._idle)
+        return len(LANES) if spare > 1 else ASKING if spare == 1 else 0
+
+    def _can_send(self) -> bool:
+        if not any(self._lanes) or not any(self._lanes[: self._open_lanes()]):
+            return False
+        may_dial = time.monotonic() >= self._no_dial_until or not any(self._links.values())
+        return bool(self._idle) or may_dial
+
+    def _start_pump(self) -> None:
+        if not self._pump_starting and self._can_send():
+            self._runtime.spawn(self._pump())
+            self._pump_starting = True
+
+    async def _pump(self) -> None:
+        """Sends what is queued, a batch at a time, for as long as a connection is to be had."""
+        self._pump_starting = False
+        while self._can_send():
+            link = self._take_idle() or await self._dial()
+            if link is None:
+                continue
+            self._idle.append(link)
+            batch = self._take_batch()
+            self._idle.pop()
+            self._start_pump()
+            if await self._write(link, batch):
+                await self._read(link, batch)
+
+    def _take_idle(self) -> Link | None:
+        # A request on a connection that the server has closed would look as if its reply was lost.
+        while self._idle:
+            link = self._idle.pop()
+            if not link.is_stale():
+                return link
+            self._close(link)
+        return None
+
+    def _take_batch(self) -> list[Request]:
+        batch: list[Request] = []
+        for lane in self._lanes[: self._open_lanes()]:
+            while lane and len(batch) < MAX_BATCH:
+                batch.append(lane.popitem(last=False)[0])
+        return batch
+
+    async def _dial(self) -> Link | None:
+        link = self._runtime.link(self.endpoint)
+        self._links[link] = False
+        try:
+            await link.open()
+        except Exception as error:
+            self._close(link)
+            self._no_dial_until = time.monotonic() + DIAL_PAUSE
+            if _faults.code(error):
+                self.answered_at = time.monotonic()
+            if not any(self._links.values()):
+                self._fail_queued(error)
+            return None
+        self._links[link] = True
+        return link
+
+    async def _write(self, link: Link, batch: list[Request]) -> bool:
+        """Tells whether replies are due. It takes out of the batch what is no longer wanted."""
+        now, packed = Moment.now(), []
+        for request in batch[:]:
+            try:
+                packed.append(self._encode(request))
+                request.sent, request.effect = now, Effect.UNSURE
+            except Exception as error:
+                batch.remove(request)
+                request.fail(error, Effect.NONE)
+        if not batch:
+            self._give_back(link)
+            return False
+        try:
+            await link.write(b"".join(packed))
+        except (redis.RedisError, OSError) as error:
+            self._break(link, batch, error)
+            return False
+        for request in batch:
+            request.effect = Effect.UNANSWERED
+        return True
+
+    def _encode(self, request: Request) -> bytes:
+        if self._retired:
+            raise _replaced()
+        words, script = request.words(), request.script
+        if script is not None:
+            # After a restart, one copy of the script is enough for all who missed it.
+            if script in self._missing_scripts or request.script_misses > 1:
+                self._missing_scripts.discard(script)
+                words = (b"EVAL", script.text, *words)
+            else:
+                words = (b"EVALSHA", script.digest, *words)
+        return pack([b"ASKING"]) + pack(words) if request.asking else pack(words)
+
+    async def _read(self, link: Link, batch: list[Request], timeout: float | None = None) -> None:
+        """Reads the batch's replies, and gives the connection back or closes it."""
+        again: list[Request] = []
+        demoted = False
+        try:
+            if timeout is not None and not await link.readable(timeout):
+                raise redis.TimeoutError("Timeout reading from socket")
+            for request in batch:
+                code = await self._read_reply(link, request)
+                demoted = demoted or code == "READONLY"
+                if not request.done.is_set:
+                    again.append(request)
+        except _CONNECTION_FAULTS as error:
+            self._break(link, [r for r in batch if r not in again], error)
+        else:
+            self._give_back(link)
+        if demoted:
+            self.close_idle()  # The address may lead to a new master by now.
+        for request in reversed(again):
+            if request.abandoned:
+                request.done.set()
+            else:
+                self._lanes[request.lane][request] = None
+                self._lanes[request.lane].move_to_end(request, last=False)
+
+    async def _read_reply(self, link: Link, request: Request) -> str:
+        """Returns the code of a refusal. The request is then done, unless its script is missing."""
+        if request.asking:
+            try:
+                await link.read()
+            except redis.ResponseError:
+                pass  # The command's own reply will tell.
+        try:
+            reply = await link.read()
+        except redis.ResponseError as error:
+            return self._refused(request, error)
+        self.answered_at = time.monotonic()
+        if self._retired:
+            request.fail(_replaced(), Effect.UNANSWERED)
+        else:
+            request.reply, request.effect = reply, Effect.ANSWERED
+            request.done.set()
+        return ""
+
+    def _refused(self, request: Request, error: Exception) -> str:
+        self.answered_at, code = time.monotonic(), _faults.code(error)
+        if code == "NOSCRIPT" and request.script_misses < 2:
+            self._missing_scripts.add(request.script)
+            request.script_misses += 1
+            request.effect = Effect.NONE
+        elif code == "PROXYLOST":
+            request.fail(error, Effect.UNANSWERED)
+        else:
+            request.fail(error, Effect.UNSURE if code in _faults.HALFWAY else Effect.NONE)
+        if code == "MAXCLIENTS":
+            self._no_dial_until = time.monotonic() + DIAL_PAUSE
+        return code
+
+    def _break(self, link: Link, batch: list[Request], error: Exception) -> None:
+        """Closes a connection that has failed, and fails the requests that were on it."""
+        self._close(link)
+        pending = [request for request in batch if not request.done.is_set]
+        if pending and _faults.code(error):
+            # redis-py hangs up on some refusals, such as LOADING. The requests behind the refused
+            # one most likely met the same, so they must not pass for unanswered.
+            self._refused(pending.pop(0), error)
+            for request in pending:
+                request.effect = Effect.UNSURE
+        elif isinstance(error, redis.TimeoutError):
+            self.close_idle()  # What has silenced one connection has often silenced them all.
+        elif not isinstance(error, redis.ConnectionError):
+            error = redis.ConnectionError(f"The connection failed: {error!r:.200}")
+        for request in pending:
+            request.fail(_faults.duplicate(error), request.effect)
+
+    def _fail_queued(self, error: Exception) -> None:
+        for lane in self._lanes:
+            while lane:
+                lane.popitem(last=False)[0].fail(_faults.duplicate(error), Effect.NONE)
+
+    def _give_back(self, link: Link) -> None:
+        if self._retired:
+            self._close(link)
+        else:
+            self._idle.append(link)
+
+    def _close(self, link: Link) -> None:
+        self._links.pop(link, None)
+        link.close()
+
+
+# A reply that cannot be parsed gives a ValueError. Any other exception is the caller's interrupt.
+_CONNECTION_FAULTS = (redis.RedisError, OSError, ValueError)
+
+
+def _replaced() -> Exception:
+    return redis.ConnectionError("The server is no longer a master")

@@ -1,0 +1,69 @@
+"""One attempt to send one command, and what became of it."""
+
+from __future__ import annotations
+
+import enum
+import hashlib
+from collections.abc import Callable, Sequence
+from importlib import resources
+from typing import Any
+
+from ._clock import PAST
+from ._runtime import Latch
+
+# When requests have to wait for a connection, a lane with a lower number goes first. So what
+# keeps or frees a lock is never starved by those who ask for one.
+RENEWING, HANDING_OVER, ASKING = LANES = range(3)
+
+
+class Script:
+    def __init__(self, name: str) -> None:
+        self.text = (resources.files("lualock") / "scripts" / f"{name}.lua").read_bytes()
+        self.digest = hashlib.sha1(self.text, usedforsecurity=False).hexdigest().encode()
+
+
+class Effect(enum.Enum):
+    """What a request has done on the server, as far as we know."""
+
+    NONE = enum.auto()  # It has not left, or the server refused it.
+    UNSURE = enum.auto()  # Its write failed, or its script stopped halfway.
+    UNANSWERED = enum.auto()  # It has left, and no reply has come.
+    ANSWERED = enum.auto()
+
+
+class Request:
+    """A command, or with a script that script's number of keys, keys and arguments.
+
+    words is called just before each write, so a time in it is fresh. If it raises, the request
+    fails with that error and is not sent.
+    """
+
+    def __init__(
+        self,
+        words: Callable[[], Sequence[bytes]],
+        lane: int = RENEWING,
+        script: Script | None = None,
+        asking: bool = False,
+    ) -> None:
+        self.words = words
+        self.lane = lane
+        self.script = script
+        self.asking = asking  # Follows an ASK redirect, so ASKING must come before each write.
+        self.script_misses = 0
+        self.abandoned = False  # Its caller has left, so it must not be written again.
+        self.sent = PAST  # The time just before its latest write.
+        self.effect = Effect.NONE
+        self.reply: Any = None
+        self.error: Exception | None = None
+        self.done = Latch()
+
+    def was_written(self) -> bool:
+        return self.sent is not PAST
+
+    def fail(self, error: Exception, effect: Effect) -> None:
+        self.error, self.effect = error, effect
+        self.done.set()
+
+
+def pack(words: Sequence[bytes]) -> bytes:
+    return b"*%d\r\n" % len(words) + b"".join([b"$%d\r\n%b\r\n" % (len(w), w) for w in words])

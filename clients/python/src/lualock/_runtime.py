@@ -1,0 +1,83 @@
+"""What the lock's logic needs from threads or from asyncio.
+
+The logic is written once, as coroutines that await only a Runtime and its Links. Both runtimes
+run one piece of it at a time, and switch only at an await. So the logic needs no mutex.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine
+from typing import Any, Protocol
+
+from ._settings import Endpoint
+
+# How long the server may stay silent while we dial it or wait for its reply.
+SOCKET_TIMEOUT = 2.0
+
+Job = Coroutine[Any, Any, None]
+
+
+class Latch:
+    """Something that happens once. Runtime.wait waits for it."""
+
+    __slots__ = ("is_set", "wakers")
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self.wakers: list[Callable[[], None]] = []
+
+    def set(self) -> None:
+        self.is_set = True
+        for wake in self.wakers[:]:
+            wake()
+
+
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Link(Protocol):
+    """One connection. After any exception but a ResponseError, it can only be closed."""
+
+    async def open(self) -> None:
+        """Dials and logs in."""
+
+    async def write(self, data: bytes) -> None: ...
+
+    async def read(self) -> Any:
+        """Returns the next reply, or raises it if it is an error."""
+
+    async def readable(self, timeout: float) -> bool:
+        """Waits for a reply to begin. The connection stays usable if none does."""
+
+    def is_stale(self) -> bool:
+        """Whether the server has hung up since the last reply."""
+
+    def close(self) -> None: ...
+
+
+class Runtime(Protocol):
+    # Whether a caller should use an idle connection itself, which saves two thread switches.
+    direct: bool
+    # Whether jobs run only while a caller waits, because no thread can be started.
+    alone: bool
+
+    def link(self, endpoint: Endpoint) -> Link: ...
+
+    async def wait(self, latch: Latch, timeout: float) -> None:
+        """Returns when the latch is set, or after the timeout or a day, whichever is first."""
+
+    def spawn(self, job: Job) -> None:
+        """Runs the job later, in the background. Nothing cancels it, so it must end by itself."""
+
+    def call_later(self, delay: float, callback: Callable[[], None]) -> Timer: ...
+
+    async def call_user(self, function: Callable[[], Any]) -> Any:
+        """Calls a function of the user's Redis client, which may do I/O."""
+
+
+LONGEST_WAIT = 24 * 3600.0
+
+
+async def sleep(runtime: Runtime, seconds: float) -> None:
+    await runtime.wait(Latch(), seconds)

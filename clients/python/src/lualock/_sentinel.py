@@ -1,0 +1,233 @@
+"""Finds the master that the Sentinels name, and follows a failover.
+
+After a failover the old master can go on taking writes for seconds, so no error tells us to
+leave it. Instead, no call relies on what the Sentinels said more than a moment ago.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from typing import Any, NamedTuple
+
+import redis
+from redis.sentinel import MasterNotFoundError
+
+from . import _faults
+from ._clock import LONG_AGO, NEVER, PAST, Moment
+from ._log import Alarm
+from ._node import STALL, Node
+from ._request import Request
+from ._runtime import Latch, Runtime
+from ._settings import Address, SentinelSettings
+
+# A call has the Sentinels asked again if their word is older than the first of these, and waits
+# for that if it is older than the second. So a busy client never waits, and an idle one is quiet.
+ASK_AFTER = 0.2
+WAIT_AFTER = 0.75
+# How long we wait for the others once one has answered, and for the first if we know a master.
+WAIT_FOR_OTHERS = 0.15
+WAIT_FOR_FIRST = 0.5
+# An epoch that goes back means stale Sentinels, unless a majority insist on it for this long.
+# Then they have been set up afresh.
+BELIEVE_LOWER_EPOCH = 30.0
+LEARN_EVERY = 5.0
+MAX_LEARNED = 5
+
+
+class View(NamedTuple):
+    master: Address
+    epoch: int
+
+
+class Sentinel:
+    """Asks one Sentinel."""
+
+    def __init__(self, node: Node, settings: SentinelSettings) -> None:
+        self.node = node
+        self.peers: list[Address] = []
+        self._settings = settings
+        self._learn_at = LONG_AGO
+        self._restricted = False  # It allows only SENTINEL MASTERS, which is what redis-py sends.
+
+    async def view(self) -> View:
+        state = await self._state()
+        if int(state.get(b"num-other-sentinels", 0)) < self._settings.min_other_sentinels:
+            raise MasterNotFoundError("The Sentinel knows fewer than min_other_sentinels others")
+        host = self._settings.forced_host or state[b"ip"].decode()
+        return View((host, int(state[b"port"])), int(state.get(b"config-epoch", 0)))
+
+    async def learn_peers(self) -> None:
+        if time.monotonic() >= self._learn_at and not self._restricted:
+            self._learn_at = time.monotonic() + LEARN_EVERY
+            try:
+                peers = map(_fields, await self._ask(b"SENTINELS", self._settings.service))
+                up = [peer for peer in peers if b"s_down" not in peer.get(b"flags", b"")]
+                self.peers = [(peer[b"ip"].decode(), int(peer[b"port"])) for peer in up]
+            except redis.ResponseError:
+                self._learn_at = NEVER
+            except redis.RedisError:
+                pass
+
+    async def _state(self) -> dict[bytes, bytes]:
+        service = self._settings.service
+        if not self._restricted:
+            try:
+                state = _fields(await self._ask(b"MASTER", service))
+                # During a failover, that reply has the new epoch beside the old address. The
+                # address is read second, so that it is never older than the epoch.
+                if address := await self._ask(b"GET-MASTER-ADDR-BY-NAME", service):
+                    return {**state, b"ip": address[0], b"port": address[1]}
+            except redis.ResponseError as error:
+                self._restricted = "No such master" not in str(error)
+        for state in map(_fields, await self._ask(b"MASTERS")):
+            if state[b"name"] == service:
+                if b"failover_in_progress" in state.get(b"flags", b""):
+                    state.pop(b"config-epoch", None)
+                return state
+        raise MasterNotFoundError(f"No master found for {service!r}")
+
+    async def _ask(self, *words: bytes) -> Any:
+        request = Request(lambda: (b"SENTINEL", *words))
+        await self.node.send(request, NEVER)
+        return request.reply
+
+
+class _Round:
+    """One round of questions to the Sentinels."""
+
+    def __init__(self) -> None:
+        self.began = Moment.now()
+        self.pending = 0
+        self.views: list[View] = []
+        self.heard = Latch()  # One has answered, or all have failed.
+        self.complete = Latch()  # All have answered or failed.
+        self.over = Latch()  # We wait no longer.
+
+
+class Sentinels:
+    def __init__(self, runtime: Runtime, settings: SentinelSettings) -> None:
+        self._runtime = runtime
+        self._settings = settings
+        self._named = [Sentinel(Node(runtime, e), settings) for e in settings.sentinels]
+        self._learned: dict[Address, Sentinel] = {}
+        # None stands for the user's own way to find the master.
+        self._asking: set[Sentinel | None] = set()
+        self._failing: set[Sentinel | None] = set()
+        self._round: _Round | None = None
+        self._checked = PAST  # when the last round that is over began
+        self._master: Node | None = None
+        self._epoch = 0
+        self._doubted_since = NEVER
+        self._fault: Exception = redis.TimeoutError("Timeout waiting for a Sentinel")
+        self._unheard = Alarm("no Sentinel names a master, so a failover would be missed: %s")
+
+    def nodes(self) -> list[Node]:
+        nodes = [sentinel.node for sentinel in (*self._named, *self._learned.values())]
+        return [*nodes, self._master] if self._master else nodes
+
+    async def node_for(self, name: bytes, until: float) -> Node:
+        age = -self._checked.remaining()
+        if self._round is None or self._round.over.is_set and (age > ASK_AFTER or not self._master):
+            new = _Round()
+            self._runtime.spawn(self._ask_all(new))
+            self._round = new
+        if age > WAIT_AFTER or not self._master:
+            over = self._round.over
+            await self._runtime.wait(over, min(STALL, until - time.monotonic()))
+            if not over.is_set:
+                raise redis.TimeoutError("Timeout waiting for a Sentinel")
+        if self._master:
+            return self._master
+        if _faults.is_transient(self._fault):
+            raise MasterNotFoundError(
+                f"No master found for {self._settings.service!r}: {self._fault}"
+            )
+        raise _faults.duplicate(self._fault)
+
+    def suspect(self) -> None:
+        pass  # The Sentinels are asked often enough.
+
+    def redirect(self, name: bytes, source: Node, error: Exception) -> None:
+        return None
+
+    async def _ask_all(self, this: _Round) -> None:
+        # One that has not answered an earlier round yet is not asked again, nor waited for.
+        for sentinel in self._whom_to_ask():
+            if sentinel not in self._asking:
+                self._asking.add(sentinel)
+                this.pending += 1
+                self._runtime.spawn(self._ask(sentinel, this))
+        if this.pending:
+            await self._runtime.wait(this.heard, WAIT_FOR_FIRST if self._master else STALL)
+            await self._runtime.wait(this.complete, WAIT_FOR_OTHERS if this.views else 0)
+        self._follow(this.views)
+        self._checked = this.began
+        this.over.set()
+
+    def _whom_to_ask(self) -> list[Sentinel | None]:
+        """Returns the user's Sentinels, and while one of those fails, the others that they know."""
+        if self._settings.own_lookup:
+            return [None]
+        if not self._failing.intersection(self._named):
+            return [*self._named]
+        known = [*self._named, *self._learned.values()]
+        peers = [p for s in sorted(known, key=self._failing.__contains__) for p in s.peers]
+        named = {sentinel.node.endpoint.address for sentinel in self._named}
+        wanted = [peer for peer in dict.fromkeys(peers) if peer not in named][:MAX_LEARNED]
+        for address, sentinel in list(self._learned.items()):
+            if address not in wanted and sentinel in self._failing:
+                self._failing.remove(sentinel)
+                self._learned.pop(address).node.retire()
+        for address in wanted:
+            if address not in self._learned:
+                node = Node(self._runtime, self._settings.sentinels[0].at(address))
+                self._learned[address] = Sentinel(node, self._settings)
+        return [*self._named, *self._learned.values()]
+
+    async def _ask(self, sentinel: Sentinel | None, this: _Round) -> None:
+        try:
+            this.views.append(await (sentinel.view() if sentinel else self._own_view()))
+            self._failing.discard(sentinel)
+            this.heard.set()
+            if this.over.is_set:
+                self._follow(this.views)
+        except Exception as error:
+            self._fault = error
+            self._failing.add(sentinel)
+            if self._master and self._failing.issuperset(self._whom_to_ask()):
+                self._unheard.sound(error)
+        self._asking.discard(sentinel)
+        this.pending -= 1
+        if not this.pending:
+            this.heard.set()
+            this.complete.set()
+        if sentinel and sentinel not in self._failing:
+            await sentinel.learn_peers()
+
+    async def _own_view(self) -> View:
+        assert self._settings.own_lookup
+        host, port = await self._runtime.call_user(self._settings.own_lookup)
+        return View((host, int(port)), 0)
+
+    def _follow(self, views: list[View]) -> None:
+        """Takes the view with the highest epoch. Among equals, most votes win, and a tie stays."""
+        if not views:
+            return
+        current = self._master.endpoint.address if self._master else None
+        votes = Counter(views)
+        best = max(votes, key=lambda view: (view.epoch, votes[view], view.master == current))
+        if best.epoch < self._epoch:
+            now, majority = time.monotonic(), votes[best] > len(self._named) / 2
+            self._doubted_since = min(self._doubted_since, now) if majority else NEVER
+            if now - self._doubted_since < BELIEVE_LOWER_EPOCH:
+                return
+        self._epoch, self._doubted_since = best.epoch, NEVER
+        if best.master != current:
+            if self._master:
+                self._master.retire()
+            self._master = Node(self._runtime, self._settings.master.at(best.master))
+
+
+def _fields(reply: list[bytes]) -> dict[bytes, bytes]:
+    return dict(zip(reply[::2], reply[1::2]))

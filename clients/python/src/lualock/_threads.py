@@ -1,0 +1,300 @@
+"""The runtime for threads, and for gevent's greenlets once it has patched them."""
+
+from __future__ import annotations
+
+import heapq
+import os
+import sys
+import threading
+import time
+import types
+import weakref
+from collections import deque
+from collections.abc import Callable, Coroutine, Generator
+from typing import Any, TypeVar
+
+import redis
+
+from ._clock import NEVER
+from ._errors import LockError
+from ._log import log
+from ._runtime import LONGEST_WAIT, SOCKET_TIMEOUT, Job, Latch
+from ._settings import Endpoint
+
+T = TypeVar("T")
+
+# A helper thread ends after it has had nothing to do for this long.
+LINGER = 1.5
+
+
+@types.coroutine
+def _suspend(what: Any, argument: Any) -> Generator[tuple[Any, Any], Any, Any]:
+    """Asks the runtime to wait for a latch, or to call a function that blocks."""
+    return (yield what, argument)
+
+
+class ThreadLink:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._connection: Any = None
+
+    async def open(self) -> None:
+        _links.add(self)
+        self._connection = self._endpoint.connection(SOCKET_TIMEOUT)
+        await _suspend(self._endpoint.connect, self._connection)
+
+    async def write(self, data: bytes) -> None:
+        await _suspend(self._connection.send_packed_command, [data])
+
+    async def read(self) -> Any:
+        return await _suspend(_read_response, self._connection)
+
+    async def readable(self, timeout: float) -> bool:
+        return bool(await _suspend(self._connection.can_read, timeout))
+
+    def is_stale(self) -> bool:
+        try:
+            return bool(self._connection.can_read(0))
+        except (redis.RedisError, OSError):
+            return True
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.disconnect()
+
+
+def _read_response(connection: Any) -> Any:
+    return connection.read_response()
+
+
+_links: weakref.WeakSet[ThreadLink] = weakref.WeakSet()
+
+
+def _close_inherited_links() -> None:
+    # Greenlets live on in a forked child, where one that is reading could take a reply that is
+    # meant for the parent. In a child, redis-py closes a socket without shutting it down.
+    for link in list(_links):
+        link.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_inherited_links)
+
+
+class _Timer:
+    __slots__ = ("due", "callback")
+
+    def __init__(self, due: float, callback: Callable[[], None]) -> None:
+        self.due = due
+        self.callback: Callable[[], None] | None = callback
+
+    def cancel(self) -> None:
+        self.callback = None
+
+    def __lt__(self, other: _Timer) -> bool:
+        return self.due < other.due
+
+
+class ThreadRuntime:
+    """Runs a caller's coroutine on the caller's thread, and background jobs on helper threads.
+
+    A coroutine runs with the mutex held, and lets go of it at each await. A job that waits for a
+    latch uses no thread. So there is one helper for each connection in use, and one more.
+    """
+
+    direct = True
+
+    def __init__(self, *, may_start_threads: bool = True) -> None:
+        self.alone = not may_start_threads
+        self._may_start_threads = may_start_threads
+        self._pid = os.getpid()
+        self._mutex: Any = threading.RLock()  # guards the rest, and all of the lock's logic
+        self._ready: deque[Job] = deque()
+        self._timers: list[_Timer] = []  # a heap
+        self._helpers: set[int] = set()
+        # For each helper that is not blocked in I/O, when it will next look for work.
+        self._free: dict[int | None, float] = {}
+        self._bell = _Bell()
+
+    def inherited(self) -> bool:
+        """Whether this process is a fork of the one that made the runtime."""
+        return os.getpid() != self._pid
+
+    def would_wait_for_itself(self) -> bool:
+        """Whether a call from this thread might wait for work that cannot go on.
+
+        A signal handler or a __del__ method can run in the middle of our own code. And once the
+        interpreter is shutting down, other threads stand still, perhaps with the mutex held.
+        """
+        return bool(
+            self._mutex._is_owned() or threading.get_ident() in self._helpers or sys.is_finalizing()
+        )
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Runs the coroutine to its end. An interrupt, such as Ctrl-C, is raised inside it."""
+        resume: Callable[[Any], Any] = coroutine.send
+        value: Any = None
+        while True:
+            try:
+                while not self.inherited():
+                    with self._mutex:
+                        what, argument = resume(value)
+                    resume = coroutine.send
+                    value = self._block(what, argument) if type(what) is Latch else what(argument)
+                break
+            except StopIteration as end:
+                result: T = end.value
+                return result
+            except BaseException as error:
+                if coroutine.cr_frame is None:  # type: ignore[attr-defined]
+                    value = None  # or the error and this frame would keep each other alive
+                    raise
+                resume, value = coroutine.throw, error
+        # A greenlet that was waiting at the fork has the same token as its twin in the parent.
+        coroutine.close()
+        raise LockError("the process forked during this call, which goes on in the parent only")
+
+    def link(self, endpoint: Endpoint) -> ThreadLink:
+        return ThreadLink(endpoint)
+
+    async def wait(self, latch: Latch, timeout: float) -> None:
+        if not latch.is_set and timeout > 0:
+            await _suspend(latch, min(timeout, LONGEST_WAIT))
+
+    def spawn(self, job: Job) -> None:
+        self._ready.append(job)
+        self._have_helper_by(0)
+
+    def call_later(self, delay: float, callback: Callable[[], None]) -> _Timer:
+        timer = _Timer(time.monotonic() + delay, callback)
+        heapq.heappush(self._timers, timer)
+        self._have_helper_by(timer.due)
+        return timer
+
+    async def call_user(self, function: Callable[[], Any]) -> Any:
+        return await _suspend(lambda _: function(), None)
+
+    def _block(self, latch: Latch, timeout: float) -> None:
+        bell, until = _Bell(), time.monotonic() + timeout
+        latch.wakers.append(bell.ring)
+        try:
+            while not latch.is_set and (left := until - time.monotonic()) > 0:
+                if not self.alone:
+                    bell.wait(left)
+                elif not self._work():
+                    bell.wait(min(left, 0.005))
+        finally:
+            latch.wakers.remove(bell.ring)
+
+    def _have_helper_by(self, due: float) -> None:
+        if self._free:
+            if min(self._free.values()) > due:
+                self._bell.ring()
+        elif self._may_start_threads:
+            helper = threading.Thread(target=self._help, name="lualock", daemon=True)
+            try:
+                helper.start()
+            except RuntimeError:
+                # From Python 3.12, no thread starts once the main thread has ended.
+                self.alone = True
+            else:
+                self._free[helper.ident], self.alone = 0, False
+
+    def _help(self) -> None:
+        me, busy_at = threading.get_ident(), time.monotonic()
+        self._helpers.add(me)
+        while not self.inherited():
+            if self._work():
+                busy_at = time.monotonic()
+                continue
+            with self._mutex:
+                now, due = time.monotonic(), self._next_due()
+                if now - busy_at >= LINGER and (due == NEVER or len(self._free) > 1):
+                    self._step_aside(me)
+                    self._helpers.remove(me)
+                    return
+                wake_at = self._free[me] = min(due, now + LINGER)
+            if self._bell.wait(max(0, wake_at - now)):
+                busy_at = time.monotonic()
+
+    def _step_aside(self, me: int) -> None:
+        """Leaves the remaining work to another helper."""
+        self._free.pop(me, None)
+        if (due := self._next_due()) != NEVER:
+            self._have_helper_by(due)
+
+    def _next_due(self) -> float:
+        while self._timers and self._timers[0].callback is None:
+            heapq.heappop(self._timers)
+        return 0 if self._ready else self._timers[0].due if self._timers else NEVER
+
+    def _work(self) -> bool:
+        """Runs the timers that are due and one job, and tells whether there was a job."""
+        me = threading.get_ident()
+        try:
+            with self._mutex:
+                if me in self._helpers:
+                    self._free[me] = 0
+                now = time.monotonic()
+                while self._timers and self._timers[0].due <= now:
+                    if callback := heapq.heappop(self._timers).callback:
+                        callback()
+                if not self._ready:
+                    return False
+                job = self._ready.popleft()
+            self._advance(job, me)
+        except StopIteration:
+            pass
+        except Exception:
+            log.exception("a background job failed")
+        return True
+
+    def _advance(self, job: Job, me: int) -> None:
+        """Runs the job until it ends or waits for a latch."""
+        resume: Callable[[Any], Any] = job.send
+        value: Any = None
+        while not self.inherited():
+            with self._mutex:
+                if me in self._helpers:
+                    self._free[me] = 0
+                what, argument = resume(value)
+                if type(what) is Latch:
+                    self._park(job, what, argument)
+                    return
+                self._step_aside(me)
+            try:
+                resume, value = job.send, what(argument)
+            except BaseException as error:
+                resume, value = job.throw, error
+
+    def _park(self, job: Job, latch: Latch, timeout: float) -> None:
+        def wake() -> None:
+            if wake in latch.wakers:
+                latch.wakers.remove(wake)
+                self.spawn(job)
+                timer.cancel()
+
+        timer = self.call_later(timeout, wake)
+        latch.wakers.append(wake)
+
+
+class _Bell:
+    """Wakes one thread, now or at its next wait.
+
+    threading.Event would do, but Ctrl-C in the middle of its methods can leave it locked.
+    """
+
+    __slots__ = ("_silent",)
+
+    def __init__(self) -> None:
+        self._silent = threading.Lock()
+        self._silent.acquire()
+
+    def ring(self) -> None:
+        try:
+            self._silent.release()
+        except RuntimeError:
+            pass  # It has been rung already.
+
+    def wait(self, timeout: float) -> bool:
+        return self._silent.acquire(True, timeout)
