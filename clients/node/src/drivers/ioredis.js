@@ -18,14 +18,21 @@ const PLAIN = {
 };
 
 /**
- * @param {any} Redis the library's class
+ * Returns a client without options, so that its duplicates have only those that they are given. That is our
+ * way to a new connection, because ioredis hides its class: the constructor property of a client is EventEmitter.
+ * @param {any} redis
+ */
+const blankOf = redis => Object.assign(redis.duplicate({ lazyConnect: true }), { options: {} });
+
+/**
+ * @param {any} blank
  * @param {any} options
  * @param {number} db
  * @param {(cause: Error) => void} onBreak
  * @returns {import('../wire/types').OwnSession}
  */
-function open(Redis, options, db, onBreak) {
-  const redis = new Redis({ ...options, ...PLAIN });
+function open(blank, options, db, onBreak) {
+  const redis = blank.duplicate({ ...options, ...PLAIN });
   const unref = () => redis.stream?.unref?.();
   redis.on('error', onBreak).on('close', () => onBreak(new Error('the connection was closed'))).on('connect', unref);
 
@@ -65,14 +72,14 @@ function open(Redis, options, db, onBreak) {
 }
 
 /**
- * @param {any} Redis
+ * @param {any} blank
  * @param {string} role keeps apart the connections that have different logins
  * @param {any} options
  * @returns {import('../wire/types').HostAddress}
  */
-function address(Redis, role, options, db = 0) {
+function address(blank, role, options, db = 0) {
   const { host, port } = options;
-  return { id: `${role} ${host}:${port}/${db}`, host, open: onBreak => open(Redis, options, db, onBreak) };
+  return { id: `${role} ${host}:${port}/${db}`, host, open: onBreak => open(blank, options, db, onBreak) };
 }
 
 /**
@@ -96,27 +103,26 @@ function database({ condition, prevCondition, options }) {
  * @returns {Driver}
  */
 function single(client) {
-  // The client itself may be of a subclass with another constructor.
-  const Redis = client.duplicate({ lazyConnect: true }).constructor;
-  const route = () => address(Redis, 'server', client.options, database(client));
+  const blank = blankOf(client);
+  const route = () => address(blank, 'server', client.options, database(client));
   const usesSentinels = client.options.sentinels && !client.options.Connector;
   return {
     hasKeyPrefix: client.options.keyPrefix?.length > 0,
     isClosed: () => isClosed(client),
     topology: pool => usesSentinels
-      ? new Sentinel(sentinelSettings(Redis, client), pool)
+      ? new Sentinel(sentinelSettings(blank, client), pool)
       : { route, routeSubscription: route },
   };
 }
 
 /**
- * @param {any} Redis
+ * @param {any} blank
  * @param {any} client
  * @returns {import('../wire/types').SentinelSettings}
  */
-function sentinelSettings(Redis, client) {
+function sentinelSettings(blank, client) {
   const { options } = client;
-  const sentinel = (/** @type {any} */ { host = 'localhost', port, family }) => address(Redis, 'sentinel', {
+  const sentinel = (/** @type {any} */ { host = 'localhost', port, family }) => address(blank, 'sentinel', {
     host, port: port || 26379, family: family ?? options.family, connectTimeout: options.connectTimeout,
     username: options.sentinelUsername, password: options.sentinelPassword, tls: options.sentinelTLS,
   });
@@ -127,9 +133,21 @@ function sentinelSettings(Redis, client) {
     master(host, port) {
       const tls = options.enableTLSForSentinelMode ? options.tls : undefined;
       const node = { ...options, path: undefined, tls, ...translate(options.natMap, host, port) };
-      return address(Redis, 'master', node, database(client));
+      return address(blank, 'master', node, database(client));
     },
   };
+}
+
+/**
+ * Returns the options of a Cluster's startup node.
+ * @param {object | string | number} node its options, its URL, its host and port, or its port
+ */
+function parseNode(node) {
+  if (typeof node === 'object') return node;
+  if (Number(node)) return { port: Number(node) };
+  const { hostname, port, username, password } = new URL(`redis://${String(node).replace(/^(\w+:)?\/\//, '')}`);
+  const login = password && { username: decodeURIComponent(username), password: decodeURIComponent(password) };
+  return { host: hostname.replace(/^\[|]$/g, ''), port: Number(port || 6379), ...login };
 }
 
 /**
@@ -138,30 +156,30 @@ function sentinelSettings(Redis, client) {
  */
 function cluster(client) {
   const { redisOptions, natMap, useSRVRecords } = client.options;
-  // A Cluster leads to the Redis class only through its nodes, and has none while it is not connected.
-  let Redis = client.nodes()[0]?.constructor;
-  if (!Redis) client.once('+node', (/** @type {object} */ node) => { Redis = node.constructor; });
-  /** @type {any[] | undefined} */
-  let startupNodes;
+  // A Cluster has no nodes to duplicate while it is not connected.
+  const [connected] = client.nodes();
+  let blank = connected && blankOf(connected);
+  if (!blank) client.once('+node', (/** @type {object} */ node) => { blank = blankOf(node); });
+  /** @type {any[]} */
+  const startupNodes = useSRVRecords ? [] : client.startupNodes;
 
   /** Returns the options of each node that the client knows. A startup node may have a login of its own. */
-  function knownNodes() {
-    startupNodes ??= useSRVRecords ? [] : client.startupNodes.map(
-      (/** @type {unknown} */ node) => new Redis({ lazyConnect: true }, node, redisOptions).options);
-    return [...client.nodes().map((/** @type {any} */ node) => node.options), ...startupNodes ?? []];
-  }
+  const knownNodes = () => [
+    ...client.nodes().map((/** @type {any} */ node) => node.options),
+    ...startupNodes.map(node => ({ host: '127.0.0.1', port: 6379, ...redisOptions, ...parseNode(node) })),
+  ];
 
   /** @type {import('../wire/types').ClusterSettings} */
   const settings = {
     seeds() {
       // With lazyConnect, the first command connects. A failure goes to the client's own listeners.
       if (client.status === 'wait') client.connect().catch(() => {});
-      return Redis ? knownNodes().map(options => address(Redis, 'node', options)) : [];
+      return blank ? knownNodes().map(options => address(blank, 'node', options)) : [];
     },
     node(host, port) {
       const target = translate(natMap, host, port);
       const known = knownNodes().find(options => options.host === target.host && options.port === target.port);
-      return address(Redis, 'node', known ?? { ...redisOptions, ...target });
+      return address(blank, 'node', known ?? { ...redisOptions, ...target });
     },
   };
   return {

@@ -111,11 +111,14 @@ class Cluster {
     // We start at a random master, so that one with an outdated view cannot mislead us every time.
     const masters = [...this.#masters.values()];
     masters.push(...masters.splice(0, Math.floor(Math.random() * masters.length)));
-    const nodes = new Map([...masters, ...this.#settings.seeds()].map(node => [node.id, node]));
-    if (nodes.size === 0) throw new Fault(new Error('the client knows no node of the Cluster yet'));
+    const nodes = [...masters, ...this.#settings.seeds()];
+    if (nodes.length === 0) throw new Fault(new Error('the client knows no node of the Cluster yet'));
 
     const answers = [];
-    for (const node of nodes.values()) {
+    const asked = new Set();
+    for (const node of nodes) {
+      if (asked.has(node.id)) continue;
+      asked.add(node.id);
       answers.push(this.#askNode(node));
       const first = Promise.any(answers).catch(() => undefined);
       if (await until(first, performance.now() + NEXT_NODE_AFTER, undefined, { keepsProcess: false })) break;
