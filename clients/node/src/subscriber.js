@@ -104,26 +104,24 @@ class Subscriber {
   }
 
   /** @param {import('./wire/types').Address<import('./wire/types').OwnSession>} address */
-  async #subscribe(address) {
+  #subscribe(address) {
     /** @param {Error} cause */
     const fail = cause => this.#subscription === subscription && this.#failed(cause);
     const session = address.open(fail);
     const timeout = setTimeout(() => fail(new Error('the server did not answer')), SUBSCRIBE_TIMEOUT).unref();
     const subscription = { address, session, timeout, startedAt: performance.now(), confirmed: false };
     this.#subscription = subscription;
-    try {
-      await session.ready;
-      await session.subscribe(this.#channel, message => {
-        this.#missedAt = Infinity;
-        this.#waiters.get(message)?.(true);
-      });
-    } catch (error) {
-      fail(/** @type {Error} */ (error));
-    }
-    if (this.#subscription !== subscription) return;
-    clearTimeout(timeout);
-    [subscription.confirmed, this.#failures] = [true, 0];
-    this.#wakeAll();
+    /** @param {string} message */
+    const hear = message => {
+      this.#missedAt = Infinity;
+      this.#waiters.get(message)?.(true);
+    };
+    session.ready.then(() => session.subscribe(this.#channel, hear)).then(() => {
+      if (this.#subscription !== subscription) return;
+      clearTimeout(timeout);
+      [subscription.confirmed, this.#failures] = [true, 0];
+      this.#wakeAll();
+    }, fail);
   }
 
   /** @param {Error} cause */

@@ -4,14 +4,16 @@ const assert = require('node:assert/strict');
 const { readFileSync, readdirSync } = require('node:fs');
 const { join } = require('node:path');
 const { test } = require('node:test');
-const { Script, companion, scripts } = require('../src/scripts');
+const { driverFor } = require('../src/drivers');
+const { companion, scripts } = require('../src/scripts');
+const { Router } = require('../src/wire/router');
+const { slotOf } = require('../src/wire/slot');
 const { setUp } = require('./harness');
 
 const published = join(__dirname, '../../../scripts');
 const packaged = join(__dirname, '../scripts');
 const { companions, cases } = JSON.parse(readFileSync(join(published, 'conformance.json'), 'utf8'));
 
-const RAW = { returnBuffers: true, typeMapping: { 36: Buffer } };
 const bytes = text => Buffer.from(text, 'latin1');
 
 function assertMatches(got, want) {
@@ -40,13 +42,22 @@ test('companion keys are named as published', () => {
   }
 });
 
+test("a key's slot is the one that a Cluster gives it", () => {
+  // These are the answers of CLUSTER KEYSLOT.
+  const slots = { '123456789': 12739, 'foo': 12182, 'a{foo}b{bar}': 12182, 'foo{}{bar}': 8363, 'foo{{bar}}zap': 4015 };
+  for (const [key, slot] of Object.entries(slots)) assert.equal(slotOf(bytes(key)), slot, key);
+});
+
 for (const { name, steps, keys } of cases) {
   test(`conformance: ${name}`, async t => {
-    const { redis } = await setUp(t);
-    const send = (...words) => redis.sendCommand(words.map(bytes), RAW);
+    const { redis, client } = await setUp(t);
+    const router = new Router(driverFor(client));
+    const send = (...words) => redis.sendCommand(words.map(bytes), { returnBuffers: true });
+    const run = step => router.run({
+      script: scripts[step.script], keys: step.keys.map(bytes), args: () => step.args.map(bytes), wanted: () => true,
+    }).catch(fault => { throw fault.cause; });
     for (const step of steps) {
-      const script = step.script && (scripts[step.script] ?? new Script(join(published, `${step.script}.lua`)));
-      const reply = script ? script.run(redis, step.keys.map(bytes), step.args.map(bytes)) : send(...step.command);
+      const reply = step.script ? run(step) : send(...step.command);
       if (step.error) await assert.rejects(reply, error => error.message.includes(step.error));
       else assertMatches(await reply, step.reply);
     }

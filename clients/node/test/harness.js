@@ -1,95 +1,115 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const net = require('node:net');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Locker } = require('lualock');
-const { createClient } = require('./node-redis');
+const { connect: connectTo } = require('./connect');
 
 const url = process.env.LUALOCK_TEST_URL;
 assert.ok(url, 'set LUALOCK_TEST_URL to a Redis server that the tests may wipe');
+const server = { kind: 'server', addresses: [new URL(url).host] };
+
+/** The library under test, by the name under which package.json installs it. */
+const library = process.env.LUALOCK_TEST_LIBRARY ?? 'redis';
+const isIoredis = library.startsWith('ioredis');
 
 const QUEUE = 'job:lualock:queue{job}';
 
-async function connect(t, options = {}) {
-  const client = createClient({ url, ...options }).on('error', () => {});
-  await client.connect();
-  t.after(() => client.isOpen && client.disconnect());
+async function close(client) {
+  if (client.isOpen !== false) await (client.destroy ? client.destroy() : client.disconnect());
+}
+
+/** Returns a connected client of the library under test, which is closed after the test. */
+async function connect(t, settings, deployment = server, name = library) {
+  const client = await connectTo(name, deployment, settings);
+  t.after(() => close(client));
   return client;
 }
 
-/** Empties the server. Returns a Locker, and another connection for the test's own commands. */
-async function setUp(t) {
-  const redis = await connect(t);
-  await redis.flushDb();
-  return { redis, locker: new Locker(await connect(t)) };
+/** Returns a client for the test's own commands. */
+const connectAdmin = (t, settings, deployment) => connect(t, settings, deployment, 'redis-oldest');
+
+/** Empties the server. Returns a Locker with its client, and another client for the test's own commands. */
+async function setUp(t, settings) {
+  const redis = await connectAdmin(t);
+  await redis.flushAll();
+  const client = await connect(t, settings);
+  return { redis, client, locker: new Locker(client) };
+}
+
+/** Listens on a loopback port until the test ends, and returns its address. */
+async function listen(t, onConnection) {
+  const sockets = new Set();
+  const listener = net.createServer({ noDelay: true }, socket => {
+    sockets.add(socket.on('error', () => {}).on('close', () => sockets.delete(socket)));
+    onConnection(socket);
+  });
+  await once(listener.listen(0, '127.0.0.1'), 'listening');
+  const cut = () => sockets.forEach(socket => socket.destroy());
+  t.after(() => {
+    listener.close();
+    cut();
+  });
+  const { port } = listener.address();
+  return { host: '127.0.0.1', port, address: `127.0.0.1:${port}`, sockets, cut };
 }
 
 /**
- * Returns a Locker behind a proxy. proxy.onRequest may answer 'cut' to drop the next reply with its
- * connection. While proxy.stalled is a promise, replies wait for it.
+ * Starts a proxy that records every request. onRequest may answer 'cut' to drop the next reply with its connection,
+ * a reply of its own, or a promise that holds the connection's requests back. While `down` is set, the proxy hangs up
+ * on every new connection.
  */
-async function behindProxy(t, options) {
-  const target = new URL(url);
-  const proxy = { requests: '', open: 0, stalled: undefined, onRequest: () => {} };
-  const sockets = [];
-  const server = net.createServer({ noDelay: true }, near => {
-    const far = net.connect({ host: target.hostname, port: target.port, noDelay: true });
+async function startProxy(t, target = server.addresses[0]) {
+  const { hostname, port } = new URL(`redis://${target}`);
+  const proxy = { requests: '', down: false, onRequest: () => {} };
+  return Object.assign(proxy, await listen(t, near => {
+    if (proxy.down) {
+      near.destroy();
+      return;
+    }
+    const far = net.connect({ host: hostname, port, noDelay: true });
     let cut = false;
-    proxy.open++;
-    sockets.push(near, far);
-    near.on('data', chunk => {
+    near.on('close', () => far.end()).on('data', chunk => {
       const request = chunk.toString('latin1');
       proxy.requests += request;
-      if (proxy.onRequest(request, near) === 'cut') cut = true;
-      far.write(chunk);
+      const action = proxy.onRequest(request, near);
+      cut ||= action === 'cut';
+      if (action instanceof Promise) {
+        far.cork();
+        action.then(() => far.uncork());
+      }
+      if (!action || cut || action instanceof Promise) far.write(chunk);
+      else near.write(action);
     });
-    far.on('data', async chunk => {
-      await proxy.stalled;
-      if (cut) near.destroy();
-      else near.write(chunk);
-    });
-    near.on('error', () => {}).on('close', () => {
-      proxy.open--;
-      far.end();
-    });
-    far.on('error', () => near.destroy());
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-
-  proxy.stall = () => {
-    proxy.stalled = new Promise(resolve => { proxy.resume = resolve; });
-  };
-  proxy.cutNext = () => {
-    proxy.onRequest = () => {
-      proxy.onRequest = () => {};
-      return 'cut';
-    };
-  };
-  const address = Object.assign(new URL(url), { host: `127.0.0.1:${server.address().port}` });
-  const client = await connect(t, { url: address.href, ...options });
-  t.after(() => {
-    server.close();
-    sockets.forEach(socket => socket.destroy());
-  });
-  return { proxy, client, locker: new Locker(client) };
+    far.on('error', () => near.destroy()).on('end', () => near.end());
+    far.on('data', chunk => cut ? near.destroy() : near.write(chunk));
+  }));
 }
 
-async function eventually(what, condition) {
-  // Some tests stop performance.now().
-  const giveUpAt = process.uptime() + 20;
+/** Empties the server, and returns a Locker behind a proxy. */
+async function behindProxy(t, settings) {
+  const redis = await connectAdmin(t);
+  await redis.flushAll();
+  const proxy = await startProxy(t);
+  const client = await connect(t, settings, { kind: 'server', addresses: [proxy.address] });
+  return { redis, proxy, client, locker: new Locker(client) };
+}
+
+async function eventually(what, condition, limit = 20_000) {
+  const giveUpAt = performance.now() + limit;
   while (!await condition()) {
-    assert.ok(process.uptime() < giveUpAt, `never happened: ${what}`);
+    assert.ok(performance.now() < giveUpAt, `never happened: ${what}`);
     await sleep(5);
   }
 }
 
-const aborted = signal => eventually('the signal aborts', () => signal.aborted);
-
-/** Waits until the queue mentions the text, such as a waiter's label. */
-function inQueue(redis, text) {
-  return eventually(`${text} is in the queue`, async () => JSON.stringify(await redis.hGetAll(QUEUE)).includes(text));
+/** Waits until a waiter's place names its channel. */
+function listening(redis) {
+  const names = async () => /lualock:[\da-f-]{36}/.test(JSON.stringify(await redis.hGetAll(QUEUE)));
+  return eventually('the waiter listens', names);
 }
 
 /** Has the server load the scripts, so that each call is one request. */
@@ -99,9 +119,26 @@ async function warmUp(locker) {
   await lock.release();
 }
 
-/** Blocks the event loop, as a long computation does. */
-function freeze(ms) {
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+/** Returns a list to which the process's warnings are added until the test ends. */
+function collectWarnings(t) {
+  const warnings = [];
+  const collect = warning => warnings.push(`${warning.name}: ${warning.message}`);
+  process.on('warning', collect);
+  t.after(() => process.off('warning', collect));
+  return warnings;
 }
 
-module.exports = { QUEUE, aborted, behindProxy, connect, eventually, freeze, inQueue, setUp, warmUp };
+/** Runs Node in this directory. Resolves with what it printed, once it has ended by itself and without an error. */
+async function runNode(t, args, env) {
+  const child = spawn(process.execPath, args, { cwd: __dirname, env: { ...process.env, ...env }, timeout: 60_000 });
+  t.after(() => child.kill());
+  const output = { stdout: '', stderr: '' };
+  for (const name of Object.keys(output)) child[name].on('data', chunk => { output[name] += chunk; });
+  assert.deepEqual(await once(child, 'close'), [0, null], output.stdout + output.stderr);
+  return output.stdout.trim();
+}
+
+module.exports = {
+  QUEUE, behindProxy, close, collectWarnings, connect, connectAdmin, eventually, isIoredis, library, listen, listening,
+  runNode, server, setUp, startProxy, url, warmUp,
+};

@@ -1,34 +1,12 @@
 'use strict';
 
+// What a Node program sees of a lock: its arguments, errors, signals and scopes.
+
 const assert = require('node:assert/strict');
+const { getEventListeners, once } = require('node:events');
 const { test } = require('node:test');
 const { HeldError, InvalidError, Locker, LostError } = require('lualock');
-const { createClient, createCluster } = require('./node-redis');
-const { aborted, behindProxy, eventually, setUp } = require('./harness');
-
-test('import finds the same names as require', async () => {
-  const imported = await import('lualock');
-  for (const [name, value] of Object.entries(require('lualock'))) assert.equal(imported[name], value);
-});
-
-test('a hold is a version 7 UUID and its label at the name, for 30 s', async t => {
-  const { redis, locker } = await setUp(t);
-  const before = Date.now();
-  const lock = await locker.tryAcquire('job', { label: 'nightly 报表' });
-  assert.match(lock.token, /^[\da-f]{8}-[\da-f]{4}-7[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12} nightly 报表$/);
-  const time = parseInt(lock.token.slice(0, 13).replace('-', ''), 16);
-  assert.ok(time >= before && time <= Date.now());
-  assert.equal(await redis.get('job'), lock.token);
-  const ttl = await redis.pTTL('job');
-  assert.ok(ttl > 20_000 && ttl <= 30_000);
-  assert.equal(lock.fence, undefined);
-
-  await lock.release();
-  await lock.release();
-  assert.ok(lock.signal.aborted && !(lock.signal.reason instanceof LostError));
-  await assert.rejects(lock.extend(), LostError);
-  assert.equal(await redis.dbSize(), 0);
-});
+const { behindProxy, collectWarnings, eventually, listening, setUp, url } = require('./harness');
 
 test('names and holders are bytes, and are escaped in messages', async t => {
   const { redis, locker } = await setUp(t);
@@ -41,87 +19,83 @@ test('names and holders are bytes, and are escaped in messages', async t => {
     assert.doesNotMatch(error.message, /\p{C}/u);
     return true;
   });
-  await redis.del(name);
-  const lock = await locker.tryAcquire(name);
-  assert.equal(await redis.get(name), lock.token);
-  await lock.extend();
-  await lock.release();
+  const state = { shared: false, waiters: 0, holders: [{ token: holder, remaining: Infinity }] };
+  assert.deepEqual(await locker.inspect(name), state);
 });
 
 test('bad arguments are refused before anything is sent', async t => {
-  await setUp(t);
   const { proxy, locker } = await behindProxy(t);
-  const lock = await locker.tryAcquire('x'.repeat(4096), { label: 'é'.repeat(128) });
+  const lock = await locker.tryAcquire('x'.repeat(4096), { label: 'é'.repeat(128), maxHold: 60_000 });
   proxy.requests = '';
-  for (const name of ['', 'é'.repeat(2049), '\ud800', 42, undefined]) {
+  const bytes = new ArrayBuffer(2);
+  const notBytes = [42, undefined, ['job'], bytes, new DataView(bytes), new Uint16Array(bytes)];
+  for (const name of ['', 'é'.repeat(2049), '\ud800', ...notBytes]) {
     await assert.rejects(locker.acquire(name), InvalidError);
+    await assert.rejects(locker.inspect(name), InvalidError);
   }
   for (const options of [
-    null, 5000, { tll: 1000 }, { ttl: 9 }, { ttl: 2_592_000_001 }, { ttl: NaN }, { ttl: '1000' }, { label: 'a\n' },
-    { label: '\u202e' }, { label: 'é'.repeat(129) }, { fence: 1 }, { timeout: -1 }, { signal: {} },
+    null, 5000, [], new Map(), AbortSignal.abort(), { tll: 1000 }, { ttl: 9 }, { ttl: 2_592_000_001 }, { ttl: NaN },
+    { ttl: '1000' }, { ttl: 1000n }, { label: 'a\n' }, { label: '\u202e' }, { label: 'é'.repeat(129) }, { fence: 1 },
+    { timeout: -1 }, { timeout: null }, { signal: {} }, { shared: 1 }, { semaphore: 0 }, { semaphore: 1.5 },
+    { semaphore: 2 ** 31 }, { semaphore: 2, shared: false }, { shared: true, fence: true },
+    { semaphore: 2, minHold: 1 }, { minHold: -1 }, { minHold: Infinity }, { maxHold: 9 }, { maxHold: NaN },
+    { minHold: 20, maxHold: 10 },
   ]) {
     await assert.rejects(locker.acquire('job', options), InvalidError);
   }
   await assert.rejects(locker.tryAcquire('job', { timeout: 5 }), InvalidError);
   await assert.rejects(locker.withLock('job', {}), InvalidError);
-  await assert.rejects(lock.extend(0), InvalidError);
+  for (const ttl of [0, null, 60_001]) await assert.rejects(lock.extend(ttl), InvalidError);
   assert.equal(proxy.requests, '');
 });
 
-test('a connection of the wrong kind is refused, and a closed one fails at once', async () => {
-  const url = process.env.LUALOCK_TEST_URL;
-  for (const connection of [undefined, url, createCluster({ rootNodes: [{ url }] })]) {
-    assert.throws(() => new Locker(connection), InvalidError);
+test('anything but a client is refused', () => {
+  const { createClientPool, createMultiDbClient } = require('redis');
+  const legacy = require('redis-oldest').createClient({ url, legacyMode: true });
+  const multiDb = createMultiDbClient({ databases: [{ options: { url } }] }).client;
+  for (const client of [undefined, url, {}, legacy, createClientPool({ url }), multiDb]) {
+    assert.throws(() => new Locker(client), InvalidError);
   }
-  await assert.rejects(new Locker(createClient({ url })).acquire('job'), /closed/);
 });
 
-test('fences rise', async t => {
+test('a released lock has an aborted signal, repeats its answer, and cannot be extended', async t => {
   const { locker } = await setUp(t);
-  const next = () => locker.withLock('job', lock => lock.fence, { fence: true });
-  const [first, second] = [await next(), await next()];
-  assert.ok(Number.isSafeInteger(first) && second > first);
-});
-
-test('a former holder cannot touch its successor', async t => {
-  const { redis, locker } = await setUp(t);
-  for (const verb of ['extend', 'release']) {
-    const lock = await locker.tryAcquire(verb);
-    await redis.set(verb, 'successor');
-    await assert.rejects(lock[verb](), LostError);
-    await assert.rejects(lock.release(), LostError);
-    assert.ok(lock.signal.aborted);
-    assert.deepEqual([await redis.get(verb), await redis.pTTL(verb)], ['successor', -1]);
+  for (const readsSignalFirst of [true, false]) {
+    const lock = await locker.tryAcquire('job');
+    if (readsSignalFirst) assert.ok(!lock.signal.aborted);
+    await lock.release();
+    await lock.release();
+    assert.equal(lock.signal.reason.name, 'AbortError');
+    await assert.rejects(lock.extend(), LostError);
   }
 });
 
-test('a fixed lease ends, and an extension of up to 30 days puts that off', async t => {
-  const { redis, locker } = await setUp(t);
-  const warnings = [];
-  process.on('warning', warning => warnings.push(warning.name));
-  const extended = await locker.tryAcquire('extended', { ttl: 1000 });
-  await extended.extend(2_592_000_000);
-  await extended.extend(10);
-  const fixed = await locker.tryAcquire('fixed', { ttl: 1000 });
-  await aborted(fixed.signal);
-  assert.ok(fixed.signal.reason instanceof LostError);
-  assert.ok(await redis.pTTL('extended') > 2 ** 31);
-  await extended.release();
-  assert.ok(!warnings.includes('TimeoutOverflowWarning'));
+test('a signal that was kept reports a loss at its first check', async t => {
+  const { locker } = await setUp(t);
+  const now = performance.now.bind(performance);
+  let skipped = 0;
+  t.mock.method(performance, 'now', () => now() + skipped);
+  const checks = [
+    signal => assert.ok(signal.aborted),
+    signal => assert.ok(signal.reason instanceof LostError),
+    signal => assert.throws(() => signal.throwIfAborted(), LostError),
+  ];
+  for (const [index, check] of checks.entries()) {
+    const { signal } = await locker.tryAcquire(`job ${index}`);
+    signal.throwIfAborted();
+    skipped += 27_000;
+    check(signal);
+  }
 });
 
-test('a scope outlives its TTL, a script flush and a cut connection', async t => {
-  const { redis } = await setUp(t);
-  const { proxy, locker } = await behindProxy(t);
-  const result = await locker.withLock('job', async () => {
-    await redis.set('one TTL', '', { PX: 1500 });
-    await redis.scriptFlush();
-    proxy.cutNext();
-    await eventually('a TTL passes', async () => !await redis.exists('one TTL'));
-    return 'done';
-  }, { ttl: 1500 });
-  assert.equal(result, 'done');
-  assert.equal(await redis.dbSize(), 0);
+test('times of up to 30 days overflow no timer', async t => {
+  const { redis, locker } = await setUp(t);
+  const warnings = collectWarnings(t);
+  const lock = await locker.acquire('job', { timeout: 2 ** 40 });
+  await lock.extend(2_592_000_000);
+  assert.ok(await redis.pTTL('job') > 2 ** 31);
+  await lock.release();
+  assert.deepEqual(warnings, []);
 });
 
 test('a scope releases when its work throws', async t => {
@@ -131,14 +105,55 @@ test('a scope releases when its work throws', async t => {
   assert.equal(await redis.dbSize(), 0);
 });
 
-test('a scope reports a loss, whether or not its work noticed', async t => {
+test("a scope reports a loss, with the work's own error as its cause", async t => {
   const { redis, locker } = await setUp(t);
-  await assert.rejects(locker.withLock('job', () => redis.del('job')), LostError);
   const failure = new Error('stopped');
   await assert.rejects(locker.withLock('job', async ({ signal }) => {
-    await redis.del('job');
-    await aborted(signal);
+    await Promise.all([once(signal, 'abort'), redis.del('job')]);
     assert.match(signal.reason.message, /key is gone/);
     throw failure;
   }, { ttl: 1500 }), error => error instanceof LostError && error.cause === failure);
+});
+
+test('a scope whose release fails keeps its result, and warns', async t => {
+  const { proxy, locker } = await behindProxy(t);
+  const warnings = collectWarnings(t);
+  assert.equal(await locker.withLock('job', () => {
+    proxy.onRequest = () => '-ERR not today\r\n';
+    return 'done';
+  }), 'done');
+  await eventually('it warns', () => warnings.length > 0);
+  assert.match(warnings.join(), /^LualockWarning: a lock is left to expire: .*not today$/);
+});
+
+test('any number of waits share one listener on a signal, reject with its reason, and leave none', async t => {
+  const { redis, locker } = await setUp(t);
+  const warnings = collectWarnings(t);
+  const holder = await locker.tryAcquire('job');
+  const cancel = new AbortController();
+  const { signal } = cancel;
+  await Promise.all(Array.from({ length: 50 }, (_, i) => locker.withLock(`free ${i}`, () => {}, { signal })));
+  assert.equal(getEventListeners(signal, 'abort').length, 0);
+
+  const waits = Array.from({ length: 50 }, () => assert.rejects(locker.acquire('job', { signal }), /enough/));
+  await listening(redis);
+  assert.equal(getEventListeners(signal, 'abort').length, 1);
+  cancel.abort(new Error('enough'));
+  await Promise.all([...waits, assert.rejects(locker.acquire('job', { signal }), /enough/)]);
+  await holder.release();
+  assert.deepEqual([await redis.dbSize(), getEventListeners(signal, 'abort'), warnings], [0, [], []]);
+});
+
+test('where the queue and pub/sub are denied, each gets one warning', async t => {
+  const { redis, proxy, locker } = await behindProxy(t);
+  const warnings = collectWarnings(t);
+  await redis.mSet({ 'job': 'holder', 'other': 'holder', 'other:lualock:queue{other}': 'no queue' });
+  proxy.onRequest = request => /\nsubscribe\r/i.test(request) && '-NOPERM no channels\r\n';
+  for (const name of ['job', 'other', 'job', 'other']) {
+    await assert.rejects(locker.acquire(name, { timeout: 500 }), HeldError);
+  }
+  assert.deepEqual(warnings.sort(), [
+    'LualockWarning: cannot subscribe to hand-offs, so waiters poll: NOPERM no channels',
+    'LualockWarning: cannot use a lock\'s queue, so its waiters poll in no order: "other"',
+  ]);
 });

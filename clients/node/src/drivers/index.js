@@ -11,7 +11,8 @@ const nodeRedis = require('./node-redis');
  */
 function driverFor(client) {
   const has = (/** @type {string} */ method) => typeof client?.[method] === 'function';
-  if (has('duplicate') && has('sendCommand')) {
+  // A multi-database client of node-redis switches between servers that know nothing of each other's locks.
+  if (has('duplicate') && has('sendCommand') && !client._mgr) {
     if (has('callBuffer')) return client.isCluster ? ioredis.cluster(client) : ioredis.single(client);
     if (has('getSlotMaster')) return nodeRedis.cluster(client);
     if (has('getSentinelNode')) return nodeRedis.sentinel(client);

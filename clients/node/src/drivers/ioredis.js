@@ -14,7 +14,7 @@ const PLAIN = {
   enableOfflineQueue: false, autoResendUnfulfilledCommands: false, autoResubscribe: false, enableAutoPipelining: false,
   commandTimeout: undefined, socketTimeout: undefined, enableReadyCheck: false, disableClientInfo: true,
   protocol: 2, replyMapping: 'legacy', maintNotifications: 'disabled', himportFieldsets: undefined,
-  keyPrefix: '', stringNumbers: false, readOnly: false, monitor: false, sentinels: null, db: 0,
+  keyPrefix: '', stringNumbers: false, readOnly: false, monitor: false, db: 0,
 };
 
 /**
@@ -83,10 +83,12 @@ function address(blank, role, options, db = 0) {
 }
 
 /**
- * In version 5, a client that is closed between two dials keeps the status 'reconnecting'.
+ * In version 5, a client that is closed at the wrong moment never reaches the status 'end'.
  * @param {any} client
  */
-const isClosed = client => client.status === 'end' || (client.status === 'reconnecting' && !!client.manuallyClosing);
+function isClosed({ status, manuallyClosing }) {
+  return status === 'end' || (manuallyClosing === true && ['reconnecting', 'disconnecting', 'close'].includes(status));
+}
 
 /**
  * Returns the database that the client is in, which select() may have changed.
@@ -132,7 +134,7 @@ function sentinelSettings(blank, client) {
     peer: options.updateSentinels ? (host, port) => sentinel(translate(options.natMap, host, port)) : undefined,
     master(host, port) {
       const tls = options.enableTLSForSentinelMode ? options.tls : undefined;
-      const node = { ...options, path: undefined, tls, ...translate(options.natMap, host, port) };
+      const node = { ...options, sentinels: null, path: undefined, tls, ...translate(options.natMap, host, port) };
       return address(blank, 'master', node, database(client));
     },
   };

@@ -1,7 +1,7 @@
 'use strict';
 
 const { until } = require('../time');
-const { Fault } = require('./faults');
+const { Fault, noRoute } = require('./faults');
 const { SLOTS, slotOf } = require('./slot');
 
 // While the client is in use it reads the slots this often. A fault brings that forward, but only so far.
@@ -78,6 +78,7 @@ class Cluster {
     const target = this.#node(host, Number(port), /** @type {HostAddress} */ (from));
     if (kind === 'MOVED') {
       this.#slots[slotOf(key)] = target;
+      this.#masters.set(target.id, target);
       this.#refreshIfOlder(MIN_REFRESH_INTERVAL);
     }
     return target;
@@ -123,11 +124,7 @@ class Cluster {
       const first = Promise.any(answers).catch(() => undefined);
       if (await until(first, performance.now() + NEXT_NODE_AFTER, undefined, { keepsProcess: false })) break;
     }
-    const [node, ranges] = await Promise.any(answers).catch(({ errors }) => {
-      // No lock's request has left, whatever became of our question.
-      const error = errors.find((/** @type {Fault} */ fault) => fault.transient) ?? errors[0];
-      throw error instanceof Fault ? new Fault(error.cause, error.code) : error;
-    });
+    const [node, ranges] = await Promise.any(answers).catch(({ errors }) => { throw noRoute(errors); });
     this.#adopt(node, ranges);
     if (!this.includes(node)) this.#pool.find(node)?.retire('the node is no master');
   }

@@ -88,6 +88,16 @@ class Fault {
 }
 
 /**
+ * Returns what a request fails with when no server could say where to send it. The request has not left, whatever
+ * became of our questions, and it may be tried again unless every server has refused for good.
+ * @param {unknown[]} errors one for each server that was asked
+ */
+function noRoute(errors) {
+  const error = errors.find(each => each instanceof Fault && each.transient) ?? errors[0];
+  return error instanceof Fault ? new Fault(error.cause, error.code) : error;
+}
+
+/**
  * Returns the error if it is a transient fault. Otherwise it throws what the user should see.
  * @param {unknown} error
  */
@@ -98,4 +108,5 @@ function transientOrThrow(error) {
 }
 
 exports.Fault = Fault;
+exports.noRoute = noRoute;
 exports.transientOrThrow = transientOrThrow;

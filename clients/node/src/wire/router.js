@@ -56,7 +56,7 @@ class Router {
       } catch (fault) {
         if (!(fault instanceof Fault) || fault === ABANDONED) throw fault;
         const next = this.topology.redirect?.(key, fault, address);
-        if (!next) throw this.#learnFrom(address, fault);
+        if (!next) throw this.topology.report?.(address, fault) ?? fault;
         if (redirects === MAX_REDIRECTS) throw new Fault(fault.cause, '');
         [address, asking] = [next, fault.code === 'ASK'];
       }
@@ -104,14 +104,6 @@ class Router {
         pending?.delete(reply);
       }
     }
-  }
-
-  /**
-   * @param {Address} address
-   * @param {Fault} fault
-   */
-  #learnFrom(address, fault) {
-    return this.topology.report?.(address, fault) ?? fault;
   }
 }
 

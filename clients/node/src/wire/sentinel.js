@@ -2,7 +2,7 @@
 
 const { warn } = require('../errors');
 const { until } = require('../time');
-const { Fault } = require('./faults');
+const { Fault, noRoute } = require('./faults');
 
 // After a failover the old master takes writes for some seconds, and nothing in its replies shows that it has been
 // replaced. So a request is routed only by a recent survey of the Sentinels. A busy client starts the next survey
@@ -19,7 +19,13 @@ const ROSTER_INTERVAL = 2000;
 /**
  * @typedef {import('./types').Address} Address
  * @typedef {import('./types').HostAddress} HostAddress
- * @typedef {{master: HostAddress, epoch: number}} View what one Sentinel believes
+ * @typedef {{host: string, port: number, epoch: number}} View which master one Sentinel names
+ *
+ * @typedef {object} Survey
+ * @property {number} startedAt
+ * @property {number} asked how many Sentinels it asks
+ * @property {number} failed how many of them have failed so far
+ * @property {View[]} views of those that have answered so far
  */
 
 /** The topology of a master that Sentinels watch. */
@@ -28,6 +34,8 @@ class Sentinel {
   #pool;
   /** @type {View | undefined} */
   #view;
+  /** When the latest survey that agreed with the view began. */
+  #confirmedAt = -Infinity;
   #masterHasFailed = false;
   /** @type {Map<string, HostAddress[]>} the other Sentinels that each one has told us of */
   #rosters = new Map();
@@ -60,7 +68,8 @@ class Sentinel {
   }
 
   route() {
-    return /** @type {View} */ (this.#view).master;
+    const { host, port } = /** @type {View} */ (this.#view);
+    return this.#settings.master(host, port);
   }
 
   routeSubscription() {
@@ -69,7 +78,7 @@ class Sentinel {
 
   /** @param {Address} address */
   includes(address) {
-    return address.id === this.#view?.master.id;
+    return address.id === this.route().id;
   }
 
   /**
@@ -83,32 +92,36 @@ class Sentinel {
 
   async #survey() {
     await this.#settings.load?.();
-    const startedAt = this.#surveyedAt = performance.now();
     const members = this.#members();
-    /** @type {View[]} */
-    const views = [];
+    /** @type {Survey} */
+    const survey = { startedAt: performance.now(), asked: members.length, failed: 0, views: [] };
+    this.#surveyedAt = survey.startedAt;
     let reachMajority = () => {};
     const majority = new Promise(resolve => { reachMajority = () => resolve(undefined); });
     // An answer that comes after the survey has ended still counts.
     const answers = members.map(async member => {
-      views.push(await this.#ask(member));
-      this.#consider(views, members.length);
-      if (views.length > members.length / 2) reachMajority();
+      try {
+        survey.views.push(await this.#ask(member));
+      } catch (error) {
+        survey.failed++;
+        throw error;
+      } finally {
+        if (survey.views.length > 0) this.#consider(survey);
+        if (this.#view && votesFor(this.#view, survey.views) > survey.asked / 2) reachMajority();
+      }
     });
 
     const first = Promise.any(answers).then(() => [], ({ errors }) => errors);
     const errors = await wait(first, this.#view ? FIRST_ANSWER_WAIT : Infinity) ?? [];
-    if (views.length > 0) {
+    if (survey.views.length > 0) {
       await wait(Promise.race([majority, Promise.allSettled(answers)]), MAJORITY_WAIT);
-      this.#trustedUntil = startedAt + MAX_SURVEY_AGE;
+      this.#trustedUntil = survey.startedAt + MAX_SURVEY_AGE;
     } else if (this.#view) {
       this.#trustedUntil = performance.now() + BLIND_PERIOD;
       if (!this.#hasWarned) warn('no Sentinel answers, so a failover would go unnoticed');
       this.#hasWarned = true;
     } else {
-      // No lock's request has left, whatever became of our questions.
-      const error = errors.find((/** @type {Fault} */ fault) => fault.transient) ?? errors[0];
-      throw error instanceof Fault ? new Fault(error.cause, error.code) : error;
+      throw noRoute(errors);
     }
   }
 
@@ -134,35 +147,40 @@ class Sentinel {
     ]);
     if (!address) throw new Fault(new Error('the Sentinel knows no master of that name'), 'ERR');
     this.#readRosterIfDue(member);
-    const master = this.#settings.master(String(address[0]), Number(String(address[1])));
-    return { master, epoch: Number(fields(state).get('config-epoch') ?? 0) };
+    const [host, port] = address.map(String);
+    return { host, port: Number(port), epoch: Number(fields(state).get('config-epoch') ?? 0) };
   }
 
   /**
    * Follows the highest epoch, and among equal epochs the most Sentinels.
-   * @param {View[]} views of one survey
-   * @param {number} asked how many Sentinels that survey asks
+   * @param {Survey} survey
    */
-  #consider(views, asked) {
-    const epoch = Math.max(...views.map(view => view.epoch));
-    const votes = (/** @type {View} */ { master }) =>
-      views.filter(view => view.epoch === epoch && view.master.id === master.id).length;
-    const best = views.reduce((leader, view) => view.epoch === epoch && votes(view) >= votes(leader) ? view : leader);
+  #consider(survey) {
+    const epoch = Math.max(...survey.views.map(view => view.epoch));
+    const newest = survey.views.filter(view => view.epoch === epoch);
+    const best = newest.reduce((leader, view) => votesFor(view, newest) > votesFor(leader, newest) ? view : leader);
     const current = this.#view;
+    if (current && !this.#mayReplace(current, best, survey)) return;
 
-    if (current && best.master.id === current.master.id) {
-      if (epoch >= current.epoch) [this.#view, this.#masterHasFailed] = [best, false];
-      return;
-    }
-    // A lower epoch is nearly always a stale view. But Sentinels that were set up anew count from 0 again.
-    const setUpAnew = votes(best) === asked || (votes(best) > asked / 2 && this.#masterHasFailed);
-    // Some services have no epochs. There, Sentinels that are down must not keep us on a master that is down too.
-    const outvoted = current && epoch === current.epoch && votes(best) > votes(current)
-      && (votes(best) > asked / 2 || this.#masterHasFailed);
-    if (current && epoch <= current.epoch && !setUpAnew && !outvoted) return;
-
+    const former = current && !sameMaster(current, best) ? this.route() : undefined;
     [this.#view, this.#masterHasFailed] = [best, false];
-    if (current) this.#pool.find(current.master)?.abandon('the Sentinels have named another master');
+    this.#confirmedAt = Math.max(this.#confirmedAt, survey.startedAt);
+    if (former) this.#pool.find(former)?.abandon('the Sentinels have named another master');
+  }
+
+  /**
+   * @param {View} current
+   * @param {View} best
+   * @param {Survey} survey
+   */
+  #mayReplace(current, best, { startedAt, asked, failed, views }) {
+    if (best.epoch > current.epoch) return true;
+    if (startedAt < this.#confirmedAt) return false;
+    const votes = votesFor(best, views);
+    // Some services have no epochs, so a majority of the live Sentinels decides.
+    if (best.epoch === current.epoch) return votes > (asked - failed) / 2;
+    // A lower epoch is nearly always a stale view. But Sentinels that were set up anew count from 0 again.
+    return votes === asked || (votes > asked / 2 && this.#masterHasFailed && !sameMaster(current, best));
   }
 
   /**
@@ -184,6 +202,18 @@ class Sentinel {
     });
   }
 }
+
+/**
+ * @param {View} one
+ * @param {View} other
+ */
+const sameMaster = (one, other) => one.host === other.host && one.port === other.port;
+
+/**
+ * @param {View} view
+ * @param {View[]} views
+ */
+const votesFor = (view, views) => views.filter(other => sameMaster(view, other)).length;
 
 /**
  * Whoever waits for a survey keeps the process alive by a timer of their own.

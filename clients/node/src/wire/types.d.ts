@@ -15,6 +15,7 @@ export interface Session {
 }
 
 export interface OwnSession extends Session {
+  ready: Promise<unknown>;
   subscribe(channel: string, listener: (message: string) => void): Promise<unknown>;
 }
 
