@@ -1,11 +1,10 @@
 import json
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import redis
 
-from lualock import _protocol
+from lualock import _protocol, _request, _router
 from support import SCRIPTS, ServerTest
 
 CONFORMANCE = json.loads((SCRIPTS / "conformance.json").read_bytes())
@@ -16,16 +15,11 @@ def raw(texts: list[str]) -> list[bytes]:
     return [text.encode("latin-1") for text in texts]
 
 
-def published(script: str) -> tuple[bytes, bytes]:
-    """Stands in for the loader where the package has no use for a script."""
-    return (SCRIPTS / f"{script}.lua").read_bytes(), b"0" * 40
-
-
 class ConformanceTest(ServerTest):
     def test_packaged_scripts_are_the_published_ones(self) -> None:
         copies = sorted(PACKAGED.iterdir())
         stems = [copy.stem for copy in copies]
-        self.assertEqual(stems, ["acquire", "extend", "release", "resume"])
+        self.assertEqual(stems, ["acquire", "extend", "inspect", "release", "resume"])
         for copy in copies:
             self.assertEqual(copy.read_bytes(), (SCRIPTS / copy.name).read_bytes(), copy.name)
 
@@ -38,26 +32,30 @@ class ConformanceTest(ServerTest):
 
     def test_cases(self) -> None:
         self.assertTrue(CONFORMANCE["cases"])
-        server = self.client(decode_responses=True)._server
+        self.locks = self.client(decode_responses=True)
         for case in CONFORMANCE["cases"]:
-            with self.subTest(case["name"]), server.connect() as client:
+            with self.subTest(case["name"]):
                 self.redis.flushall()
                 for step in case["steps"]:
                     if "error" in step:
                         with self.assertRaises(redis.ResponseError) as caught:
-                            self.play(client, step)
+                            self.play(step)
                         self.assertIn(step["error"], str(caught.exception))
                     else:
-                        self.expect(self.play(client, step), step["reply"])
+                        self.expect(self.play(step), step["reply"])
                 self.expect_keys(case["keys"])
 
-    def play(self, client: redis.Redis, step: dict[str, Any]) -> Any:
+    def play(self, step: dict[str, Any]) -> Any:
         if "command" in step:
-            client.connection.send_command(*raw(step["command"]))
-            return client.connection.read_response()
-        packaged = (PACKAGED / f"{step['script']}.lua").exists()
-        with mock.patch.object(_protocol, "load", _protocol.load if packaged else published):
-            return _protocol.run(client, step["script"], raw(step["keys"]), raw(step["args"]))
+            connection = self.redis.connection_pool.make_connection()
+            try:
+                connection.send_command(*raw(step["command"]))
+                return connection.read_response()
+            finally:
+                connection.disconnect()
+        script, arguments = _request.Script(step["script"]), raw(step["args"])
+        call = _router.Call(script, raw(step["keys"]), lambda: arguments, _request.ASKING)
+        return self.locks._run(lambda engine: engine.router.run(call))
 
     def expect_keys(self, wanted: list[dict[str, Any]]) -> None:
         keys = raw([want["key"] for want in wanted])

@@ -6,22 +6,10 @@ import redis
 import redis.asyncio
 
 import lualock
-from support import PATIENCE, ServerTest, background
+from support import PATIENCE, URL, Proxy, ServerTest, background
 
 
 class LockTest(ServerTest):
-    def test_a_hold_is_its_token_under_its_name_for_30_seconds(self) -> None:
-        lock = self.locks.try_acquire("订单 1")
-        self.assertEqual(self.redis.keys(), ["订单 1".encode()])
-        self.assertEqual(self.redis.get(lock.name), lock.token)
-        self.assertTrue(20_000 < self.redis.pttl(lock.name) <= 30_000)
-        self.assertIsNone(lock.fence)
-        lock.release()
-        lock.release()
-        self.assertFalse(lock.held)
-        self.assertFalse(lock.wait_lost())
-        self.assertEqual(self.redis.keys(), [])
-
     def test_a_token_is_a_version_7_uuid_and_the_label(self) -> None:
         before = time.time_ns() // 10**6
         token = self.locks.try_acquire("job", label="café\u3000 1").token
@@ -45,51 +33,69 @@ class LockTest(ServerTest):
                     self.assertEqual(self.redis.get(b"\xc3\xa9")[36:], b" \xc3\xa9")
 
     def test_bad_arguments_are_refused_before_anything_is_sent(self) -> None:
-        locks = self.hooked(lambda verb, send: self.fail(f"sent {verb}"))
+        proxy, nan = Proxy(self), float("nan")
         bad = {
             "name": ["", b"", "é" * 2049, "\ud800", 7, None],
-            "ttl": [0, 0.009, -1, 30 * 86400 + 1, float("nan"), "30", None],
-            "timeout": [-1, float("nan"), "1"],
+            "ttl": [0, 0.009, -1, 30 * 86400 + 1, nan, "30", None, True, [30]],
+            "timeout": [-1, nan, "1", True],
             "label": ["a\n", "\x1b", "\ud800", "é" * 129, b"a"],
+            "fence": [1, None, "no"],
+            "shared": [5, None],
+            "semaphore": [0, -1, 2**31, 2.0, True, "2"],
+            "min_hold": [-1, nan, 30 * 86400 + 1, True, None],
+            "max_hold": [0, 0.009, nan, True],
         }
-        for argument, values in bad.items():
-            for value in values:
-                with self.subTest(argument), self.assertRaisesRegex(lualock.InvalidError, argument):
-                    locks.acquire(**{"name": "job", argument: value})
+        cases = [(word, {word: value}) for word, values in bad.items() for value in values]
+        cases += [
+            ("not both", {"shared": True, "semaphore": 2}),
+            ("fence", {"shared": True, "fence": True}),
+            ("fence", {"semaphore": 2, "fence": True}),
+            ("min_hold", {"semaphore": 2, "min_hold": 1}),
+            ("above", {"min_hold": 2, "max_hold": 1}),
+        ]
+        # These are equal to some of the bad values, and must not be remembered in their place.
+        self.locks.acquire("a", ttl=1).release()
+        self.locks.acquire("a", fence=True).release()
+        for locks in (self.client(proxy.url), self.async_client(proxy.url)):
+            for word, options in cases:
+                with self.subTest(options), self.assertRaisesRegex(lualock.InvalidError, word):
+                    locks.acquire(**{"name": "job", **options})
+        self.assertRaises(lualock.InvalidError, self.client(proxy.url).inspect, "")
+        self.assertEqual(proxy.most_open, 0)
+
+    def test_the_wrong_kind_of_client_is_refused(self) -> None:
         with self.assertRaisesRegex(lualock.InvalidError, "synchronous"):
-            lualock.Client(redis.asyncio.Redis.from_url("unix:///never-dialled"))
+            lualock.Client(redis.asyncio.Redis.from_url(URL))
+        with self.assertRaisesRegex(lualock.InvalidError, "redis.asyncio"):
+            lualock.asyncio.Client(self.redis)
+        with self.assertRaisesRegex(lualock.InvalidError, "master_for"):
+            lualock.Client(redis.Sentinel([]).slave_for("main"))
 
     def test_the_limits_themselves_are_allowed(self) -> None:
-        self.assertTrue(self.locks.try_acquire("é" * 2048, label="é" * 128, ttl=30 * 86400).held)
+        lock = self.locks.acquire(
+            "é" * 2048, label="é" * 128, ttl=30 * 86400, timeout=10**400, semaphore=2**31 - 1
+        )
+        self.assertFalse(lock.wait_lost(0))
 
-    def test_extend_lengthens_and_never_shortens(self) -> None:
-        lock = self.locks.try_acquire("job")
-        lock.extend(3600)
-        lock.extend(0.01)
-        self.assertGreater(self.redis.pttl("job"), 3_500_000)
-        self.assertFalse(lock.wait_lost(0.05))
+    def test_an_extension_past_the_maximum_hold_is_refused(self) -> None:
+        lock = self.locks.acquire("job", ttl=50, max_hold=60)
+        self.assertRaisesRegex(lualock.InvalidError, "max_hold", lock.extend, 61)
+        self.assertTrue(lock.held)
+        self.assertLessEqual(self.redis.pttl("job"), 50_000)
 
-    def test_a_former_holder_is_told_and_leaves_the_next_alone(self) -> None:
-        for action in (lualock.Lock.extend, lualock.Lock.release):
-            lock = self.locks.try_acquire("job")
-            self.redis.set("job", "next")
-            for _ in range(2):
-                self.assertRaises(lualock.LostError, action, lock)
-            self.assertTrue(lock.wait_lost(0))
-            self.assertEqual(self.redis.get("job"), b"next")
-            self.redis.delete("job")
-
-    def test_flushed_scripts_are_sent_again_without_the_script_command(self) -> None:
-        locks = self.restricted("~*", "+@all", "-script")
-        self.redis.script_flush()
-        with locks.acquire("job") as lock:
-            lock.extend()
+    def test_a_block_that_raises_keeps_its_error_and_releases(self) -> None:
+        with self.assertRaises(KeyError), self.locks.acquire("job"):
+            raise KeyError()
         self.assertEqual(self.redis.keys(), [])
+        with self.assertLogs("lualock"), self.assertRaises(KeyError), self.locks.acquire("job"):
+            self.redis.delete("job")
+            raise KeyError()
 
-    def test_a_wrong_password_is_not_waited_out(self) -> None:
-        locks = self.client(username="nobody", password="wrong")
-        with self.assertLogs("lualock"), self.assertRaisesRegex(redis.RedisError, "password"):
-            background(lambda: locks.acquire("job")).result(PATIENCE)
+    def test_a_lost_lock_runs_no_block(self) -> None:
+        lock = self.locks.acquire("job", ttl=0.5)
+        self.assertTrue(lock.wait_lost())
+        with self.assertRaises(lualock.LostError), lock:
+            self.fail("the block ran")
 
     def test_threads_lose_no_update_and_see_fences_rise(self) -> None:
         fences = []

@@ -7,7 +7,7 @@
 lualock.asyncio has the same for asyncio.
 """
 
-from . import asyncio as asyncio
+from . import asyncio as asyncio  # noqa: F401 (in __all__, it would hide the standard one)
 from ._client import Client, Lock
 from ._errors import HeldError, InvalidError, LockError, LostError
 from ._protocol import Holder, State

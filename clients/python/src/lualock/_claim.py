@@ -39,7 +39,7 @@ class Claim:
         # The latest request whose effect we did not learn.
         self._unsure: Request | None = None
         # See _move. _moving stays set until the server has answered, so the next ask repeats it.
-        self._old_tokens: list[bytes] = []
+        self.old_tokens: list[bytes] = []
         self._moving = False
 
     async def ask(self, engine: Engine, place: bool, lane: int, until: float) -> Granted | Held:
@@ -62,19 +62,17 @@ class Claim:
         unsure = self._unsure
         if unsure is not None:
             await engine.runtime.wait(unsure.done, STALL)  # or the release could overtake it
-        for last in (unsure is None or unsure.effect is Effect.ANSWERED, True):
-            await self.release_old_tokens(engine, RESEND_FOR)
-            released = await self._release(engine, self.token, RESEND_FOR)
-            if last or not released:
-                return
+        twice = unsure is not None and unsure.may_yet_arrive()
+        if await self._release_all(engine) and twice:
             await sleep(engine.runtime, SECOND_RELEASE_AFTER)
+            await self._release_all(engine)
 
     async def release_old_tokens(self, engine: Engine, span: float) -> None:
         """This must come before the release of the present token.
 
         Otherwise an old place could be handed the lock, and a late move could outlive both.
         """
-        for token in self._old_tokens:
+        for token in self.old_tokens:
             await self._release(engine, token, span)
 
     async def _move(self, engine: Engine, until: float) -> Granted | None:
@@ -83,7 +81,7 @@ class Claim:
         A grant without the queue leaves the token's place there. If a hold with that token were
         revoked, a hand-off could give it back, and the holder would never learn of the gap.
         """
-        call = _protocol.move(self.name, self._old_tokens[-1], self.token, self.terms)
+        call = _protocol.move(self.name, self.old_tokens[-1], self.token, self.terms)
         reply = await self._run(engine, call, until, place=False)
         self._moving = False
         if reply[0] == 1:
@@ -94,13 +92,14 @@ class Claim:
         return None
 
     def _replace_token(self) -> None:
-        self._old_tokens.append(self.token)
+        self.old_tokens.append(self.token)
         self.token, self._may_have_place = successor(self.token), False
 
     def _granted(self, call: Call, reply: list[Any], had: bool) -> Granted:
         return Granted(call.requests[-1].sent, reply[1] if self.terms.fence else None, had)
 
     async def _run(self, engine: Engine, call: Call, until: float, place: bool) -> Any:
+        """Runs the call, and notes what its requests may have left on the server."""
         # We assume the worst until we know better, since Ctrl-C can strike between any two lines.
         traced, self.left_trace = self.left_trace, True
         try:
@@ -116,6 +115,10 @@ class Claim:
                     traced, self._unsure = True, request
                     self._may_have_place |= place and request in call.requests_with_queue
             self.left_trace = traced
+
+    async def _release_all(self, engine: Engine) -> bool:
+        await self.release_old_tokens(engine, RESEND_FOR)
+        return await self._release(engine, self.token, RESEND_FOR)
 
     async def _release(self, engine: Engine, token: bytes, span: float) -> bool:
         """Tells whether the server answered. What stays behind if it did not will expire."""

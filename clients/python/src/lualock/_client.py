@@ -17,7 +17,7 @@ from . import _decorator, _settings, _wait
 from ._engine import Engine
 from ._hold import Hold, LockView
 from ._protocol import State
-from ._terms import DEFAULT_TTL, Terms, name_bytes, wait_seconds
+from ._terms import DEFAULT_TTL, Terms, name_bytes, terms_of, wait_seconds
 from ._threads import ThreadRuntime
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Client:
 
         Whatever ends the wait, KeyboardInterrupt too, gives up the place in the queue.
         """
-        terms = Terms(timeout, ttl, label, fence, shared, semaphore, min_hold, max_hold)
+        terms = terms_of(timeout, ttl, label, fence, shared, semaphore, min_hold, max_hold)
         return self._acquire(name_bytes(name), terms)
 
     def try_acquire(
@@ -72,7 +72,7 @@ class Client:
         max_hold: float | None = None,
     ) -> Lock:
         """Takes the lock if it is free and nobody waits for it, or raises HeldError."""
-        terms = Terms(0, ttl, label, fence, shared, semaphore, min_hold, max_hold)
+        terms = terms_of(0, ttl, label, fence, shared, semaphore, min_hold, max_hold)
         return self._acquire(name_bytes(name), terms)
 
     def locked(
@@ -91,7 +91,7 @@ class Client:
 
         name is the lock's name as it stands, or a function that makes it from the call's arguments.
         """
-        terms = Terms(timeout, ttl, label, False, shared, semaphore, min_hold, max_hold)
+        terms = terms_of(timeout, ttl, label, False, shared, semaphore, min_hold, max_hold)
         name_of = _decorator.namer(name)
 
         def decorate(function: F) -> F:
@@ -133,7 +133,7 @@ class Client:
     def _start(self) -> tuple[ThreadRuntime, Engine]:
         runtime = ThreadRuntime()
         engine = Engine(runtime, self._settings)
-        _engines.add(engine)
+        _clients.add(self)
         return self._engines.setdefault(os.getpid(), (runtime, engine))
 
 
@@ -187,13 +187,22 @@ class Lock(LockView):
         self._client._run(self._hold.exit, kind is not None)
 
 
-_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_clients: weakref.WeakSet[Client] = weakref.WeakSet()
 
 
 @atexit.register
 def _finish_clean_ups() -> None:
     """Ctrl-C often ends the program, and the place or the lock should not outlive it."""
-    for engine in list(_engines):
-        runtime = cast(ThreadRuntime, engine.runtime)
-        if not runtime.inherited():
-            runtime.run(engine.finish_clean_ups())
+    for client in list(_clients):
+        if os.getpid() in client._engines:
+            client._run(Engine.finish_clean_ups)
+
+
+def _forget_engines() -> None:
+    """A later child could get the process ID of an ancestor that has ended."""
+    for client in list(_clients):
+        client._engines = {}
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_engines)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import re
-import ssl
 
 import redis
 
@@ -84,10 +83,8 @@ def is_transient(error: BaseException) -> bool:
     if word := code(error):
         return word in _TRANSIENT
     network = isinstance(error, (redis.ConnectionError, redis.TimeoutError))
-    return network and not isinstance(error.__cause__ or error.__context__, _BAD_CERTIFICATE)
-
-
-_BAD_CERTIFICATE = ssl.SSLCertVerificationError
+    cause = type(error.__cause__ or error.__context__)
+    return network and cause.__name__ != "SSLCertVerificationError"
 
 
 def duplicate(error: Exception) -> Exception:

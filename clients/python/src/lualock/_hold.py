@@ -65,7 +65,7 @@ class Hold:
     @property
     def held(self) -> bool:
         """Any thread may read this. It reads the clocks, so no stuck call can hide a loss."""
-        return self._trusted() and not self.inherited
+        return self.trusted() and not self.inherited
 
     @property
     def inherited(self) -> bool:
@@ -76,7 +76,7 @@ class Hold:
         """Starts the renewals of a with block."""
         if self.inherited:
             raise LostError(f"lock {self.name!r} belongs to the process that took it")
-        if not self._trusted():
+        if not self.trusted():
             await self.release(engine)
             raise self._ending()
         self._tick(engine)
@@ -104,7 +104,7 @@ class Hold:
 
     async def extend(self, engine: Engine, ttl: float | None) -> None:
         lease = self._terms.ttl if ttl is None else lease_seconds(ttl)
-        if ttl is not None and self._trusted() and lease > (left := self._hold_end.remaining()):
+        if ttl is not None and self.trusted() and lease > (left := self._hold_end.remaining()):
             raise InvalidError(f"a ttl of {ttl} s reaches past max_hold, with {left:.3f} s left")
         await engine.router.resending(lambda: self._extend(engine, lease))
 
@@ -122,10 +122,10 @@ class Hold:
 
     def abandon(self) -> None:
         """Stops the renewals, so that the lease runs out if no release gets through."""
-        self._trusted()  # This records a deadline that has passed. Later ones no longer matter.
+        self.trusted()  # This records a deadline that has passed. Later ones no longer matter.
         self._released = True
 
-    def _trusted(self) -> bool:
+    def trusted(self) -> bool:
         if self._released or self._loss:
             return False
         if self._deadline.remaining() > 0:
@@ -138,7 +138,7 @@ class Hold:
         """Starts a renewal that is due, and signals a loss. It never waits for the server."""
         if self._timer is not None:
             self._timer.cancel()
-        if not self._trusted():
+        if not self.trusted():
             self._signal_end()
             return
         due = self._renew_at.remaining()
@@ -170,7 +170,7 @@ class Hold:
 
         def before_write() -> float:
             nonlocal lease
-            if not self._trusted():
+            if not self.trusted():
                 raise self._ending()  # Nothing may follow a release, not even an EVAL.
             lease = min(ttl, self._hold_end.remaining())
             return lease
@@ -183,9 +183,9 @@ class Hold:
         finally:
             self._extensions.remove(call)
         # After a release, a 0 only means that the release got there first.
-        if self._trusted() and not extended:
+        if self.trusted() and not extended:
             self._loss = "the server no longer has our token"
-        if not self._trusted():
+        if not self.trusted():
             self._signal_end()
             raise self._ending()
         sent = call.requests[-1].sent
@@ -202,18 +202,28 @@ class Hold:
             # The caller was interrupted or cancelled, and the release goes on without it.
             if not done.is_set and not isinstance(error, GeneratorExit):
                 self._release_done = done
-                await engine.clean_up(self._release(engine, done))
+                await engine.clean_up(self._release_in_background(engine, done))
             raise
+
+    async def _release_in_background(self, engine: Engine, done: Latch) -> None:
+        try:
+            await self._release(engine, done)
+        except Exception as error:
+            self._release_fault = error
+            done.set()
+        if self._release_fault:
+            engine.stranded.sound(self.name, self._release_fault)
 
     async def _release(self, engine: Engine, done: Latch) -> None:
         self.abandon()
         self._signal_end()
         if self._timer is not None:
             self._timer.cancel()
-        for request in [r for call in self._extensions for r in call.requests]:
-            if request.was_written():
-                await engine.runtime.wait(request.done, EXTENSION_WAIT)
-        await self._claim.release_old_tokens(engine, OLD_TOKEN_SPAN)
+        for call in self._extensions[:]:
+            if call.requests and call.requests[-1].was_written():
+                await engine.runtime.wait(call.requests[-1].done, EXTENSION_WAIT)
+        if self._claim.old_tokens:
+            await self._claim.release_old_tokens(engine, OLD_TOKEN_SPAN)
         try:
             # A lost lock is released too, since the server may still have it under our token.
             freed = await engine.router.resending(lambda: self._send_release(engine))

@@ -78,6 +78,7 @@ class LoopLink:
         self._transport: Any = None
         self._next_reply: asyncio.Task[Any] | None = None  # begun by readable
         self._timer: asyncio.TimerHandle | None = None
+        self._due: float | None = None  # when the present step times out
         self._timed_out = False
 
     async def open(self) -> None:
@@ -100,20 +101,28 @@ class LoopLink:
         await asyncio.wait([self._next_reply], timeout=timeout)
         return self._next_reply.done()
 
+    async def exchange(self, data: bytes, timeout: float, on_written: Callable[[], None]) -> Any:
+        raise NotImplementedError("a task that can be cancelled must not use a connection itself")
+
     def is_stale(self) -> bool:
         return bool(self._transport.is_closing() or self._connection._reader.at_eof())
 
     def close(self) -> None:
-        # redis-py's own disconnect must be awaited, and over TLS it waits for the server.
+        if self._timer is not None:
+            self._timer.cancel()
         if self._next_reply is not None:
             self._next_reply.cancel()
+        # redis-py's own disconnect must be awaited, and over TLS it waits for the server.
         if self._connection is not None:
             if self._connection._writer is not None:
                 self._connection._writer.transport.abort()
             self._connection._reader = self._connection._writer = None
 
     async def _guarded(self, step: Awaitable[Any]) -> Any:
-        self._timer = self._loop.call_later(SOCKET_TIMEOUT, self._warn)
+        # One timer serves many steps, since a new one for each would cost more than the step.
+        self._due = self._loop.time() + SOCKET_TIMEOUT
+        if self._timer is None:
+            self._timer = self._loop.call_later(SOCKET_TIMEOUT, self._watch, False)
         try:
             return await step
         except redis.ConnectionError:
@@ -121,14 +130,18 @@ class LoopLink:
                 raise redis.TimeoutError("Timeout reading from socket") from None
             raise
         finally:
-            self._timer.cancel()
+            self._due = None
 
-    def _warn(self) -> None:
-        self._timer = self._loop.call_later(SECOND_CHANCE, self._time_out)
-
-    def _time_out(self) -> None:
-        self._timed_out = True
-        self._transport.abort()
+    def _watch(self, was_late: bool) -> None:
+        self._timer = None
+        if self._due is None:
+            return
+        left = self._due - self._loop.time()
+        if left <= 0 and was_late:
+            self._timed_out = True
+            self._transport.abort()
+        else:
+            self._timer = self._loop.call_later(max(left, SECOND_CHANCE), self._watch, left <= 0)
 
 
 def _start(step: Awaitable[Any]) -> asyncio.Task[Any]:

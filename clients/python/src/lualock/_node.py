@@ -5,13 +5,15 @@ from __future__ import annotations
 import time
 import weakref
 from collections import OrderedDict
+from contextlib import suppress
 
 import redis
 
 from . import _faults
 from ._clock import LONG_AGO, Moment
+from ._errors import LockError
 from ._request import ASKING, LANES, Effect, Request, pack
-from ._runtime import SOCKET_TIMEOUT, Link, Runtime
+from ._runtime import NOT_YET, SOCKET_TIMEOUT, Link, Runtime
 from ._settings import Endpoint
 
 # One of the connections is kept free for renewals and releases.
@@ -30,7 +32,7 @@ class Node:
 
     def __init__(self, runtime: Runtime, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.answered_at = LONG_AGO
+        self._answered_at = LONG_AGO
         self._runtime = runtime
         self._lanes: list[OrderedDict[Request, None]] = [OrderedDict() for _ in LANES]
         # Every connection, with whether it is open yet. The keys are weak, so that one which
@@ -50,7 +52,7 @@ class Node:
                 self._lanes[request.lane][request] = None
                 self._start_pump()
             while not request.done.is_set:
-                left = min(until, max(began, self.answered_at) + STALL) - time.monotonic()
+                left = min(until, max(began, self._answered_at) + STALL) - time.monotonic()
                 if left <= 0:
                     raise redis.TimeoutError("Timeout waiting for the server")
                 await self._runtime.wait(request.done, left)
@@ -76,18 +78,25 @@ class Node:
 
     async def _send_directly(self, request: Request, until: float) -> bool:
         """Lets the caller do its own I/O if a connection is idle, and tells whether one was."""
-        if any(self._lanes) or request.lane >= self._open_lanes():
+        if any(self._lanes) or request.asking or request.lane >= self._open_lanes():
             return False
         link = self._take_idle()
         if link is None:
             return False
-        batch = [request]
+        batch, handed_over = [request], False
         try:
-            if await self._write(link, batch):
-                if await link.readable(max(0, min(DIRECT_WAIT, until - time.monotonic()))):
-                    await self._read(link, batch)
-                else:
+            if data := self._prepare(link, batch):
+                wait = max(0, min(DIRECT_WAIT, until - time.monotonic()))
+                reply = await link.exchange(data, wait, request.written)
+                if reply is NOT_YET:
+                    handed_over = True
                     self._runtime.spawn(self._read_late(link, batch, reuse=True))
+                else:
+                    self._answered(request, reply)
+                    self._give_back(link)
+        except redis.ResponseError as error:
+            self._refused(request, error)
+            self._finish(link, batch)
         except redis.RedisError as error:
             self._break(link, batch, error)
         except GeneratorExit:
@@ -95,7 +104,7 @@ class Node:
         except BaseException:
             # The caller was interrupted, and its request may still be on its way. The release that
             # follows must not overtake it, so we still want to know when the reply comes.
-            if link not in self._idle:
+            if link not in self._idle and not handed_over:
                 self._runtime.spawn(self._read_late(link, batch, reuse=False))
             raise
         finally:
@@ -103,21 +112,21 @@ class Node:
         return True
 
     async def _read_late(self, link: Link, batch: list[Request], reuse: bool) -> None:
-        if reuse:
-            await self._read(link, batch, SOCKET_TIMEOUT - DIRECT_WAIT)
-        else:
-            # The interrupt may have cost a part of the reply, so it is not read.
-            try:
-                if batch and batch[0].effect is Effect.UNANSWERED:
-                    await link.readable(SOCKET_TIMEOUT)
-            except Exception:
-                pass
-            self._break(link, batch, redis.ConnectionError("The call was interrupted"))
+        """Takes over from a caller. After an interrupt, a part of the reply may be missing."""
+        try:
+            due = any(request.effect is Effect.UNANSWERED for request in batch)
+            if due and not await link.readable(SOCKET_TIMEOUT - DIRECT_WAIT):
+                raise redis.TimeoutError("Timeout reading from socket")
+            if not reuse:
+                raise redis.ConnectionError("The call was interrupted")
+            await self._read(link, batch)
+        except Exception as error:
+            self._break(link, batch, error)
         self._start_pump()
 
-    def _open_lanes(self) -> int:
-        """Returns how many of the lanes may use one more connection."""
-        spare = MAX_LINKS - len(self._links) + len(self._idle)
+    def _open_lanes(self, in_hand: int = 0) -> int:
+        """Returns how many of the lanes may use one more connection, or the one in our hand."""
+        spare = MAX_LINKS - len(self._links) + len(self._idle) + in_hand
         return len(LANES) if spare > 1 else ASKING if spare == 1 else 0
 
     def _can_send(self) -> bool:
@@ -138,12 +147,9 @@ class Node:
             link = self._take_idle() or await self._dial()
             if link is None:
                 continue
-            self._idle.append(link)
             batch = self._take_batch()
-            self._idle.pop()
             self._start_pump()
-            if await self._write(link, batch):
-                await self._read(link, batch)
+            await self._exchange(link, batch)
 
     def _take_idle(self) -> Link | None:
         # A request on a connection that the server has closed would look as if its reply was lost.
@@ -156,7 +162,7 @@ class Node:
 
     def _take_batch(self) -> list[Request]:
         batch: list[Request] = []
-        for lane in self._lanes[: self._open_lanes()]:
+        for lane in self._lanes[: self._open_lanes(in_hand=1)]:
             while lane and len(batch) < MAX_BATCH:
                 batch.append(lane.popitem(last=False)[0])
         return batch
@@ -169,35 +175,25 @@ class Node:
         except Exception as error:
             self._close(link)
             self._no_dial_until = time.monotonic() + DIAL_PAUSE
-            if _faults.code(error):
-                self.answered_at = time.monotonic()
             if not any(self._links.values()):
                 self._fail_queued(error)
             return None
         self._links[link] = True
         return link
 
-    async def _write(self, link: Link, batch: list[Request]) -> bool:
-        """Tells whether replies are due. It takes out of the batch what is no longer wanted."""
+    def _prepare(self, link: Link, batch: list[Request]) -> bytes:
+        """Returns what to write. It takes out of the batch what is no longer wanted."""
         now, packed = Moment.now(), []
         for request in batch[:]:
             try:
                 packed.append(self._encode(request))
                 request.sent, request.effect = now, Effect.UNSURE
-            except Exception as error:
+            except (LockError, redis.RedisError) as error:
                 batch.remove(request)
                 request.fail(error, Effect.NONE)
         if not batch:
             self._give_back(link)
-            return False
-        try:
-            await link.write(b"".join(packed))
-        except (redis.RedisError, OSError) as error:
-            self._break(link, batch, error)
-            return False
-        for request in batch:
-            request.effect = Effect.UNANSWERED
-        return True
+        return b"".join(packed)
 
     def _encode(self, request: Request) -> bytes:
         if self._retired:
@@ -212,68 +208,72 @@ class Node:
                 words = (b"EVALSHA", script.digest, *words)
         return pack([b"ASKING"]) + pack(words) if request.asking else pack(words)
 
-    async def _read(self, link: Link, batch: list[Request], timeout: float | None = None) -> None:
-        """Reads the batch's replies, and gives the connection back or closes it."""
-        again: list[Request] = []
-        demoted = False
+    async def _exchange(self, link: Link, batch: list[Request]) -> None:
         try:
-            if timeout is not None and not await link.readable(timeout):
-                raise redis.TimeoutError("Timeout reading from socket")
-            for request in batch:
-                code = await self._read_reply(link, request)
-                demoted = demoted or code == "READONLY"
-                if not request.done.is_set:
-                    again.append(request)
-        except _CONNECTION_FAULTS as error:
-            self._break(link, [r for r in batch if r not in again], error)
-        else:
-            self._give_back(link)
-        if demoted:
+            if data := self._prepare(link, batch):
+                await link.write(data)
+                for request in batch:
+                    request.written()
+                await self._read(link, batch)
+        except Exception as error:
+            self._break(link, batch, error)
+
+    async def _read(self, link: Link, batch: list[Request]) -> None:
+        for request in batch:
+            if request.asking:
+                with suppress(redis.ResponseError):  # The command's own reply will tell.
+                    await link.read()
+            try:
+                self._answered(request, await link.read())
+            except redis.ResponseError as error:
+                self._refused(request, error)
+        self._finish(link, batch)
+
+    def _finish(self, link: Link, batch: list[Request]) -> None:
+        """Frees the connection once every request of the batch has its reply."""
+        self._give_back(link)
+        if any(r.error and _faults.code(r.error) == "READONLY" for r in batch):
             self.close_idle()  # The address may lead to a new master by now.
-        for request in reversed(again):
+        self._queue_again([request for request in batch if not request.done.is_set])
+
+    def _queue_again(self, requests: list[Request]) -> None:
+        for request in reversed(requests):
             if request.abandoned:
                 request.done.set()
             else:
                 self._lanes[request.lane][request] = None
                 self._lanes[request.lane].move_to_end(request, last=False)
 
-    async def _read_reply(self, link: Link, request: Request) -> str:
-        """Returns the code of a refusal. The request is then done, unless its script is missing."""
-        if request.asking:
-            try:
-                await link.read()
-            except redis.ResponseError:
-                pass  # The command's own reply will tell.
-        try:
-            reply = await link.read()
-        except redis.ResponseError as error:
-            return self._refused(request, error)
-        self.answered_at = time.monotonic()
+    def _answered(self, request: Request, reply: object) -> None:
+        self._answered_at = time.monotonic()
         if self._retired:
             request.fail(_replaced(), Effect.UNANSWERED)
         else:
             request.reply, request.effect = reply, Effect.ANSWERED
             request.done.set()
-        return ""
 
-    def _refused(self, request: Request, error: Exception) -> str:
-        self.answered_at, code = time.monotonic(), _faults.code(error)
+    def _refused(self, request: Request, error: Exception) -> None:
+        """Fails the request, unless it only has to be sent again with its script's text."""
+        self._answered_at, code = time.monotonic(), _faults.code(error)
         if code == "NOSCRIPT" and request.script_misses < 2:
             self._missing_scripts.add(request.script)
             request.script_misses += 1
             request.effect = Effect.NONE
         elif code == "PROXYLOST":
             request.fail(error, Effect.UNANSWERED)
+        elif request.script and str(error).startswith("unknown command"):
+            hint = "(if this server is a Sentinel, use a client from Sentinel.master_for)"
+            request.fail(redis.ResponseError(f"{error} {hint}"), Effect.NONE)
         else:
             request.fail(error, Effect.UNSURE if code in _faults.HALFWAY else Effect.NONE)
         if code == "MAXCLIENTS":
             self._no_dial_until = time.monotonic() + DIAL_PAUSE
-        return code
 
     def _break(self, link: Link, batch: list[Request], error: Exception) -> None:
         """Closes a connection that has failed, and fails the requests that were on it."""
         self._close(link)
-        pending = [request for request in batch if not request.done.is_set]
+        pending = [r for r in batch if not r.done.is_set and r.effect is not Effect.NONE]
+        self._queue_again([r for r in batch if not r.done.is_set and r.effect is Effect.NONE])
         if pending and _faults.code(error):
             # redis-py hangs up on some refusals, such as LOADING. The requests behind the refused
             # one most likely met the same, so they must not pass for unanswered.
@@ -301,10 +301,6 @@ class Node:
     def _close(self, link: Link) -> None:
         self._links.pop(link, None)
         link.close()
-
-
-# A reply that cannot be parsed gives a ValueError. Any other exception is the caller's interrupt.
-_CONNECTION_FAULTS = (redis.RedisError, OSError, ValueError)
 
 
 def _replaced() -> Exception:

@@ -59,7 +59,7 @@ class Held(NamedTuple):
 def acquire(name: bytes, token: bytes, terms: Terms, channel: bytes | None, lane: int) -> Call:
     """With a channel, the call takes a place. A hand-off then publishes the token's UUID there."""
     limit = b"" if terms.limit is None else b"%d" % terms.limit
-    place = (milliseconds(PLACE), channel, token[:UUID_LENGTH]) if channel else (b"", b"", b"")
+    place = (b"%d" % (PLACE * 1000), channel, token[:UUID_LENGTH]) if channel else (b"", b"", b"")
     arguments = (token, milliseconds(terms.first_lease), limit, *place, b"1")
     keys = [name, companion(name, b"queue"), *_fence_key(name, terms)]
     return Call(ACQUIRE, keys, lambda: arguments, lane, queued=True)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import enum
+import functools
 import hashlib
 from collections.abc import Callable, Sequence
 from importlib import resources
 from typing import Any
 
+from . import _faults
 from ._clock import PAST
 from ._runtime import Latch
 
@@ -57,6 +59,13 @@ class Request:
         self.error: Exception | None = None
         self.done = Latch()
 
+    def written(self) -> None:
+        self.effect = Effect.UNANSWERED
+
+    def may_yet_arrive(self) -> bool:
+        refused = self.error is not None and _faults.code(self.error)
+        return self.effect is Effect.UNANSWERED or self.effect is Effect.UNSURE and not refused
+
     def was_written(self) -> bool:
         return self.sent is not PAST
 
@@ -66,4 +75,10 @@ class Request:
 
 
 def pack(words: Sequence[bytes]) -> bytes:
-    return b"*%d\r\n" % len(words) + b"".join([b"$%d\r\n%b\r\n" % (len(w), w) for w in words])
+    """Returns the command as Redis reads it."""
+    return _template(tuple(map(len, words))) % tuple(words)
+
+
+@functools.lru_cache(maxsize=256)
+def _template(lengths: tuple[int, ...]) -> bytes:
+    return b"*%d\r\n" % len(lengths) + b"".join(b"$%d\r\n%%b\r\n" % n for n in lengths)

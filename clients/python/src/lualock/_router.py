@@ -95,6 +95,7 @@ class Call:
 class Router:
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
         self.runtime = runtime
+        self.answered_at = LONG_AGO  # when a script last got a reply, or a refusal
         self.topology: Topology
         if isinstance(settings, SentinelSettings):
             self.topology = Sentinels(runtime, settings)
@@ -102,10 +103,6 @@ class Router:
             self.topology = Cluster(runtime, settings)
         else:
             self.topology = OneServer(runtime, settings)
-
-    def answered_at(self) -> float:
-        """Returns when a server last answered anything, with a refusal too."""
-        return max((node.answered_at for node in self.topology.nodes()), default=LONG_AGO)
 
     async def run(self, call: Call, until: float = NEVER) -> Any:
         """Returns the script's reply. It sends again only what the server has refused."""
@@ -115,9 +112,11 @@ class Router:
             request = call.request(asking)
             try:
                 await node.send(request, until)
+                self.answered_at = time.monotonic()
                 return request.reply
             except redis.RedisError as error:
-                code = _faults.code(error)
+                if code := _faults.code(error):
+                    self.answered_at = time.monotonic()
                 if code in ("MOVED", "ASK") and not isinstance(self.topology, OneServer):
                     target = self.topology.redirect(name, node, error)
                     if target is None or redirects == MAX_REDIRECTS:

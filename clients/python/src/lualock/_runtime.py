@@ -14,6 +14,8 @@ from ._settings import Endpoint
 # How long the server may stay silent while we dial it or wait for its reply.
 SOCKET_TIMEOUT = 2.0
 
+NOT_YET = object()
+
 Job = Coroutine[Any, Any, None]
 
 
@@ -49,6 +51,9 @@ class Link(Protocol):
 
     async def readable(self, timeout: float) -> bool:
         """Waits for a reply to begin. The connection stays usable if none does."""
+
+    async def exchange(self, data: bytes, timeout: float, on_written: Callable[[], None]) -> Any:
+        """Writes one command, and reads its reply if that begins in time, or returns NOT_YET."""
 
     def is_stale(self) -> bool:
         """Whether the server has hung up since the last reply."""

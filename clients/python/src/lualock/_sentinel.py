@@ -11,7 +11,6 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import redis
-from redis.sentinel import MasterNotFoundError
 
 from . import _faults
 from ._clock import LONG_AGO, NEVER, PAST, Moment
@@ -25,9 +24,12 @@ from ._settings import Address, SentinelSettings
 # for that if it is older than the second. So a busy client never waits, and an idle one is quiet.
 ASK_AFTER = 0.2
 WAIT_AFTER = 0.75
-# How long we wait for the others once one has answered, and for the first if we know a master.
+# How long we wait for the others once one has answered.
 WAIT_FOR_OTHERS = 0.15
-WAIT_FOR_FIRST = 0.5
+# How long we wait for the first before we go on with the master that we know, and how long if
+# they all failed last time.
+WAIT_FOR_FIRST = 1.0
+WAIT_FOR_FAILING = 0.4
 # An epoch that goes back means stale Sentinels, unless a majority insist on it for this long.
 # Then they have been set up afresh.
 BELIEVE_LOWER_EPOCH = 30.0
@@ -53,7 +55,7 @@ class Sentinel:
     async def view(self) -> View:
         state = await self._state()
         if int(state.get(b"num-other-sentinels", 0)) < self._settings.min_other_sentinels:
-            raise MasterNotFoundError("The Sentinel knows fewer than min_other_sentinels others")
+            raise self._settings.not_found("It knows fewer than min_other_sentinels others")
         host = self._settings.forced_host or state[b"ip"].decode()
         return View((host, int(state[b"port"])), int(state.get(b"config-epoch", 0)))
 
@@ -85,7 +87,7 @@ class Sentinel:
                 if b"failover_in_progress" in state.get(b"flags", b""):
                     state.pop(b"config-epoch", None)
                 return state
-        raise MasterNotFoundError(f"No master found for {service!r}")
+        raise self._settings.not_found(f"No master found for {service!r}")
 
     async def _ask(self, *words: bytes) -> Any:
         request = Request(lambda: (b"SENTINEL", *words))
@@ -127,20 +129,24 @@ class Sentinels:
         return [*nodes, self._master] if self._master else nodes
 
     async def node_for(self, name: bytes, until: float) -> Node:
-        age = -self._checked.remaining()
-        if self._round is None or self._round.over.is_set and (age > ASK_AFTER or not self._master):
-            new = _Round()
-            self._runtime.spawn(self._ask_all(new))
-            self._round = new
-        if age > WAIT_AFTER or not self._master:
-            over = self._round.over
-            await self._runtime.wait(over, min(STALL, until - time.monotonic()))
-            if not over.is_set:
+        # A round that was under way can be too old already, if this process was paused.
+        for _ in range(2):
+            age, this = -self._checked.remaining(), self._round
+            if this is None or this.over.is_set and (age > ASK_AFTER or not self._master):
+                this = _Round()
+                self._runtime.spawn(self._ask_all(this))
+                self._round = this
+            if age <= WAIT_AFTER and self._master:
+                break
+            await self._runtime.wait(this.over, min(STALL, until - time.monotonic()))
+            if not this.over.is_set:
                 raise redis.TimeoutError("Timeout waiting for a Sentinel")
+            if not self._master:
+                break
         if self._master:
             return self._master
         if _faults.is_transient(self._fault):
-            raise MasterNotFoundError(
+            raise self._settings.not_found(
                 f"No master found for {self._settings.service!r}: {self._fault}"
             )
         raise _faults.duplicate(self._fault)
@@ -152,24 +158,34 @@ class Sentinels:
         return None
 
     async def _ask_all(self, this: _Round) -> None:
-        # One that has not answered an earlier round yet is not asked again, nor waited for.
-        for sentinel in self._whom_to_ask():
-            if sentinel not in self._asking:
-                self._asking.add(sentinel)
-                this.pending += 1
-                self._runtime.spawn(self._ask(sentinel, this))
-        if this.pending:
-            await self._runtime.wait(this.heard, WAIT_FOR_FIRST if self._master else STALL)
-            await self._runtime.wait(this.complete, WAIT_FOR_OTHERS if this.views else 0)
+        asked = self._whom_to_ask()
+        await self._ask_some(asked, this)
+        if not this.views:
+            # The user's Sentinels have just failed, so those that we learned of are next.
+            await self._ask_some([s for s in self._whom_to_ask() if s not in asked], this)
         self._follow(this.views)
         self._checked = this.began
         this.over.set()
+
+    async def _ask_some(self, whom: list[Sentinel | None], this: _Round) -> None:
+        # One that has not answered an earlier round yet is not asked again, nor waited for.
+        free = [sentinel for sentinel in whom if sentinel not in self._asking]
+        if not free:
+            return
+        this.heard, this.complete = Latch(), Latch()
+        this.pending += len(free)
+        for sentinel in free:
+            self._asking.add(sentinel)
+            self._runtime.spawn(self._ask(sentinel, this))
+        patience = WAIT_FOR_FAILING if self._failing.issuperset(free) else WAIT_FOR_FIRST
+        await self._runtime.wait(this.heard, patience if self._master else STALL)
+        await self._runtime.wait(this.complete, WAIT_FOR_OTHERS if this.views else 0)
 
     def _whom_to_ask(self) -> list[Sentinel | None]:
         """Returns the user's Sentinels, and while one of those fails, the others that they know."""
         if self._settings.own_lookup:
             return [None]
-        if not self._failing.intersection(self._named):
+        if self._failing.isdisjoint(self._named):
             return [*self._named]
         known = [*self._named, *self._learned.values()]
         peers = [p for s in sorted(known, key=self._failing.__contains__) for p in s.peers]

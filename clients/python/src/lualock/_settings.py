@@ -28,6 +28,9 @@ _DROPPED = (
     "max_connections", "connection_class", "maint", "orig_", "oss_cluster_", "himport_",
 )
 _HAS_RESP3 = int(redis.__version__.partition(".")[0]) >= 5
+# Without this, each new connection looks up redis-py's version in its installed files. That is
+# slow, and it fails once the interpreter is shutting down.
+_DRIVER_INFO = getattr(redis.Connection(), "driver_info", None)
 
 
 class Endpoint:
@@ -38,6 +41,8 @@ class Endpoint:
         self._settings = {k: v for k, v in settings.items() if not k.startswith(_DROPPED)}
         if _HAS_RESP3:
             self._settings["protocol"] = 2
+        if _DRIVER_INFO and settings.keys().isdisjoint({"driver_info", "lib_name", "lib_version"}):
+            self._settings["driver_info"] = _DRIVER_INFO
         if "connection_pool" in settings:
             # A Sentinel connection would ask this pool where to dial, and would hide READONLY
             # if it took the server for a master. We do both jobs ourselves.
@@ -74,6 +79,7 @@ class SentinelSettings(NamedTuple):
     sentinels: list[Endpoint]
     min_other_sentinels: int
     forced_host: str | None
+    not_found: type[Exception]  # MasterNotFoundError, of which asyncio has its own
     # Set if the user has replaced redis-py's way to find the master, so that we must use theirs.
     own_lookup: Callable[[], Any] | None
 
@@ -131,6 +137,7 @@ def _server(pool: Any, sentinel_module: Any) -> Settings:
         [_endpoint(sentinel.connection_pool) for sentinel in manager.sentinels] if stock else [],
         getattr(manager, "min_other_sentinels", 0),
         getattr(manager, "_force_master_ip", None),
+        sentinel_module.MasterNotFoundError,
         None if stock else pool.get_master_address,
     )
 

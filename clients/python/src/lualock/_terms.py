@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import time
 import unicodedata
+from typing import Any
 
 from ._clock import NEVER
 from ._errors import InvalidError
@@ -19,7 +21,7 @@ UUID_LENGTH = 36
 
 
 class Terms:
-    """What the options of one acquire add up to. Times are in seconds."""
+    """What the options of one acquire add up to. It never changes. Times are in seconds."""
 
     def __init__(
         self,
@@ -46,6 +48,17 @@ class Terms:
             raise InvalidError(f"min_hold, {min_hold} s, is above max_hold, {max_hold} s")
         if self.limit is not None and (self.fence or self.min_hold):
             raise InvalidError("a shared hold or a semaphore can have no fence and no min_hold")
+
+
+# Most programs use a few sets of options over and over. With typed, True is not taken for 1.
+_remembered_terms = functools.lru_cache(maxsize=64, typed=True)(Terms)
+
+
+def terms_of(*options: Any) -> Terms:
+    try:
+        return _remembered_terms(*options)
+    except TypeError:  # An option has no hash. Terms will name it.
+        return Terms(*options)
 
 
 def name_bytes(name: str | bytes) -> bytes:

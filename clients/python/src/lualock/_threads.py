@@ -7,78 +7,21 @@ import os
 import sys
 import threading
 import time
-import types
-import weakref
 from collections import deque
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
-
-import redis
 
 from ._clock import NEVER
 from ._errors import LockError
 from ._log import log
-from ._runtime import LONGEST_WAIT, SOCKET_TIMEOUT, Job, Latch
+from ._runtime import LONGEST_WAIT, Job, Latch
 from ._settings import Endpoint
+from ._thread_link import ThreadLink, suspend
 
 T = TypeVar("T")
 
 # A helper thread ends after it has had nothing to do for this long.
 LINGER = 1.5
-
-
-@types.coroutine
-def _suspend(what: Any, argument: Any) -> Generator[tuple[Any, Any], Any, Any]:
-    """Asks the runtime to wait for a latch, or to call a function that blocks."""
-    return (yield what, argument)
-
-
-class ThreadLink:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._connection: Any = None
-
-    async def open(self) -> None:
-        _links.add(self)
-        self._connection = self._endpoint.connection(SOCKET_TIMEOUT)
-        await _suspend(self._endpoint.connect, self._connection)
-
-    async def write(self, data: bytes) -> None:
-        await _suspend(self._connection.send_packed_command, [data])
-
-    async def read(self) -> Any:
-        return await _suspend(_read_response, self._connection)
-
-    async def readable(self, timeout: float) -> bool:
-        return bool(await _suspend(self._connection.can_read, timeout))
-
-    def is_stale(self) -> bool:
-        try:
-            return bool(self._connection.can_read(0))
-        except (redis.RedisError, OSError):
-            return True
-
-    def close(self) -> None:
-        if self._connection is not None:
-            self._connection.disconnect()
-
-
-def _read_response(connection: Any) -> Any:
-    return connection.read_response()
-
-
-_links: weakref.WeakSet[ThreadLink] = weakref.WeakSet()
-
-
-def _close_inherited_links() -> None:
-    # Greenlets live on in a forked child, where one that is reading could take a reply that is
-    # meant for the parent. In a child, redis-py closes a socket without shutting it down.
-    for link in list(_links):
-        link.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_close_inherited_links)
 
 
 class _Timer:
@@ -111,6 +54,7 @@ class ThreadRuntime:
         self._mutex: Any = threading.RLock()  # guards the rest, and all of the lock's logic
         self._ready: deque[Job] = deque()
         self._timers: list[_Timer] = []  # a heap
+        self._last_due = 0.0  # of the newest short timer
         self._helpers: set[int] = set()
         # For each helper that is not blocked in I/O, when it will next look for work.
         self._free: dict[int | None, float] = {}
@@ -134,13 +78,17 @@ class ThreadRuntime:
         """Runs the coroutine to its end. An interrupt, such as Ctrl-C, is raised inside it."""
         resume: Callable[[Any], Any] = coroutine.send
         value: Any = None
+        what = None  # what the coroutine has last waited for
         while True:
             try:
-                while not self.inherited():
+                while what is None or not self.inherited():
                     with self._mutex:
                         what, argument = resume(value)
-                    resume = coroutine.send
-                    value = self._block(what, argument) if type(what) is Latch else what(argument)
+                    resume, value = coroutine.send, None
+                    if type(what) is Latch:
+                        self._block(what, argument)
+                    else:
+                        value = what(argument)
                 break
             except StopIteration as end:
                 result: T = end.value
@@ -159,7 +107,7 @@ class ThreadRuntime:
 
     async def wait(self, latch: Latch, timeout: float) -> None:
         if not latch.is_set and timeout > 0:
-            await _suspend(latch, min(timeout, LONGEST_WAIT))
+            await suspend(latch, min(timeout, LONGEST_WAIT))
 
     def spawn(self, job: Job) -> None:
         self._ready.append(job)
@@ -168,11 +116,13 @@ class ThreadRuntime:
     def call_later(self, delay: float, callback: Callable[[], None]) -> _Timer:
         timer = _Timer(time.monotonic() + delay, callback)
         heapq.heappush(self._timers, timer)
+        if delay <= LINGER:
+            self._last_due = timer.due
         self._have_helper_by(timer.due)
         return timer
 
     async def call_user(self, function: Callable[[], Any]) -> Any:
-        return await _suspend(lambda _: function(), None)
+        return await suspend(lambda _: function(), None)
 
     def _block(self, latch: Latch, timeout: float) -> None:
         bell, until = _Bell(), time.monotonic() + timeout
@@ -201,17 +151,32 @@ class ThreadRuntime:
                 self._free[helper.ident], self.alone = 0, False
 
     def _help(self) -> None:
-        me, busy_at = threading.get_ident(), time.monotonic()
+        me = threading.get_ident()
         self._helpers.add(me)
+        try:
+            self._work_until_idle(me)
+        finally:
+            self._free.pop(me, None)  # in case gevent has killed us
+            self._helpers.remove(me)
+        # Only a greenlet gets here in a forked child. The threading module has forgotten it, and
+        # would print a KeyError if it ended.
+        while self.inherited():
+            time.sleep(LONGEST_WAIT)
+
+    def _work_until_idle(self, me: int) -> None:
+        busy_at = time.monotonic()
         while not self.inherited():
             if self._work():
                 busy_at = time.monotonic()
                 continue
             with self._mutex:
                 now, due = time.monotonic(), self._next_due()
+                # Most timers are cancelled at once. If we plan to wake for the newest all the
+                # same, those that follow it need not ring the bell or start a thread.
+                if self._last_due > now:
+                    due = min(due, self._last_due)
                 if now - busy_at >= LINGER and (due == NEVER or len(self._free) > 1):
                     self._step_aside(me)
-                    self._helpers.remove(me)
                     return
                 wake_at = self._free[me] = min(due, now + LINGER)
             if self._bell.wait(max(0, wake_at - now)):
@@ -268,13 +233,17 @@ class ThreadRuntime:
                 resume, value = job.throw, error
 
     def _park(self, job: Job, latch: Latch, timeout: float) -> None:
-        def wake() -> None:
+        def resume() -> None:
             if wake in latch.wakers:
                 latch.wakers.remove(wake)
                 self.spawn(job)
                 timer.cancel()
 
-        timer = self.call_later(timeout, wake)
+        def wake() -> None:
+            # This may run on a caller's thread, where Ctrl-C in the middle would lose the job.
+            self.call_later(0, resume)
+
+        timer = self.call_later(timeout, resume)
         latch.wakers.append(wake)
 
 

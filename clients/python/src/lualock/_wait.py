@@ -65,7 +65,7 @@ async def _try(engine: Engine, claim: Claim) -> Hold:
     if isinstance(answer, Held):
         raise HeldError(claim.name, answer.holder, answer.remaining)
     hold = Hold(claim, answer)
-    if not hold.held:
+    if not hold.trusted():
         raise _too_late(claim)
     return hold
 
@@ -110,11 +110,12 @@ class _Waiter:
         line = engine.lines.get(name) or engine.lines.setdefault(name, Line())
         line.join(self._turn)
         while not self._turn.is_set:
-            patience = 0 if line.obstacle else FIRST_ANSWER
-            left = max(self._deadline, self._began + patience) - time.monotonic()
+            left = self._deadline - time.monotonic()
+            if left <= 0 and not line.obstacle:
+                left = min(0.1, self._began + FIRST_ANSWER - time.monotonic())
             if left <= 0:
                 raise _faults.duplicate(line.obstacle or redis.TimeoutError("Timeout in the line"))
-            await engine.runtime.wait(self._turn, left if line.obstacle else min(left, 0.1))
+            await engine.runtime.wait(self._turn, left)
         return await self._take_place(line)
 
     def leave(self) -> None:
@@ -174,7 +175,7 @@ class _Waiter:
             self._engine.inbox.missed()
         self._expects_message = False
         hold = Hold(self._claim, grant)
-        if hold.held:
+        if hold.trusted():
             return hold
         self._late_grants += 1
         if self._late_grants == MAX_LATE_GRANTS or time.monotonic() >= self._deadline:
@@ -189,7 +190,7 @@ class _Waiter:
         # A wait with no timeout might never end, so for it an answer to an earlier call won't do.
         since = self._began if self._deadline == NEVER else LONG_AGO
         early = self._faults == 1 or time.monotonic() < self._began + RESEND_FOR
-        return early or self._engine.router.answered_at() > since
+        return early or self._engine.router.answered_at > since
 
     def _pause_after(self, held: Held, line: Line) -> float:
         inbox = self._engine.inbox

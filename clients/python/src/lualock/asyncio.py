@@ -9,10 +9,8 @@ from __future__ import annotations
 
 import asyncio
 import functools
-import os
 import sys
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -20,12 +18,12 @@ import redis.asyncio
 import redis.asyncio.cluster
 
 from . import _decorator, _settings, _wait
-from ._engine import CLOSE_WAIT, Engine
+from ._engine import Engine
 from ._errors import InvalidError
 from ._hold import Hold, LockView
-from ._loop import LoopRuntime
+from ._loop_engines import engine_for
 from ._protocol import State
-from ._terms import DEFAULT_TTL, Terms, flag, name_bytes, wait_seconds
+from ._terms import DEFAULT_TTL, Terms, flag, name_bytes, terms_of, wait_seconds
 
 __all__ = ["Acquisition", "Client", "Lock"]
 
@@ -43,8 +41,6 @@ class Client:
         self, connection: redis.asyncio.Redis | redis.asyncio.cluster.RedisCluster
     ) -> None:
         self._settings = _settings.for_asyncio(connection)
-        # A forked child keeps its parent's entries. To close them would disturb the parent's loop.
-        self._engines: dict[tuple[int, asyncio.AbstractEventLoop], tuple[Engine, object]] = {}
 
     def acquire(
         self,
@@ -65,7 +61,7 @@ class Client:
         `async with` renews the lease and releases the lock, and `await` gives a fixed lease. With
         cancel_on_loss, a loss cancels the task inside the block, which then raises LostError.
         """
-        terms = Terms(timeout, ttl, label, fence, shared, semaphore, min_hold, max_hold)
+        terms = terms_of(timeout, ttl, label, fence, shared, semaphore, min_hold, max_hold)
         return Acquisition(self, name_bytes(name), terms, flag("cancel_on_loss", cancel_on_loss))
 
     def try_acquire(
@@ -82,7 +78,7 @@ class Client:
         cancel_on_loss: bool = False,
     ) -> Acquisition:
         """Takes the lock if it is free and nobody waits for it, or raises HeldError."""
-        terms = Terms(0, ttl, label, fence, shared, semaphore, min_hold, max_hold)
+        terms = terms_of(0, ttl, label, fence, shared, semaphore, min_hold, max_hold)
         return Acquisition(self, name_bytes(name), terms, flag("cancel_on_loss", cancel_on_loss))
 
     def locked(
@@ -102,7 +98,7 @@ class Client:
 
         name is the lock's name as it stands, or a function that makes it from the call's arguments.
         """
-        terms = Terms(timeout, ttl, label, False, shared, semaphore, min_hold, max_hold)
+        terms = terms_of(timeout, ttl, label, False, shared, semaphore, min_hold, max_hold)
         name_of = _decorator.namer(name)
         flag("cancel_on_loss", cancel_on_loss)
 
@@ -129,32 +125,7 @@ class Client:
     aclose = close  # the name that contextlib.aclosing and redis-py use
 
     def _engine(self) -> Engine:
-        key = pid, loop = os.getpid(), asyncio.get_running_loop()
-        if key not in self._engines:
-            for old in list(self._engines):
-                if old[0] == pid and old[1].is_closed():
-                    self._engines.pop(old, None)
-            runtime = LoopRuntime(loop)
-            engine = Engine(runtime, self._settings)
-            closer = _close_at_the_end(runtime, engine)
-            with suppress(StopIteration):
-                closer.asend(None).send(None)  # runs it up to its yield
-            self._engines[key] = engine, closer
-        return self._engines[key][0]
-
-
-async def _close_at_the_end(runtime: LoopRuntime, engine: Engine) -> AsyncGenerator[None, None]:
-    """A loop closes an async generator when that is dropped, or after the last task has ended.
-
-    So this runs when the client is dropped or asyncio.run ends, and needs no task until then.
-    """
-    try:
-        yield
-    finally:
-        await engine.close()
-        if runtime.jobs:
-            await asyncio.wait(runtime.jobs, timeout=CLOSE_WAIT)
-            await engine.close()
+        return engine_for(self, self._settings)
 
 
 class Lock(LockView):
@@ -257,7 +228,7 @@ class Acquisition(Coroutine[Any, Any, Lock]):
     def send(self, value: Any, /) -> Any:
         return self._coroutine.send(value)
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         return self._coroutine.throw(*error)
 
     def close(self) -> None:

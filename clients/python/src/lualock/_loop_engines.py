@@ -1,0 +1,72 @@
+"""Gives each asyncio client an engine on each event loop, and closes it when either goes away."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import weakref
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+
+from ._engine import CLOSE_WAIT, Engine
+from ._loop import LoopRuntime
+from ._settings import Settings
+
+
+def engine_for(client: object, settings: Settings) -> Engine:
+    key = pid, loop = os.getpid(), asyncio.get_running_loop()
+    if key not in _loops:
+        # A forked child keeps its parent's entries. To close them would disturb the parent's loop.
+        for old in list(_loops):
+            if old[0] == pid and old[1].is_closed():
+                _loops.pop(old, None)
+        _loops[key] = _Engines(pid, loop)
+    return _loops[key].of(client, settings)
+
+
+class _Engines:
+    """The engines on one loop."""
+
+    def __init__(self, pid: int, loop: asyncio.AbstractEventLoop) -> None:
+        self._pid = pid
+        self._loop = loop
+        self._runtime = LoopRuntime(loop)
+        self._engines: dict[weakref.ref[object], Engine] = {}
+        self._closer = self._close_at_the_end()
+        with suppress(StopIteration):
+            self._closer.asend(None).send(None)  # runs it up to its yield
+
+    def of(self, client: object, settings: Settings) -> Engine:
+        engine = self._engines.get(weakref.ref(client))
+        if engine is None:
+            engine = Engine(self._runtime, settings)
+            self._engines[weakref.ref(client, self._dropped)] = engine
+        return engine
+
+    def _dropped(self, client: weakref.ref[object]) -> None:
+        """The garbage collector calls this, on any thread."""
+
+        def close() -> None:
+            if engine := self._engines.pop(client, None):
+                self._runtime.spawn(engine.close())
+
+        if os.getpid() == self._pid:
+            with suppress(RuntimeError):  # The loop is closed.
+                self._loop.call_soon_threadsafe(close)
+
+    async def _close_at_the_end(self) -> AsyncGenerator[None, None]:
+        """asyncio.run closes async generators last, when no task is left that could use a lock."""
+        try:
+            yield
+        finally:
+            _loops.pop((self._pid, self._loop), None)
+            engines = list(self._engines.values())
+            self._engines.clear()
+            await asyncio.gather(*[engine.close() for engine in engines])
+            if self._runtime.jobs:
+                await asyncio.wait(self._runtime.jobs, timeout=CLOSE_WAIT)
+                await asyncio.gather(*[engine.close() for engine in engines])
+            await asyncio.sleep(0)  # A socket is closed one step after its transport.
+
+
+_loops: dict[tuple[int, asyncio.AbstractEventLoop], _Engines] = {}
