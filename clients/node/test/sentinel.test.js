@@ -3,6 +3,7 @@
 // Which Sentinel is believed. The Sentinels are imitations, and each master is a proxy to the one test server.
 
 const assert = require('node:assert/strict');
+const { randomUUID } = require('node:crypto');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { Locker } = require('lualock');
@@ -18,7 +19,7 @@ const encode = value => Array.isArray(value)
 
 /** A Sentinel names its `master` with its `epoch`, after its `delay`. It can also be `silent` or `dead`. */
 async function startSentinel(t, state) {
-  const sentinel = { peers: [], delay: 0, asked: 0, ...state };
+  const sentinel = { runId: randomUUID(), peers: [], delay: 0, asked: 0, ...state };
   return Object.assign(sentinel, await listen(t, socket => socket.on('data', chunk => {
     if (sentinel.dead) socket.destroy();
     if (sentinel.dead || sentinel.silent) return;
@@ -27,7 +28,8 @@ async function startSentinel(t, state) {
     const replies = {
       'MASTER': ['name', 'locks', ...epoch === undefined ? [] : ['config-epoch', epoch]],
       'GET-MASTER-ADDR-BY-NAME': [host, port],
-      'SENTINELS': peers.map(peer => ['ip', peer.host, 'port', peer.port, 'flags', 'sentinel']),
+      'SENTINELS': peers.map(peer => ['ip', peer.host, 'port', peer.port, 'runid', peer.runId]),
+      'MYID': sentinel.runId,
     };
     const questions = [...String(chunk).matchAll(/\nsentinel\r\n\$\d+\r\n(\S+)/gi)];
     setTimeout(() => socket.write(questions.map(([, name]) => encode(replies[name])).join('')), sentinel.delay);
@@ -100,6 +102,27 @@ test('the client outlives the Sentinels that it was given', async t => {
   Object.assign(other, { master: fresh, epoch: 2 });
   await sleep(FOLLOW);
   assert.equal(await masterInUse(), 'fresh');
+});
+
+test("a stranger at a learnt Sentinel's address is not believed", async t => {
+  const { fresh, sentinels: [given], masterInUse } = await deploy(t, () => [{ epoch: 1 }]);
+  const stranger = await startSentinel(t, { master: fresh, epoch: 9 });
+  given.peers = [{ ...stranger, runId: 'the Sentinel that had this address' }];
+  while (given.asked < 6) assert.equal(await masterInUse(), 'old');
+  assert.ok(stranger.asked > 0);
+});
+
+test('answers that came before a pause of the process are not believed after it', async t => {
+  const warnings = collectWarnings(t);
+  const { fresh, sentinels: [sentinel], masterInUse } = await deploy(t, () => [{ epoch: 1, delay: 50 }]);
+  assert.equal(await masterInUse(), 'old');
+  await sleep(FOLLOW);
+  const { asked } = sentinel;
+  const inUse = masterInUse();
+  await eventually('the Sentinel has the question', () => sentinel.asked > asked);
+  Object.assign(sentinel, { master: fresh, epoch: 2 });
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500);
+  assert.deepEqual([await inUse, warnings], ['fresh', []]);
 });
 
 test('while no Sentinel answers, the client stays with its master and warns once', async t => {

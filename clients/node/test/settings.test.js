@@ -138,6 +138,19 @@ test('once the client is closed, calls fail at once and our connections go', asy
   await eventually('no connection is left', () => proxy.sockets.size === 0, 5000);
 });
 
+if (isIoredis) {
+  test('a connection of our own closes after 15 s without use, and the next call opens another', async t => {
+    const { proxy, locker } = await behindProxy(t);
+    const intervals = t.mock.method(globalThis, 'setInterval');
+    await warmUp(locker);
+    assert.equal(proxy.sockets.size, 2);
+    const [tick, interval] = intervals.mock.calls[0].arguments;
+    for (let elapsed = 0; elapsed < 15_000; elapsed += interval) tick();
+    await eventually('it closes', () => proxy.sockets.size === 1, 5000);
+    await warmUp(locker);
+  });
+}
+
 test('calls that fail in an outage are never sent later', async t => {
   // With a database to select, no connection is ready before the server has answered. So no request leaves.
   const { proxy, client, locker } = await behindProxy(t, { db: 2, database: 2 });

@@ -18,6 +18,9 @@ function driverFor(client) {
     if (has('getSentinelNode')) return nodeRedis.sentinel(client);
     if (has('select') && has('subscribe') && !client.options?.legacyMode) return nodeRedis.single(client);
   }
+  if (has('getSentinelNode') && !has('duplicate')) {
+    throw new InvalidError('a Sentinel client needs node-redis 6 or later: version 5 does not tell its settings');
+  }
   throw new InvalidError("the client must come from node-redis's createClient, createCluster or createSentinel, "
     + "without legacyMode, or be ioredis's Redis or Cluster");
 }

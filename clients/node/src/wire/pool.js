@@ -7,13 +7,12 @@ const REDIAL_PAUSE = 40;
 
 /** Keeps one link to each server that is in use. */
 class Pool {
-  #clientIsClosed;
   /** @type {Map<string, Link>} */
   #links = new Map();
 
   /** @param {() => boolean} clientIsClosed */
   constructor(clientIsClosed) {
-    this.#clientIsClosed = clientIsClosed;
+    this.clientIsClosed = clientIsClosed;
   }
 
   /**
@@ -24,7 +23,7 @@ class Pool {
     const known = this.#links.get(address.id);
     if (known && !isSpent(known)) return known;
     for (const [id, link] of this.#links) if (isSpent(link)) this.#links.delete(id);
-    const link = new Link(address, this.#clientIsClosed);
+    const link = new Link(address, this.clientIsClosed);
     this.#links.set(address.id, link);
     return link;
   }

@@ -3,6 +3,7 @@
 const { warn } = require('../errors');
 const { until } = require('../time');
 const { Fault, noRoute } = require('./faults');
+const { Roster, fields } = require('./roster');
 
 // After a failover the old master takes writes for some seconds, and nothing in its replies shows that it has been
 // replaced. So a request is routed only by a recent survey of the Sentinels. A busy client starts the next survey
@@ -14,11 +15,9 @@ const MAJORITY_WAIT = 200;
 // While no Sentinel answers, we stay with the master that we know, and requests seldom wait for a survey.
 const FIRST_ANSWER_WAIT = 1000;
 const BLIND_PERIOD = 5000;
-const ROSTER_INTERVAL = 2000;
 
 /**
  * @typedef {import('./types').Address} Address
- * @typedef {import('./types').HostAddress} HostAddress
  * @typedef {{host: string, port: number, epoch: number}} View which master one Sentinel names
  *
  * @typedef {object} Survey
@@ -32,15 +31,12 @@ const ROSTER_INTERVAL = 2000;
 class Sentinel {
   #settings;
   #pool;
+  #roster;
   /** @type {View | undefined} */
   #view;
   /** When the latest survey that agreed with the view began. */
   #confirmedAt = -Infinity;
   #masterHasFailed = false;
-  /** @type {Map<string, HostAddress[]>} the other Sentinels that each one has told us of */
-  #rosters = new Map();
-  /** @type {Map<string, number>} when each may be asked for its roster again */
-  #rosterDue = new Map();
   /** @type {Promise<void> | undefined} */
   #surveying;
   #surveyedAt = -Infinity;
@@ -54,17 +50,17 @@ class Sentinel {
   constructor(settings, pool) {
     this.#settings = settings;
     this.#pool = pool;
+    this.#roster = new Roster(settings, pool);
   }
 
   prepare() {
-    const now = performance.now();
-    const mustWait = now >= this.#trustedUntil;
-    if (!this.#surveying && (mustWait || now - this.#surveyedAt >= SURVEY_INTERVAL)) {
-      this.#surveying = this.#survey().finally(() => { this.#surveying = undefined; });
-      // Only those who wait for the survey need to hear that it failed.
-      this.#surveying.catch(() => {});
+    if (!this.#isTrusted()) {
+      // If the process is paused during a survey, its answers are old by the time that it ends.
+      return this.#joinSurvey().then(() => this.#isTrusted() ? undefined : this.#joinSurvey());
     }
-    return mustWait ? this.#surveying : undefined;
+    // Only those who wait for a survey need to hear that it failed.
+    if (!this.#surveying && performance.now() - this.#surveyedAt >= SURVEY_INTERVAL) this.#joinSurvey().catch(() => {});
+    return undefined;
   }
 
   route() {
@@ -90,9 +86,18 @@ class Sentinel {
     return fault;
   }
 
+  #isTrusted() {
+    return performance.now() < this.#trustedUntil;
+  }
+
+  #joinSurvey() {
+    this.#surveying ??= this.#survey().finally(() => { this.#surveying = undefined; });
+    return this.#surveying;
+  }
+
   async #survey() {
     await this.#settings.load?.();
-    const members = this.#members();
+    const members = this.#roster.members();
     /** @type {Survey} */
     const survey = { startedAt: performance.now(), asked: members.length, failed: 0, views: [] };
     this.#surveyedAt = survey.startedAt;
@@ -112,10 +117,14 @@ class Sentinel {
     });
 
     const first = Promise.any(answers).then(() => [], ({ errors }) => errors);
-    const errors = await wait(first, this.#view ? FIRST_ANSWER_WAIT : Infinity) ?? [];
+    // After a blocked event loop, the first wait ends before the answers that have come are read.
+    const errors = await wait(first, this.#view ? FIRST_ANSWER_WAIT : Infinity)
+      ?? await wait(first, MAJORITY_WAIT) ?? [];
     if (survey.views.length > 0) {
       await wait(Promise.race([majority, Promise.allSettled(answers)]), MAJORITY_WAIT);
       this.#trustedUntil = survey.startedAt + MAX_SURVEY_AGE;
+    } else if (this.#pool.clientIsClosed()) {
+      throw new Error('the Redis client is closed');
     } else if (this.#view) {
       this.#trustedUntil = performance.now() + BLIND_PERIOD;
       if (!this.#hasWarned) warn('no Sentinel answers, so a failover would go unnoticed');
@@ -125,30 +134,26 @@ class Sentinel {
     }
   }
 
-  #members() {
-    const all = [...this.#settings.seeds(), ...[...this.#rosters.values()].flat()];
-    return [...new Map(all.map(member => [member.id, member])).values()];
-  }
-
   /**
-   * @param {HostAddress} member
+   * @param {import('./roster').Member} member
    * @returns {Promise<View>}
    */
   async #ask(member) {
     const { service } = this.#settings;
     // During a failover the first reply has the new epoch with the old address, so the address comes from the second.
     const [state, address] = await Promise.all([
-      this.#pool.ask(member, ['SENTINEL', 'MASTER', service]).catch(fault => {
+      this.#pool.ask(member.address, ['SENTINEL', 'MASTER', service]).catch(fault => {
         // A Sentinel that keeps its epoch from us counts as one that has none.
         if (fault.transient) throw fault;
         return [];
       }),
-      this.#pool.ask(member, ['SENTINEL', 'GET-MASTER-ADDR-BY-NAME', service]),
+      this.#pool.ask(member.address, ['SENTINEL', 'GET-MASTER-ADDR-BY-NAME', service]),
+      this.#roster.verify(member),
     ]);
     if (!address) throw new Fault(new Error('the Sentinel knows no master of that name'), 'ERR');
-    this.#readRosterIfDue(member);
+    this.#roster.learnFrom(member);
     const [host, port] = address.map(String);
-    return { host, port: Number(port), epoch: Number(fields(state).get('config-epoch') ?? 0) };
+    return { host, port: Number(port), epoch: Number(fields(state)['config-epoch'] ?? 0) };
   }
 
   /**
@@ -182,25 +187,6 @@ class Sentinel {
     // A lower epoch is nearly always a stale view. But Sentinels that were set up anew count from 0 again.
     return votes === asked || (votes > asked / 2 && this.#masterHasFailed && !sameMaster(current, best));
   }
-
-  /**
-   * Learns of the other Sentinels, so that the client outlives those that it was given.
-   * @param {HostAddress} member
-   */
-  #readRosterIfDue(member) {
-    const { service, peer } = this.#settings;
-    if (!peer || performance.now() < (this.#rosterDue.get(member.id) ?? 0)) return;
-    this.#rosterDue.set(member.id, performance.now() + ROSTER_INTERVAL);
-    this.#pool.ask(member, ['SENTINEL', 'SENTINELS', service]).then((/** @type {Buffer[][]} */ reply) => {
-      const live = reply.map(fields).filter(other => !other.get('flags')?.includes('s_down'));
-      const peers = live.map(other => peer(String(other.get('ip')), Number(other.get('port'))));
-      // The roster of a Sentinel that we no longer ask would keep its dead peers on our list for ever.
-      for (const [id, due] of this.#rosterDue) if (due < performance.now() - ROSTER_INTERVAL) this.#rosters.delete(id);
-      this.#rosters.set(member.id, [member, ...peers]);
-    }).catch(fault => {
-      if (!fault.transient) this.#rosterDue.set(member.id, Infinity);
-    });
-  }
 }
 
 /**
@@ -222,13 +208,5 @@ const votesFor = (view, views) => views.filter(other => sameMaster(view, other))
  * @param {number} ms
  */
 const wait = (promise, ms) => until(promise, performance.now() + ms, undefined, { keepsProcess: false });
-
-/**
- * Reads a reply in which names and values alternate.
- * @param {Buffer[]} reply
- */
-function fields(reply) {
-  return new Map(reply.flatMap((name, i) => i % 2 === 0 ? [[String(name), String(reply[i + 1])]] : []));
-}
 
 exports.Sentinel = Sentinel;
