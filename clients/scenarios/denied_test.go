@@ -29,7 +29,7 @@ func (s *scene) cutOff(t terms, prepare func()) call {
 	return w
 }
 
-// Level 2, where an ACL denies part of what waiting uses.
+// Level 2, where the server denies part of what waiting uses.
 var deniedScenarios = []scenario{
 	{"without pub-sub, waiters poll and keep their order", func(s *scene) {
 		c := s.start("~*", "+@all", "-@pubsub")
@@ -68,6 +68,36 @@ var deniedScenarios = []scenario{
 		Equal(s, "the fence", any(fmt.Sprint(w.succeeds().Fence)), s.server.Do("GET", protocol.FenceKey(job)))
 		w.release().succeeds()
 		s.lockIsFree()
+	}},
+
+	{"a waiter takes a place once the queue is allowed again", func(s *scene) {
+		c := s.start(append([]string{"allchannels", "+@all"}, allButTheQueue...)...)
+		s.rivalTakes()
+		c.ask(terms{})
+		s.tap.next("acquire", 4)
+		s.permit("allkeys")
+		// With no place, it would wait for as long as anyone else has one.
+		redistest.Eventually(s, "the waiter has a place", func() bool { return s.waiters() == 1 })
+	}},
+
+	{"a release works where its script may not read the queue", func(s *scene) {
+		h := s.start("~*", "allchannels", "+@all").hold(terms{})
+		runScript(s.server, "acquire", job, rival, long, "", long)
+		s.permit("-@hash")
+		h.release().succeeds()
+		s.lockIsFree()
+	}},
+
+	{"on a full server a holder goes on, and a waiter gets its turn", func(s *scene) {
+		c := s.start()
+		h := c.hold(terms{})
+		w := c.enqueue(s.server, terms{})
+		s.server.Do("CONFIG", "SET", "maxmemory", 1)
+		defer s.server.Do("CONFIG", "SET", "maxmemory", 0)
+		s.tap.next("acquire", 2)
+		h.extend(long).succeeds()
+		h.release().succeeds()
+		s.holderIs(w.token())
 	}},
 
 	{"a denied name or fence key fails the wait at once", func(s *scene) {
