@@ -30,7 +30,7 @@ func within(ms int) *int { return &ms }
 type client struct {
 	*worker.Process
 	t      *testing.T
-	lacks  string
+	lacks  []string
 	killed bool
 }
 
@@ -106,13 +106,17 @@ func (c call) ends(outcomes ...worker.Outcome) worker.Answer {
 	case <-time.After(Patience):
 		t.Fatalf("%s got no answer", c.Op)
 	}
-	if c.Answer.Outcome == worker.Unsupported && slices.Contains([]string{anything, c.Op, c.Kind}, c.client.lacks) && c.client.lacks != "" {
+	if c.Answer.Outcome == worker.Unsupported && slices.ContainsFunc(c.client.lacks, c.needs) {
 		t.Skip(c.Answer)
 	}
 	if !slices.Contains(outcomes, c.Answer.Outcome) {
 		t.Fatalf("%s ended in %v, want %q", c.Op, c.Answer, outcomes)
 	}
 	return c.Answer
+}
+
+func (c call) needs(ability string) bool {
+	return ability == anything || ability == c.Op || ability == c.Kind
 }
 
 func (c call) succeeds() worker.Answer {

@@ -24,7 +24,7 @@ import (
 func goDriver(t *testing.T) worker.Driver {
 	self, err := os.Executable()
 	harness.OK(t, err)
-	return worker.Driver{Name: "redigo", Args: []string{self}, Env: []string{"LUALOCK_TEST_ROLE=worker", "GORACE=halt_on_error=1"}, Lacks: "clock"}
+	return worker.Driver{Name: "redigo", Args: []string{self}, Env: []string{"LUALOCK_TEST_ROLE=worker", "GORACE=halt_on_error=1"}, Lacks: []string{"clock"}}
 }
 
 // A goWorker is the worker for the Go client.

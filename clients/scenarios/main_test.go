@@ -59,7 +59,7 @@ func TestWorker(t *testing.T) {
 		t.Skip("LUALOCK_TEST_WORKER names no worker")
 	}
 	// With exec, the signals that pause or kill a worker reach it and not the shell.
-	playAll(t, worker.Driver{Name: "yours", Args: []string{"sh", "-c", "exec " + command}, Lacks: anything})
+	playAll(t, worker.Driver{Name: "yours", Args: []string{"sh", "-c", "exec " + command}, Lacks: []string{anything}})
 }
 
 func playAll(t *testing.T, drivers ...worker.Driver) {

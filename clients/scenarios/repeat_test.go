@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -101,6 +102,9 @@ var repeatScenarios = []scenario{
 	}},
 
 	{"a waiter gets past a connection that has gone silent", func(s *scene) {
+		if slices.Contains(s.driver.Lacks, worker.Redial) {
+			s.Skip("the driver waits for the user's connection")
+		}
 		c := s.start()
 		s.rivalTakes()
 		w := c.enqueue(s.server, terms{})

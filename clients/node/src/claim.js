@@ -32,7 +32,6 @@ const PLACE_TTL = 5000;
 class Claim {
   #router;
   #queueKey;
-  #queueIsDenied = false;
   /** @type {Map<Promise<unknown>, import('./wire/link').Link>} the requests that the release must not overtake */
   #pending = new Map();
   #released = false;
@@ -75,13 +74,11 @@ class Claim {
       this.#oldToken = '';
     }
 
-    if (!this.#queueIsDenied) {
-      try {
-        return await this.#ask(true, handOff, urgent);
-      } catch (error) {
-        if (!mayBeQueueRefusal(error)) throw error;
-        this.#queueIsDenied = !error.transient;
-      }
+    // The queue is tried every time, because a waiter with no place gets no turn while others have one.
+    try {
+      return await this.#ask(true, handOff, urgent);
+    } catch (error) {
+      if (!mayBeQueueRefusal(error)) throw error;
     }
     const answer = await this.#ask(false, undefined, urgent);
     if (!answer.granted || !this.#mayHavePlace || this.#released) return answer;

@@ -6,6 +6,7 @@ const { Fault, transientOrThrow } = require('./wire/faults');
 
 const COMMAND_TIMEOUT = 3000;
 const RESEND_PAUSE = 50;
+const QUEUE_REFUSALS = ['NOPERM', 'CROSSSLOT', 'TRYAGAIN', 'NONLOCAL', 'OOM', 'ERR'];
 
 /**
  * @param {string} verb
@@ -44,12 +45,12 @@ async function insist(verb, name, attempt, signal) {
 
 /**
  * Tells whether a script might run without the queue's key: an ACL may deny that key, or its Cluster slot may be
- * another than the lock's, or be migrating.
+ * another than the lock's, or be migrating. A full server refuses a new place, and a plain ERR may be a command that
+ * the script was denied on the queue.
  * @param {unknown} error
- * @returns {error is Fault}
  */
 function mayBeQueueRefusal(error) {
-  return error instanceof Fault && ['NOPERM', 'CROSSSLOT', 'TRYAGAIN', 'NONLOCAL'].includes(error.code);
+  return error instanceof Fault && QUEUE_REFUSALS.includes(error.code);
 }
 
 exports.COMMAND_TIMEOUT = COMMAND_TIMEOUT;

@@ -9,6 +9,9 @@ import (
 	"github.com/lualock/lualock/internal/testing/harness"
 )
 
+// Redial is the ability to replace a connection that stays open and never answers.
+const Redial = "redial"
+
 // A Driver is one client on one Redis library.
 type Driver struct {
 	Name string
@@ -16,8 +19,8 @@ type Driver struct {
 	Env  []string // added to the test's own
 	// Needs is a file that the command cannot run without, and that make test installs.
 	Needs string
-	// Lacks is the one op or kind of server that the worker may answer "unsupported" to.
-	Lacks string
+	// Lacks has the ops and kinds of server that the worker may answer "unsupported" to, and perhaps Redial.
+	Lacks []string
 }
 
 // Python returns the driver for "threads" or "asyncio", on the "oldest" or "newest" redis-py.
@@ -40,7 +43,8 @@ func Node(library string) Driver {
 		Needs: inTree("clients/node/node_modules/" + library),
 	}
 	if library == "redis-oldest" {
-		d.Lacks = "sentinel"
+		// It does not tell which database its client has selected, so only that client's own connection is safe to use.
+		d.Lacks = []string{"sentinel", Redial}
 	}
 	return d
 }
