@@ -5,6 +5,7 @@ package faultrun
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -89,7 +90,7 @@ func (r *run) meddle(random *rand.Rand, fate func(n int64) redistest.Action) {
 	var seen atomic.Int64
 	for _, p := range pick(random, r.workers).network.Proxies {
 		p.OnCommand(func(cmd []string) redistest.Action {
-			if slices.Contains([]string{"SET", "EVAL", "EVALSHA"}, cmd[0]) {
+			if isLockCommand(cmd) {
 				if n := seen.Add(1); n%every == 0 {
 					return fate(n / every)
 				}
@@ -102,6 +103,10 @@ func (r *run) meddle(random *rand.Rand, fate func(n int64) redistest.Action) {
 	if !await(func() bool { return seen.Load() >= every }) {
 		r.t.Error("a worker sent too few commands to meddle with")
 	}
+}
+
+func isLockCommand(cmd []string) bool {
+	return slices.Contains([]string{"SET", "EVAL", "EVALSHA"}, strings.ToUpper(cmd[0]))
 }
 
 // pauseClient tries to stop a worker between its read and its write, and keeps it past its lease.

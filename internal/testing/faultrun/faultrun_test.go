@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,9 +53,20 @@ const (
 	leastSoakHolds = 1_000_000
 )
 
-// LUALOCK_TEST_SEED chooses the schedule. LUALOCK_TEST_SOAK is how long to go
-// on, with all configurations side by side.
 func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
+	runSideBySide(t, configurations, false)
+}
+
+// The Python and Node clients offer no replica acknowledgement and no quorum.
+func TestMixedClientsKeepTheirPromisesUnderFaults(t *testing.T) {
+	for _, driver := range slices.Concat(guestsOf...) {
+		driver.Require(t)
+	}
+	runSideBySide(t, slices.DeleteFunc(slices.Clone(configurations), func(c configuration) bool { return c.replicated || c.name == "quorum" }), true)
+}
+
+// LUALOCK_TEST_SEED chooses the schedule. LUALOCK_TEST_SOAK is how long to go on.
+func runSideBySide(t *testing.T, configurations []configuration, mixed bool) {
 	t.Parallel()
 	first, err := strconv.ParseUint(cmp.Or(os.Getenv("LUALOCK_TEST_SEED"), "1"), 10, 64)
 	if err != nil {
@@ -67,7 +79,7 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 
 	began, columns := time.Now(), make([]counts, len(configurations))
 	t.Cleanup(func() {
-		summary := fmt.Sprintf("fault run with seed %d, %v\n%s", first, time.Since(began).Round(time.Second), table(columns))
+		summary := fmt.Sprintf("fault run with seed %d, %v\n%s", first, time.Since(began).Round(time.Second), table(configurations, columns))
 		if soak > 0 {
 			fmt.Print(summary) // go test hides the log of a test that passes
 		} else {
@@ -84,7 +96,7 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 			runs := max(1, int64((soak+longestRun-1)/longestRun))
 			for n := range runs {
 				seed, faultsEnd := first+uint64(n), began.Add(time.Duration(int64(soak)/runs*(n+1))-windingDown)
-				o := orders{Seed: seed, Soak: soak > 0}
+				o := orders{Seed: seed, Soak: soak > 0, Mixed: mixed}
 				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { c.run(t, o, faultsEnd, columns[i]) })
 				if soak > 0 {
 					fmt.Printf("%v: %s has checked %d holds; failed: %v\n", time.Since(began).Round(time.Second), c.name, columns[i][holdsRow], t.Failed())

@@ -27,6 +27,8 @@ type hold struct {
 	Token   lualock.Token
 	Limit   int // how many may hold the name together
 	TTL     time.Duration
+	Guest   string        `json:",omitempty"` // the driver, if it is not Go
+	Scoped  bool          `json:",omitempty"` // a guest's scoped form, which succeeds even if its release gets no answer
 	Fence   int64         `json:",omitempty"`
 	Resumes lualock.Token `json:",omitempty"` // the detached hold that it took over
 

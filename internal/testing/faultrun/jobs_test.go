@@ -37,6 +37,7 @@ type job struct {
 	title      string
 	ways       []func(*turn) // each turn picks one
 	names      []string      // a way that takes one lock takes the first
+	guest      string        // the driver that does the job, if it is not the worker's own client
 	limit      int           // 0 for an exclusive hold
 	ttl        time.Duration
 	rest, work time.Duration // at most

@@ -15,6 +15,7 @@ const (
 	leastUpdates     = 20
 	leastRetaken     = 10
 	leastResumed     = 10
+	leastGuestHolds  = 20
 )
 
 // check reads the history so far, adds what the holders cannot know, and has it checked.
@@ -26,6 +27,7 @@ func (r *run) check() verdict {
 		if h.Released {
 			holds[i].Proof = r.ledgers[h.Worker].proofFor(h.Token, span{h.Releasing, h.Returned})
 			holds[i].Stray = r.ledgers[h.Worker].strays.mayHaveRunAfter(h.Token, h.From)
+			holds[i].Released = !h.Scoped || holds[i].Proof != noProof
 		}
 	}
 	holds, flooded := checkFloodHolds(holds, r.amnesties)
@@ -55,6 +57,7 @@ func (r *run) count(holds []hold, c counts) {
 		c.addIf(metAny[i], metAnyRow)
 		c.addIf(!r.amnesties.cover(h, h.Until), judgedRow)
 		c.addIf(h.Lost, lossesRow)
+		c.addIf(h.Guest != "" && h.trusted(), guestRow+h.Guest)
 		c.addIf(h.Revoked != 0, revokedRow)
 		c.addIf(h.Resumes != "", resumedRow)
 	}
@@ -67,7 +70,7 @@ func meetsAny(s span, spans []span) bool {
 }
 
 // aclRefusal matches the words of Redis 6 to 8 and of Valkey, also for a command inside a script.
-var aclRefusal = regexp.MustCompile(`NOPERM|ACL failure|user executing the script`)
+var aclRefusal = regexp.MustCompile(`NOPERM|no permissions|ACL failure|user executing the script`)
 
 // judge checks the history of workers that have stopped.
 func (r *run) judge() {
@@ -98,6 +101,11 @@ func (r *run) shortfall(c counts) (lacking []string) {
 	least := counts{judgedRow: leastJudgedHolds, retakenRow: leastRetaken, resumedRow: leastResumed, cancelledRow: 1, fullFloodsRow: 1}
 	if len(r.urls) == 1 { // a quorum has no fences
 		least[updatesRow] = leastUpdates
+	}
+	for _, w := range r.workers {
+		for _, driver := range w.orders.guests() {
+			least[guestRow+driver.Name] = leastGuestHolds
+		}
 	}
 	for _, f := range r.deck {
 		least[metRow+f.kind] = 1

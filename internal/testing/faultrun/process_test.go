@@ -90,7 +90,7 @@ func (p *process) signal(s syscall.Signal) error {
 	if p.cmd == nil {
 		return errors.New("the worker is not running")
 	}
-	return p.cmd.Process.Signal(s)
+	return syscall.Kill(-p.cmd.Process.Pid, s) // its guests are in its group
 }
 
 func (p *process) order(f flood) error { return json.NewEncoder(p.input).Encode(f) }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -126,11 +127,24 @@ func replyWith(texts []string) redistest.Action {
 // awaitDeparture waits until the workers have no connection to a former master. A
 // client that has not heard of the failover also has none for a moment when it dials
 // again, so there must be none for longer than its pause between dials.
+//
+// A guest's Redis library may keep an idle connection. So a worker that has guests only has to stop sending scripts.
 func (r *run) awaitDeparture(former *redistest.Server) {
 	const quietLooks = 20
 	quiet := 0
+	var sent atomic.Bool
+	for _, w := range r.workers {
+		w.network.Proxies[former].OnCommand(func(cmd []string) redistest.Action {
+			if isLockCommand(cmd) {
+				sent.Store(true)
+			}
+			return redistest.Forward
+		})
+		defer w.network.Proxies[former].OnCommand(nil)
+	}
+	connected := func(w *process) bool { return len(w.orders.guests()) == 0 && w.network.Proxies[former].Open() > 0 }
 	if !await(func() bool {
-		if quiet++; slices.ContainsFunc(r.workers, func(w *process) bool { return w.network.Proxies[former].Open() > 0 }) {
+		if quiet++; sent.Swap(false) || slices.ContainsFunc(r.workers, connected) {
 			quiet = 0
 		}
 		return quiet == quietLooks

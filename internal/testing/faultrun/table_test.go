@@ -34,7 +34,8 @@ const (
 	floodRefusedRow = "  their tries refused"
 	floodExpiredRow = "  their keys left to expire"
 
-	metRow = "holds that met: " // and a kind of fault
+	guestRow = "  taken by "      // and a driver
+	metRow   = "holds that met: " // and a kind of fault
 
 	excusedRow           = "excused: overlap after lost writes"
 	lostReplyRow         = "excused: nil from Release after a lost reply"
@@ -65,14 +66,17 @@ func sum(columns []counts) counts {
 }
 
 // table has a column for each configuration, in order.
-func table(columns []counts) string {
+func table(configurations []configuration, columns []counts) string {
 	all := sum(columns)
-	kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(row string) bool { return !strings.HasPrefix(row, metRow) })
+	rowsOf := func(prefix string) []string {
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(row string) bool { return !strings.HasPrefix(row, prefix) })
+	}
 	rows := slices.Concat(
 		[]string{holdsRow, contendedRow, metAnyRow, judgedRow, lossesRow, revokedRow, retakenRow, resumedRow},
+		rowsOf(guestRow),
 		[]string{cancelledRow, deniedRow, updatesRow, refusedRow, faultsRow, unplannedRow},
 		[]string{fullFloodsRow, floodHoldsRow, floodRefusedRow, floodExpiredRow},
-		kinds,
+		rowsOf(metRow),
 		[]string{excusedRow, lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow, hiddenByStrayRow, violationsRow})
 
 	var text strings.Builder

@@ -4,18 +4,24 @@ package faultrun
 
 import "time"
 
-// work is what a turn does while it has its locks. It writes to the store even
-// if the lock is lost meanwhile: that is what the fence is for.
-func (t *turn) work(w watch) {
-	first := w.witnesses[0]
-	if first.Fence != 0 {
+// beginWork reads from the store, and may have the hold revoked. end writes to the store
+// even if the lock is lost meanwhile: that is what the fence is for.
+func (t *turn) beginWork(h hold) (end func()) {
+	end = func() {}
+	if h.Fence != 0 {
 		var u Update
-		t.call("Store.Read", Update{Worker: t.Worker, Fence: first.Fence}, &u)
-		defer t.call("Store.Write", u, nil)
+		t.call("Store.Read", Update{Worker: t.Worker, Fence: h.Fence}, &u)
+		end = func() { t.call("Store.Write", u, nil) }
 	}
 	if t.job.revokeIn > 0 && t.random.IntN(t.job.revokeIn) == 0 {
-		t.call("Operator.Revoke", Revocation{first.Name, first.Token}, nil)
+		t.call("Operator.Revoke", Revocation{h.Name, h.Token}, nil)
 	}
+	return end
+}
+
+// work is what a turn does while it has its locks.
+func (t *turn) work(w watch) {
+	defer t.beginWork(w.witnesses[0].hold)()
 	if t.job.expires {
 		t.workUntilLost(w)
 		return

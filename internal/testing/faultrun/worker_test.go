@@ -34,6 +34,7 @@ type orders struct {
 	CAFile   string   // if they use TLS
 	Replicas int
 	Soak     bool
+	Mixed    bool   // clients in other languages take part
 	Services string // the address of the Store and the Operator
 
 	Swap *scriptSwap // breaks the library on purpose
@@ -54,6 +55,9 @@ func (o orders) jobs() (jobs []job) {
 	}
 	if o.Soak && !o.quorum() {
 		jobs = append(jobs, crowd()...)
+	}
+	for _, driver := range o.guests() {
+		jobs = append(jobs, guestJobs(driver.Name)...)
 	}
 	return jobs
 }
@@ -87,7 +91,8 @@ var quiet = slog.New(slog.NewTextHandler(io.Discard, nil))
 type worker struct {
 	orders
 	main     *lualock.Client
-	spare    *lualock.Client // for the lone job, and for the rival in a race of Resumes
+	spare    *lualock.Client   // for the lone job, and for the rival in a race of Resumes
+	visiting map[string]*guest // by driver
 	services *rpc.Client
 	journal  journal
 }
@@ -108,6 +113,7 @@ func beWorker(text string) (err error) {
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())
+	w.inviteGuests(ctx)
 	var loops sync.WaitGroup
 	for i, j := range w.jobs() {
 		loops.Add(1)
@@ -121,7 +127,7 @@ func beWorker(text string) (err error) {
 	err = w.runFloods(ctx)
 	stop()
 	loops.Wait()
-	return errors.Join(err, w.main.Close(), w.spare.Close())
+	return errors.Join(err, w.main.Close(), w.spare.Close(), w.dismissGuests())
 }
 
 // runFloods carries out the orders on standard input, until that ends.
