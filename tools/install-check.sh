@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the library, lualockgoredis and the command as a stranger would, from a git
-# URL and from an archive, and takes a lock with each on a real server.
+# URL and from an archive, and the Python and Node clients from their packages. It
+# takes a lock with each on a real server.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
@@ -12,6 +13,9 @@ version=v0.0.1
 need_go
 need git git
 need redis-cli redis-tools
+# These also install the languages themselves.
+tools/python.sh install
+tools/node.sh install
 
 # A socket's path must be short, which rules out macOS's TMPDIR.
 work=$(mktemp -d /tmp/lualock-install.XXXXXX)
@@ -73,6 +77,31 @@ check_command() {
 	takes_lock "$1" run job --
 }
 
+# The next two build from the published tree, so a file that git ignores cannot make them pass.
+check_python() (
+	say "pip install"
+	"${PYTHON:-python3}" -m venv "$work/python"
+	cd "$work/python"
+	local pip=(bin/python -m pip --quiet --disable-pip-version-check)
+	"${pip[@]}" wheel --no-deps "$work/clone/clients/python"
+	"${pip[@]}" install lualock-*.whl
+	cp "$checkout/tools/testdata/stranger.py" .
+	takes_lock bin/python stranger.py threads
+	takes_lock bin/python stranger.py asyncio
+)
+
+# check_node LIBRARY has a project with only that Redis library, at the version that the tests use.
+check_node() (
+	say "npm install, with $1"
+	mkdir "$work/$1"
+	cd "$work/$1"
+	local tested
+	tested=$(node -p 'require(process.argv[1]).devDependencies[process.argv[2]]' "$checkout/clients/node/package.json" "$1")
+	npm install --prefix . --silent --no-audit --no-fund "$1@$tested" "./$(npm pack --silent "$work/clone/clients/node")"
+	cp "$checkout/tools/testdata/stranger.mjs" .
+	takes_lock node stranger.mjs "$1"
+)
+
 # With dist's settings throughout, each package is compiled once for a system.
 export CGO_ENABLED=0
 start_server
@@ -86,6 +115,10 @@ cmp LICENSE "$work/$name/LICENSE"
 check_command "$work/$name/lualock"
 
 checkout=$PWD
+git clone -q "$work/origin" "$work/clone"
+check_python
+check_node redis
+check_node ioredis
 (
 	become_stranger
 	say "go get"
@@ -114,4 +147,4 @@ for system in linux darwin windows; do
 	say "building for $system"
 	GOOS=$system go build -trimpath . ./cmd/lualock
 done
-say "the library, lualockgoredis, the installed command and the archive each took a lock"
+say "the library, lualockgoredis, the installed command, the archive, the wheel and the npm package each took a lock"
