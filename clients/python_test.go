@@ -118,6 +118,17 @@ func TestPythonLocksOverAUnixSocket(t *testing.T) {
 	})
 }
 
+func TestPythonNamesTheWayOutWhenItsServerIsASentinel(t *testing.T) {
+	onEachVersion(t, func(t *testing.T, v version) {
+		sentinel := redistest.StartSentinel(t, redistest.TopologyOptions{}).Sentinels[0]
+		out, err := python(t, v, "python/src", "-c", fmt.Sprintf(
+			"import lualock, redis; lualock.Client(redis.Redis(%s)).acquire('job')", pythonAddress(sentinel.Addr))).CombinedOutput()
+		if err == nil || !bytes.Contains(out, []byte("Sentinel.master_for")) {
+			t.Errorf("it ended in %v:\n%s", err, out)
+		}
+	})
+}
+
 func TestPythonLocksOverTLS(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, v version) {
 		server := redistest.Start(t, redistest.Options{TLS: true})

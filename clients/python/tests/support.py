@@ -119,6 +119,10 @@ class Proxy(Listener):
 
 class ServerTest(unittest.TestCase):
     def setUp(self) -> None:
+        # On Python 3.9, redis-py 4 wants a current loop when it makes an asyncio client.
+        loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(loop)
+        self.addCleanup(loop.close)
         self.redis = self.connect()
         self.redis.flushall()
         for script in SCRIPTS.glob("*.lua"):

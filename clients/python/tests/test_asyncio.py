@@ -134,14 +134,13 @@ class CancellationTest(ServerTest):
 class LoopTest(ServerTest):
     def test_the_end_of_asyncio_run_releases_what_its_tasks_have(self) -> None:
         self.program("""
-            locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL))
-
-            async def work():
+            async def work(locks):
                 async with locks.acquire("job", ttl=600):
                     await asyncio.sleep(600)
 
             async def main():
-                tasks = [asyncio.create_task(work()) for _ in range(20)]
+                locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL))
+                tasks = [asyncio.create_task(work(locks)) for _ in range(20)]
                 while (await locks.inspect("job")).waiters < 19:
                     pass
 

@@ -25,6 +25,19 @@ class LoadTest(ServerTest):
             self.assertTrue(two.held)
         self.assertTrue(hung)
 
+    def test_at_maxclients_waiters_cost_no_hold_its_lease(self) -> None:
+        with self.locks.acquire("job", ttl=2) as lock:
+            limit = self.redis.config_get("maxclients")["maxclients"]
+            self.addCleanup(self.redis.config_set, "maxclients", limit)
+            self.redis.config_set("maxclients", 2)
+            with self.assertLogs("lualock"):
+                threads = [
+                    background(lambda: self.locks.acquire("job").release()) for _ in range(50)
+                ]
+                self.assertFalse(lock.wait_lost(3))
+        for thread in threads:
+            thread.result(PATIENCE)
+
     def test_1000_threads_share_a_few_connections_and_helpers(self) -> None:
         proxy, inside, most_helpers = Proxy(self), [], []
         locks = self.client(proxy.url)

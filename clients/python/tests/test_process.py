@@ -74,16 +74,16 @@ class ForkTest(ServerTest):
     def test_a_child_of_an_event_loop_takes_locks_of_its_own(self) -> None:
         self.program("""
             import multiprocessing
-            locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL))
 
-            async def in_child(parents):
+            async def in_child(locks, parents):
                 async with locks.acquire("other"):
                     assert not parents.held
 
             async def main():
+                locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL))
                 async with locks.acquire("job") as lock:
                     fork = multiprocessing.get_context("fork")
-                    child = fork.Process(target=lambda: asyncio.run(in_child(lock)))
+                    child = fork.Process(target=lambda: asyncio.run(in_child(locks, lock)))
                     child.start()
                     child.join()
                     assert child.exitcode == 0

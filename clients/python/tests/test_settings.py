@@ -5,13 +5,16 @@ import threading
 
 import redis
 from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 import lualock
 from support import PATIENCE, URL, Proxy, ServerTest, background, in_a_loop
 
 REFUSED_LOGIN = {"username": "nobody", "password": "wrong"}
-ENDLESS = {"socket_timeout": None, "retry": Retry(NoBackoff(), -1), "retry_on_timeout": True}
+
+
+def endless(library: object) -> dict[str, object]:
+    retry = library.retry.Retry(NoBackoff(), -1)
+    return {"socket_timeout": None, "retry": retry, "retry_on_timeout": True}
 
 
 class SettingsTest(ServerTest):
@@ -42,14 +45,14 @@ class SettingsTest(ServerTest):
         proxy.hook = lambda chunk: True
 
         async def acquire(**settings: object) -> None:
-            await self.async_client(proxy.url, **ENDLESS, **settings).acquire("job")
+            await self.async_client(proxy.url, **endless(redis.asyncio), **settings).acquire("job")
 
         # With a database to choose, the silence begins during the dial.
         calls = [
             background(call)
             for db in (0, 1)
             for call in (
-                lambda db=db: self.client(proxy.url, db=db, **ENDLESS).acquire("job"),
+                lambda db=db: self.client(proxy.url, db=db, **endless(redis)).acquire("job"),
                 lambda db=db: asyncio.run(acquire(db=db)),
             )
         ]

@@ -57,4 +57,4 @@ class Engine:
         await self.finish_clean_ups()
         await self.inbox.close()
         for node in self.router.topology.nodes():
-            node.close_idle()
+            node.pool.close_idle()

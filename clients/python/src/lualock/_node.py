@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import weakref
 from collections import OrderedDict
 from contextlib import suppress
 
@@ -12,35 +11,32 @@ import redis
 from . import _faults
 from ._clock import LONG_AGO, Moment
 from ._errors import LockError
+from ._pool import MAX_LINKS, Pool
 from ._request import ASKING, LANES, Effect, Request, pack
 from ._runtime import NOT_YET, SOCKET_TIMEOUT, Link, Runtime
 from ._settings import Endpoint
 
-# One of the connections is kept free for renewals and releases.
-MAX_LINKS = 3
 MAX_BATCH = 200
 # A request fails once the server has answered nobody for this long, whatever step is stuck.
 STALL = 3.0
-# After a dial has failed, perhaps at maxclients, we make do with the open connections so long.
-DIAL_PAUSE = 1.0
 # How long a caller reads for its own reply, before it leaves the connection to a job.
 DIRECT_WAIT = 0.5
 
 
 class Node:
-    """One server. It never repeats a request that may have run."""
+    """One server. It never repeats a request that may have run.
+
+    Requests queue in lanes. A pump is a job that takes a connection, writes a batch of them, reads
+    the replies, and starts again. On threads, a caller that finds nobody queued needs no pump.
+    """
 
     def __init__(self, runtime: Runtime, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
+        self.pool = Pool(runtime, endpoint)
         self._answered_at = LONG_AGO
         self._runtime = runtime
         self._lanes: list[OrderedDict[Request, None]] = [OrderedDict() for _ in LANES]
-        # Every connection, with whether it is open yet. The keys are weak, so that one which
-        # Ctrl-C makes a caller drop does not count for ever.
-        self._links: weakref.WeakKeyDictionary[Link, bool] = weakref.WeakKeyDictionary()
-        self._idle: list[Link] = []
         self._pump_starting = False
-        self._no_dial_until = LONG_AGO
         self._missing_scripts: set[object] = set()
         self._retired = False
 
@@ -64,23 +60,19 @@ class Node:
             raise request.error
 
     def is_idle(self) -> bool:
-        return len(self._links) == len(self._idle) and not any(self._lanes)
-
-    def close_idle(self) -> None:
-        while self._idle:
-            self._close(self._idle.pop())
+        return self.pool.spare() == MAX_LINKS and not any(self._lanes)
 
     def retire(self) -> None:
         """Ends the use of a server that is no longer a master. Its late replies do not count."""
         self._retired = True
         self._fail_queued(_replaced())
-        self.close_idle()
+        self.pool.close_idle()
 
     async def _send_directly(self, request: Request, until: float) -> bool:
         """Lets the caller do its own I/O if a connection is idle, and tells whether one was."""
         if any(self._lanes) or request.asking or request.lane >= self._open_lanes():
             return False
-        link = self._take_idle()
+        link = self.pool.take_idle()
         if link is None:
             return False
         batch, handed_over = [request], False
@@ -104,7 +96,7 @@ class Node:
         except BaseException:
             # The caller was interrupted, and its request may still be on its way. The release that
             # follows must not overtake it, so we still want to know when the reply comes.
-            if link not in self._idle and not handed_over:
+            if link not in self.pool.idle and not handed_over:
                 self._runtime.spawn(self._read_late(link, batch, reuse=False))
             raise
         finally:
@@ -126,14 +118,14 @@ class Node:
 
     def _open_lanes(self, in_hand: int = 0) -> int:
         """Returns how many of the lanes may use one more connection, or the one in our hand."""
-        spare = MAX_LINKS - len(self._links) + len(self._idle) + in_hand
+        spare = self.pool.spare() + in_hand
+        # The last connection is kept for renewals and releases.
         return len(LANES) if spare > 1 else ASKING if spare == 1 else 0
 
     def _can_send(self) -> bool:
         if not any(self._lanes) or not any(self._lanes[: self._open_lanes()]):
             return False
-        may_dial = time.monotonic() >= self._no_dial_until or not any(self._links.values())
-        return bool(self._idle) or may_dial
+        return bool(self.pool.idle) or self.pool.may_dial()
 
     def _start_pump(self) -> None:
         if not self._pump_starting and self._can_send():
@@ -144,21 +136,12 @@ class Node:
         """Sends what is queued, a batch at a time, for as long as a connection is to be had."""
         self._pump_starting = False
         while self._can_send():
-            link = self._take_idle() or await self._dial()
+            link = self.pool.take_idle() or await self._dial()
             if link is None:
                 continue
             batch = self._take_batch()
             self._start_pump()
             await self._exchange(link, batch)
-
-    def _take_idle(self) -> Link | None:
-        # A request on a connection that the server has closed would look as if its reply was lost.
-        while self._idle:
-            link = self._idle.pop()
-            if not link.is_stale():
-                return link
-            self._close(link)
-        return None
 
     def _take_batch(self) -> list[Request]:
         batch: list[Request] = []
@@ -168,18 +151,12 @@ class Node:
         return batch
 
     async def _dial(self) -> Link | None:
-        link = self._runtime.link(self.endpoint)
-        self._links[link] = False
         try:
-            await link.open()
+            return await self.pool.dial()
         except Exception as error:
-            self._close(link)
-            self._no_dial_until = time.monotonic() + DIAL_PAUSE
-            if not any(self._links.values()):
+            if not self.pool.any_open():
                 self._fail_queued(error)
             return None
-        self._links[link] = True
-        return link
 
     def _prepare(self, link: Link, batch: list[Request]) -> bytes:
         """Returns what to write. It takes out of the batch what is no longer wanted."""
@@ -233,7 +210,7 @@ class Node:
         """Frees the connection once every request of the batch has its reply."""
         self._give_back(link)
         if any(r.error and _faults.code(r.error) == "READONLY" for r in batch):
-            self.close_idle()  # The address may lead to a new master by now.
+            self.pool.close_idle()  # The address may lead to a new master by now.
         self._queue_again([request for request in batch if not request.done.is_set])
 
     def _queue_again(self, requests: list[Request]) -> None:
@@ -267,11 +244,11 @@ class Node:
         else:
             request.fail(error, Effect.UNSURE if code in _faults.HALFWAY else Effect.NONE)
         if code == "MAXCLIENTS":
-            self._no_dial_until = time.monotonic() + DIAL_PAUSE
+            self.pool.pause_dialing()
 
     def _break(self, link: Link, batch: list[Request], error: Exception) -> None:
         """Closes a connection that has failed, and fails the requests that were on it."""
-        self._close(link)
+        self.pool.close(link)
         pending = [r for r in batch if not r.done.is_set and r.effect is not Effect.NONE]
         self._queue_again([r for r in batch if not r.done.is_set and r.effect is Effect.NONE])
         if pending and _faults.code(error):
@@ -281,7 +258,7 @@ class Node:
             for request in pending:
                 request.effect = Effect.UNSURE
         elif isinstance(error, redis.TimeoutError):
-            self.close_idle()  # What has silenced one connection has often silenced them all.
+            self.pool.close_idle()  # What has silenced one connection has often silenced them all.
         elif not isinstance(error, redis.ConnectionError):
             error = redis.ConnectionError(f"The connection failed: {error!r:.200}")
         for request in pending:
@@ -294,13 +271,9 @@ class Node:
 
     def _give_back(self, link: Link) -> None:
         if self._retired:
-            self._close(link)
+            self.pool.close(link)
         else:
-            self._idle.append(link)
-
-    def _close(self, link: Link) -> None:
-        self._links.pop(link, None)
-        link.close()
+            self.pool.idle.append(link)
 
 
 def _replaced() -> Exception:

@@ -6,6 +6,7 @@ commands, and their timeouts, retries and decoding have no say.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Union
@@ -15,6 +16,7 @@ import redis.asyncio
 import redis.asyncio.cluster
 import redis.asyncio.sentinel
 import redis.cluster
+import redis.connection
 import redis.sentinel
 
 from ._errors import InvalidError
@@ -30,7 +32,9 @@ _DROPPED = (
 _HAS_RESP3 = int(redis.__version__.partition(".")[0]) >= 5
 # Without this, each new connection looks up redis-py's version in its installed files. That is
 # slow, and it fails once the interpreter is shutting down.
-_DRIVER_INFO = getattr(redis.Connection(), "driver_info", None)
+_DRIVER_INFO = getattr(redis.Connection(), "driver_info", None)  # type: ignore[no-untyped-call]
+# The parser for hiredis imports that module at each dial, which fails then too.
+_PLAIN_PARSER = getattr(redis.connection, "_RESP2Parser", None)
 
 
 class Endpoint:
@@ -64,6 +68,8 @@ class Endpoint:
         # redis-py 4 refuses this setting for a Unix socket.
         if "path" not in settings or "socket_connect_timeout" in settings:
             settings["socket_connect_timeout"] = timeout
+        if _PLAIN_PARSER and sys.is_finalizing():
+            settings["parser_class"] = _PLAIN_PARSER
         return self._class(**settings)
 
     def connect(self, connection: Any) -> Any:
