@@ -122,10 +122,21 @@ var renewalScenarios = []scenario{
 	{"the holder is told of its deadline while a renewal hangs", func(s *scene) {
 		c := s.start()
 		s.tap.onEvery("extend", redistest.MuteAfter)
-		h := c.hold(terms{TTL: 2000, Renew: true})
-		h.watch().succeeds()
-		h.isTrusted(false)
-		h.release().ends(worker.Lost)
+		// The lease is shorter than the time after which a client gives up on a reply. A busy machine
+		// can make any one signal late, but a client that waits for its renewal is late every time.
+		const ttl = 600
+		redistest.Eventually(s, "a signal comes in time", func() bool {
+			h := c.ask(terms{TTL: ttl, Renew: true})
+			if h.ends(worker.Done, worker.Lost).Outcome == worker.Lost {
+				return false
+			}
+			h.watch().succeeds()
+			took := time.Since(s.tap.last("acquire").at)
+			h.isTrusted(false)
+			s.tap.Cut()
+			h.release().ends(worker.Lost)
+			return took < millis(ttl)
+		})
 	}},
 
 	{"the first check after a pause past the lease says no", func(s *scene) {

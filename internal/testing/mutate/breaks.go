@@ -4,18 +4,14 @@ import "slices"
 
 // A break should be a mistake that compiles and that a reviewer could miss.
 // Its old text must occur once in its file.
-var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks, clientBreaks)
+var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks, nodeBreaks, pythonBreaks)
 
 func in(dir, name string) test   { return test{dir, "^Test" + name + "$"} }
 func root(name string) test      { return in(".", name) }
 func scripts(name string) test   { return in("scripts", name) }
 func behaviour(name string) test { return in("internal/testing/behaviour", name) }
 
-var (
-	faultRun    = test{"internal/testing/faultrun", "^TestEachConfigurationKeepsItsPromisesUnderFaults$/^one$"}
-	pythonSuite = test{"clients", "^TestPythonSuitePasses$/newest"}
-	nodeSuite   = test{"clients", "^TestNodeClientPassesItsOwnTests$/newest"}
-)
+var faultRun = test{"internal/testing/faultrun", "^TestEachConfigurationKeepsItsPromisesUnderFaults$/^one$"}
 
 // leaseBreaks are in how long a hold is trusted, and how its holder is told.
 var leaseBreaks = []mutation{
@@ -242,44 +238,4 @@ var scriptBreaks = []mutation{
 	{"the fence recipe reads with SELECT", "docs/fences.md",
 		"UPDATE doc SET fence = $1 WHERE id = $2 AND fence <= $1 RETURNING body", "SELECT body FROM doc WHERE id = $2 AND fence <= $1",
 		in("examples/fencesql", "AHolderThatPausesBetweenItsReadAndItsWriteIsRefused")},
-}
-
-// clientBreaks are in the Python and Node clients.
-var clientBreaks = []mutation{
-	{"Python ignores the wall clock", "clients/python/src/lualock/_clock.py",
-		", self.wall - now.wall)", ", 1e12)",
-		pythonSuite},
-	{"Python excuses a refused release", "clients/python/src/lualock/_lock.py",
-		"sent_in_time and went_unanswered(error)", "sent_in_time",
-		pythonSuite},
-	{"Python looks too seldom for a short TTL", "clients/python/src/lualock/_wait.py",
-		"max(claim.ttl / 3, MIN_REFRESH)", "limit",
-		pythonSuite},
-	{"Python keeps the token of a place left behind", "clients/python/src/lualock/_protocol.py",
-		"if self.queue_refused and self.may_have_place:", "if False:",
-		pythonSuite},
-	{"Python releases a new token before its old one", "clients/python/src/lualock/_protocol.py",
-		`old_token, self.old_token = self.old_token, b""`, `old_token, self.token, self.old_token = self.token, self.old_token, b""`,
-		pythonSuite},
-	{"Python dials again after an old token's broken release", "clients/python/src/lualock/_protocol.py",
-		"except redis.ResponseError as error:\n                # A broken", "except redis.RedisError as error:\n                # A broken",
-		test{"clients", "^TestPythonSuitePasses$/oldest"}},
-	{"Node hands the lock to its own old place", "clients/node/src/claim.js",
-		"if (this.#oldToken) {", "if (false) {",
-		nodeSuite},
-	{"Node keeps the token of a place left behind", "clients/node/src/claim.js",
-		"if (withQueue || !this.#mayHavePlace) return", "return",
-		nodeSuite},
-	{"Node ignores the wall clock", "clients/node/src/time.js",
-		", this.wall - now.wall)", ")",
-		nodeSuite},
-	{"Node's signal does not read the clock", "clients/node/src/lock.js",
-		"checkOnRead(this.#ended.signal, () => this.#checkDeadline());", "",
-		nodeSuite},
-	{"Node excuses a refused release", "clients/node/src/claim.js",
-		"sentInTime && NO_REPLY.test(error.message)", "sentInTime",
-		nodeSuite},
-	{"Node looks too seldom for a short TTL", "clients/node/src/wait.js",
-		"Math.max(ttl / 3, MIN_REFRESH_PAUSE)", "Infinity",
-		nodeSuite},
 }
