@@ -160,10 +160,10 @@ class Lock(LockView):
         await self._hold.release(self._client._engine())
 
     async def __aenter__(self) -> Lock:
-        await self._hold.enter(self._client._engine())
         if self._cancel_on_loss and self._canceller is None:
             self._canceller = _Canceller()
             self._hold.on_loss = self._canceller.cancel_soon
+        await self._hold.enter(self._client._engine())
         return self
 
     async def __aexit__(
