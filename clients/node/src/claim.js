@@ -237,14 +237,20 @@ class Claim {
    */
   async #sendRelease(token, wanted, deadline) {
     const { name, limit } = this.terms;
+    let written = false;
     const args = () => {
+      written = true;
       if (this.#keepUntil !== undefined && token === this.token) {
         return [token, String(Math.max(Math.ceil(this.#keepUntil - performance.now()), 0))];
       }
       // An empty argument skips the script's fast path, where a share would count as an error in the server's figures.
       return limit === undefined ? [token] : [token, ''];
     };
-    const request = { script: scripts.release, args, wanted, urgent: true, deadline, after: this.#pending };
+    const request = {
+      script: scripts.release, args, urgent: true, deadline, after: this.#pending,
+      // However late a NOSCRIPT comes, the script must follow it. The acquire in front may just have been granted.
+      wanted: () => written || wanted(),
+    };
     try {
       return await this.#router.run({ ...request, keys: [name, this.#queueKey] }) === 1;
     } catch (error) {

@@ -93,6 +93,14 @@ class Lock {
     this.#schedule();
   }
 
+  /**
+   * Reads the clocks without making a signal. It is static so that users do not see it.
+   * @param {Lock} lock
+   */
+  static throwIfLost(lock) {
+    if (!lock.#isHeld()) throw lock.#loss;
+  }
+
   get signal() {
     // Whoever gets the signal may only listen to it, or read it in a way that checkOnRead cannot see.
     this.#isHeld();

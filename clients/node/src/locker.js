@@ -64,6 +64,8 @@ class Locker {
     const lock = await this.#take(checkTerms(name, options), true);
     let thrown;
     try {
+      // Grants that arrive together are accepted together, and the work of an earlier one may have taken long.
+      Lock.throwIfLost(lock);
       return await work(lock);
     } catch (error) {
       thrown = error;

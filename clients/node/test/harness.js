@@ -54,7 +54,7 @@ async function listen(t, onConnection) {
     cut();
   });
   const { port } = listener.address();
-  return { host: '127.0.0.1', port, address: `127.0.0.1:${port}`, sockets, cut };
+  return { host: '127.0.0.1', port, address: `127.0.0.1:${port}`, listener, sockets, cut };
 }
 
 /**

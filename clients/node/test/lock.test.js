@@ -6,7 +6,7 @@ const assert = require('node:assert/strict');
 const { getEventListeners, once } = require('node:events');
 const { test } = require('node:test');
 const { HeldError, InvalidError, Locker, LostError } = require('lualock');
-const { behindProxy, collectWarnings, eventually, listening, setUp, url } = require('./harness');
+const { behindProxy, collectWarnings, eventually, listening, setUp, url, warmUp } = require('./harness');
 
 test('names and holders are bytes, and are escaped in messages', async t => {
   const { redis, locker } = await setUp(t);
@@ -113,6 +113,20 @@ test("a scope reports a loss, with the work's own error as its cause", async t =
     assert.match(signal.reason.message, /key is gone/);
     throw failure;
   }, { ttl: 1500 }), error => error instanceof LostError && error.cause === failure);
+});
+
+test('a scope does not start if the work of another has used up its lease', async t => {
+  const { redis, locker } = await setUp(t);
+  await warmUp(locker);
+  const now = performance.now.bind(performance);
+  let skipped = 0;
+  t.mock.method(performance, 'now', () => now() + skipped);
+  const startedLost = [];
+  await Promise.allSettled(['a', 'b', 'c'].map(name => locker.withLock(name, ({ signal }) => {
+    startedLost.push(signal.aborted);
+    skipped += 1000;
+  }, { ttl: 1000 })));
+  assert.deepEqual([new Set(startedLost), await redis.dbSize()], [new Set([false]), 0]);
 });
 
 test('a scope whose release fails keeps its result, and warns', async t => {

@@ -4,12 +4,16 @@
 
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { Locker, LostError, UnavailableError } = require('lualock');
 const { create } = require('./connect');
 const {
   behindProxy, close, collectWarnings, connect, connectAdmin, eventually, isIoredis, library, listening, server, setUp,
   warmUp,
 } = require('./harness');
+
+// A failed call has stopped repeating its release after this long.
+const CLEAN_UP = 3200;
 
 const SETTINGS = {
   'redis-oldest': [{ disableOfflineQueue: true }, { pingInterval: 10, name: 'app' }, { commandsQueueMaxLength: 1 }],
@@ -82,6 +86,16 @@ test('locks are taken in the database that the client is in', async t => {
     await redis.select(database);
     assert.equal(await redis.get('job'), lock.token);
   }
+});
+
+test('locks follow a select() that was called while the client was connecting', async t => {
+  const { redis } = await setUp(t);
+  const client = create(library, server);
+  t.after(() => close(client));
+  const calls = [isIoredis || client.connect(), client.select(3)];
+  const lock = await new Locker(client).tryAcquire('job');
+  await Promise.all([...calls, redis.select(3)]);
+  assert.equal(await redis.get('job'), lock.token);
 });
 
 test('locks are taken in the selected database after the connections are cut', async t => {
@@ -183,6 +197,36 @@ test('an acquire that is stuck behind a blocking command leaves no lock when it 
   await eventually('the lock is free', async () => !await redis.exists('job'), 5000);
 });
 
+if (library === 'redis-oldest') {
+  test('a clean-up that is stuck for longer than it is repeated still sends its script after NOSCRIPT', async t => {
+    const { redis, client, locker } = await setUp(t);
+    await redis.scriptFlush();
+    await locker.tryAcquire('loads only the acquire script');
+    const blocked = client.blPop('list', 0);
+    await assert.rejects(locker.acquire('job', { timeout: 100 }), UnavailableError);
+    await sleep(CLEAN_UP);
+    await redis.rPush('list', 'go on');
+    await Promise.all([blocked, client.ping()]);
+    await eventually('the lock is free', async () => !await redis.exists('job'), 5000);
+  });
+
+  test('an acquire that node-redis keeps for its next connection leaves no lock', async t => {
+    const { redis, proxy, client, locker } = await behindProxy(t);
+    await warmUp(locker);
+    // While the socket's buffer is full, node-redis writes nothing more.
+    for (const socket of proxy.sockets) socket.pause();
+    client.set('large', Buffer.alloc(32 << 20)).catch(() => {});
+    const waiting = locker.acquire('job', { timeout: 500, fence: true });
+    proxy.listener.close();
+    proxy.cut();
+    await assert.rejects(waiting, UnavailableError);
+    await sleep(CLEAN_UP);
+    proxy.listener.listen(proxy.port, proxy.host);
+    await eventually('it is granted and released', async () =>
+      await redis.exists('job:lualock:fence{job}') && !await redis.exists('job'), 5000);
+  });
+}
+
 if (library === 'redis') {
   test("a clean-up on the user's connection does not overtake its acquire on the spare one", async t => {
     const { redis, proxy, client, locker } = await behindProxy(t);
@@ -202,6 +246,16 @@ if (library === 'redis') {
     letThrough();
     await eventually('it is granted and released', async () =>
       await redis.exists('job:lualock:fence{job}') && !await redis.exists('job'), 5000);
+  });
+
+  test('a user who is denied the queue still has the spare connection', async t => {
+    const { redis } = await setUp(t);
+    await redis.sendCommand(['ACL', 'SETUSER', 'lualock-test', 'reset', 'on', '>secret', '+@all', '~job', '~list']);
+    const client = await connect(t, {}, { ...server, username: 'lualock-test', password: 'secret' });
+    const locker = new Locker(client);
+    await locker.inspect('job');
+    client.blPop('list', 0).catch(() => {});
+    assert.equal(await locker.withLock('job', () => 'done', { timeout: 10_000 }), 'done');
   });
 
   test('a request that node-redis has not yet written when its connection fails is taken back', async t => {
@@ -229,6 +283,21 @@ test('a release that is asked for as the connection fails has not left, and excu
   client.ping().catch(() => {});
   await assert.rejects(released, LostError);
 });
+
+if (isIoredis) {
+  test('a release has left although its connection fails in the same turn of the event loop', async t => {
+    const { redis, proxy, locker } = await behindProxy(t);
+    await warmUp(locker);
+    const lock = await locker.tryAcquire('job');
+    // This stands for the work of the release whose reply is lost.
+    await redis.del('job');
+    // From a timer, the event loop goes straight on to read its sockets.
+    await sleep(1);
+    const released = lock.release();
+    proxy.cut();
+    await released;
+  });
+}
 
 test('after READONLY the address is dialled again', async t => {
   const { proxy, locker } = await behindProxy(t);

@@ -60,6 +60,7 @@ function open(blank, options, db, onBreak) {
       }
       return redis.callBuffer(String(name).toLowerCase(), args);
     },
+    afterWrite: callback => process.nextTick(callback),
     subscribe(channel, listener) {
       redis.on('message', (/** @type {string} */ _, /** @type {string} */ message) => listener(message));
       return redis.subscribe(channel);

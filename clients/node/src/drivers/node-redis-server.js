@@ -28,10 +28,12 @@ class NodeRedisServer {
   #stuckRequests = 0;
   #avoidUntil = 0;
   #spareIsRefused = false;
+  #hasBeenReady;
 
   /** @param {any} client */
   constructor(client) {
     this.#client = client;
+    this.#hasBeenReady = client.isReady;
     this.#borrowed = { id: 'borrowed', open: onBreak => this.#borrow(onBreak), isIrreplaceable: () => !this.#spare() };
     // Unlike a listener for 'error', this one does not hide an error that the user has not handled.
     client.on(errorMonitor, (/** @type {Error} */ error) => {
@@ -39,7 +41,9 @@ class NodeRedisServer {
       [this.#lastError, this.#spareIsRefused] = [error, false];
       for (const listener of this.#breakListeners) listener(error);
     });
-    client.on('ready', () => { this.#lastError = new Error('the client is not connected'); });
+    client.on('ready', () => {
+      [this.#lastError, this.#hasBeenReady] = [new Error('the client is not connected'), true];
+    });
   }
 
   route() {
@@ -64,6 +68,8 @@ class NodeRedisServer {
         Promise.allSettled([fault.lateReply]).then(() => this.#stuckRequests--);
       }
     } else if (!fault.transient && !fault.mayHaveRun && this.#client.isReady) {
+      // The spare is logged in as the client's user, so the key is denied on both connections.
+      if (fault.code === 'NOPERM' && this.#client.options?.username) return fault;
       // The user's connection may have a login that we cannot copy, so it has the last word.
       this.#spareIsRefused = true;
       return new Fault(fault.cause, '');
@@ -72,7 +78,9 @@ class NodeRedisServer {
   }
 
   #spare() {
-    const database = this.#spareIsRefused ? undefined : selectedDatabase(this.#client);
+    // Until the client first connects, a select() or an auth() may be waiting in its queue.
+    if (this.#spareIsRefused || !this.#hasBeenReady) return undefined;
+    const database = selectedDatabase(this.#client);
     return database === undefined ? undefined : this.#own(database);
   }
 
@@ -96,6 +104,7 @@ class NodeRedisServer {
       ready: client.isReady ? undefined : Promise.reject(this.#lastError),
       isReady: () => client.isReady,
       send: command => client.sendCommand(command, options),
+      afterWrite: callback => setImmediate(callback),
       close: () => {
         this.#breakListeners.delete(onBreak);
         if (!client.isReady) withdraw.abort();

@@ -32,6 +32,7 @@ function open(Client, options, onBreak) {
     ready: client.connect(),
     isReady: () => client.isReady,
     send: command => client.sendCommand(command, RAW_IN_ORDER),
+    afterWrite: callback => setImmediate(callback),
     subscribe: (channel, listener) => client.subscribe(channel, listener),
     close() {
       // It refuses if the connection has ended already.

@@ -51,7 +51,7 @@ class Fault {
   unanswered = false;
   /** It is known to have left this process before its deadline. */
   leftInTime = false;
-  /** @type {Promise<unknown> | undefined} the reply, if the request is stuck on a connection that is still open */
+  /** @type {Promise<unknown> | undefined} the reply, which comes if the request was only stuck and runs after all */
   lateReply;
 
   /**
@@ -80,7 +80,7 @@ class Fault {
   /**
    * Makes the fault of a request that was in flight when we gave up on its connection.
    * @param {Error} cause
-   * @param {Promise<unknown>} [lateReply]
+   * @param {Promise<unknown>} lateReply
    */
   static lost(cause, lateReply) {
     return Object.assign(new Fault(cause, ''), { mayHaveRun: true, unanswered: true, lateReply });

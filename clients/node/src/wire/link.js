@@ -169,8 +169,8 @@ class Link {
       fail(entry, fault);
       this.#answered(entry);
     });
-    // Both libraries put off the write to send many commands together, but have made it by the time that this runs.
-    if (deadline) setImmediate(() => { entry.leftInTime = this.#session.isReady() && deadline.remaining() > 0; });
+    if (!deadline) return;
+    this.#session.afterWrite(() => { entry.leftInTime = this.#session.isReady() && deadline.remaining() > 0; });
   }
 
   /** @param {Entry} entry */
@@ -201,7 +201,8 @@ class Link {
     const ranNothing = fault.code !== '' && fault.code !== 'PROXYLOST';
     if (this.#state === 'dialing') this.failedAt = performance.now();
     this.#stop(fault);
-    for (const entry of this.#inFlight.keys()) fail(entry, ranNothing ? new Fault(cause) : Fault.lost(cause));
+    // A reply may yet come: node-redis 4 keeps what it has not written, and sends it on its next connection.
+    for (const [entry, reply] of this.#inFlight) fail(entry, ranNothing ? new Fault(cause) : Fault.lost(cause, reply));
     this.#close();
   }
 

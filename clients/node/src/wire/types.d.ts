@@ -11,6 +11,8 @@ export interface Session {
   isReady(): boolean;
   /** Strings in the reply are Buffers, and integers are numbers. */
   send(command: Command): Promise<any>;
+  /** Writes are put off, to send many commands together. This calls back once that of the last `send` is made. */
+  afterWrite(callback: () => void): void;
   close(): void;
 }
 
