@@ -166,6 +166,26 @@ class LoopTest(ServerTest):
         self.assertIn(_protocol.ACQUIRE.digest, b"".join(proxy.seen))
         self.assertEqual(self.redis.keys(), [])
 
+    def test_a_dial_that_outlasts_its_client_leaves_no_connection(self) -> None:
+        proxy = Proxy(self)
+        proxy.hook = lambda chunk: b"SELECT" in chunk and time.sleep(0.5)
+        self.program(url=proxy.url, source="""
+            import gc
+
+            async def main():
+                locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL, db=1))
+                task = asyncio.create_task(locks.acquire("job"))
+                await asyncio.sleep(0.1)
+                task.cancel()
+                await asyncio.wait([task])
+                del locks, task
+                await asyncio.sleep(0)
+                gc.collect()
+                await asyncio.sleep(1)
+
+            asyncio.run(main())
+        """)
+
     def test_a_client_and_its_lock_work_on_a_second_loop(self) -> None:
         proxy = Proxy(self)
         locks = self.async_client(proxy.url)

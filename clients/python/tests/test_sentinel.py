@@ -90,7 +90,9 @@ class SentinelTest(ServerTest):
             self.assertIs(self.master_after_a_second(), self.old)
             self.sentinels[1].master, self.sentinels[1].epoch = self.new, 0
             self.sentinels[1].silent = False
-            self.eventually(lambda: self.master_in_use() is self.new)
+            # A call that spans the switch goes to both masters.
+            self.eventually(lambda: self.locks.inspect("job") and self.new.seen)
+            self.assertIs(self.master_in_use(), self.new)
 
     def test_without_epochs_the_majority_is_followed(self) -> None:
         for sentinel in self.sentinels:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 import weakref
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from typing import cast
 
 from ._engine import CLOSE_WAIT, Engine
 from ._loop import LoopRuntime
@@ -30,7 +32,7 @@ class _Engines:
     def __init__(self, pid: int, loop: asyncio.AbstractEventLoop) -> None:
         self._pid = pid
         self._loop = loop
-        self._runtime = LoopRuntime(loop)
+        self._closing = LoopRuntime(loop)  # Its jobs shut the engines down.
         self._engines: dict[weakref.ref[object], Engine] = {}
         self._closer = self._close_at_the_end()
         with suppress(StopIteration):
@@ -39,20 +41,19 @@ class _Engines:
     def of(self, client: object, settings: Settings) -> Engine:
         engine = self._engines.get(weakref.ref(client))
         if engine is None:
-            engine = Engine(self._runtime, settings)
+            engine = Engine(LoopRuntime(self._loop), settings)
             self._engines[weakref.ref(client, self._dropped)] = engine
         return engine
 
     def _dropped(self, client: weakref.ref[object]) -> None:
         """The garbage collector calls this, on any thread."""
-
-        def close() -> None:
-            if engine := self._engines.pop(client, None):
-                self._runtime.spawn(engine.close())
-
         if os.getpid() == self._pid:
             with suppress(RuntimeError):  # The loop is closed.
-                self._loop.call_soon_threadsafe(close)
+                self._loop.call_soon_threadsafe(self._close, client)
+
+    def _close(self, client: weakref.ref[object]) -> None:
+        if engine := self._engines.pop(client, None):
+            self._closing.spawn(_shut_down(engine))
 
     async def _close_at_the_end(self) -> AsyncGenerator[None, None]:
         """asyncio.run closes async generators last, when no task is left that could use a lock."""
@@ -60,13 +61,20 @@ class _Engines:
             yield
         finally:
             _loops.pop((self._pid, self._loop), None)
-            engines = list(self._engines.values())
-            self._engines.clear()
-            await asyncio.gather(*[engine.close() for engine in engines])
-            if self._runtime.jobs:
-                await asyncio.wait(self._runtime.jobs, timeout=CLOSE_WAIT)
-                await asyncio.gather(*[engine.close() for engine in engines])
-            await asyncio.sleep(0)  # A socket is closed one step after its transport.
+            for client in list(self._engines):
+                self._close(client)
+            if self._closing.jobs:
+                await asyncio.wait(self._closing.jobs)
+
+
+async def _shut_down(engine: Engine) -> None:
+    await engine.close()
+    # A job that is still running, such as a dial, leaves an idle connection behind.
+    jobs, until = cast(LoopRuntime, engine.runtime).jobs, time.monotonic() + CLOSE_WAIT
+    while jobs and (left := until - time.monotonic()) > 0:
+        await asyncio.wait(jobs, timeout=left)
+    await engine.close()
+    await asyncio.sleep(0)  # A socket is closed one step after its transport.
 
 
 _loops: dict[tuple[int, asyncio.AbstractEventLoop], _Engines] = {}
