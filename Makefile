@@ -1,4 +1,4 @@
-.PHONY: test test-go test-python test-node test-mixed test-worker lint bench generate test-matrix soak mutate
+.PHONY: test test-go test-python test-node test-mixed test-worker lint bench generate test-matrix test-oldest soak mutate
 
 # Tests that run side by side starve each other's leases, and the targets share their tools.
 .NOTPARALLEL:
@@ -23,6 +23,10 @@ generate:
 
 test-matrix:
 	@tools/test-matrix.sh
+
+# The Python and Node clients on the oldest versions of those languages.
+test-oldest:
+	@tools/test-matrix.sh clients
 
 # make soak SEED=7 DURATION=2m MIXED=1
 soak:

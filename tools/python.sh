@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Serves the Python client. "install" gets what its tests need, and "lint" runs
-# its static checks, after getting the tools. PYTHON names the interpreter.
+# its static checks, after getting the tools. PYTHON names the interpreter, and
+# OLDEST_PYTHON another one for the oldest redis-py.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
@@ -20,10 +21,10 @@ need_python() {
 	apt_get install python3-venv
 }
 
-# need_venv GROUP makes a virtual environment with that dependency group of
+# need_venv GROUP [PYTHON] makes a virtual environment with that dependency group of
 # pyproject.toml. It makes it again when that file or the interpreter changes.
 need_venv() {
-	local venv=$venvs/$1 recipe
+	local venv=$venvs/$1 python=${2:-$python} recipe
 	recipe=$("$python" -VV && cat "$project")
 	[ -x "$venv/bin/python" ] && [ "$(cat "$venv/recipe" 2>/dev/null)" = "$recipe" ] && return
 	say "making the virtual environment $venv"
@@ -38,7 +39,7 @@ need_venv() {
 case ${1:-} in
 install)
 	need_python
-	need_venv oldest
+	need_venv oldest "${OLDEST_PYTHON:-}"
 	need_venv newest
 	;;
 lint)

@@ -94,6 +94,7 @@ var repeatScenarios = []scenario{
 		c := s.start()
 		s.rivalTakes()
 		w := c.enqueue(s.server, terms{})
+		s.subscribed() // a client may give up early on a server that has never answered it
 		s.tap.Refuse()
 		s.freeUnseen()
 		time.Sleep(4500 * time.Millisecond)
@@ -108,6 +109,7 @@ var repeatScenarios = []scenario{
 		c := s.start()
 		s.rivalTakes()
 		w := c.enqueue(s.server, terms{})
+		s.subscribed()
 		s.tap.Silence()
 		s.freeUnseen()
 		s.holderIs(w.token())
