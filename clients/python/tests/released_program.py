@@ -1,4 +1,4 @@
-"""A program written against the first release, which must keep working. Do not change it.
+"""A program written against the first release, which must keep working. Only add to it.
 
     released_program.py URL
 """
@@ -68,6 +68,37 @@ try:
     raise AssertionError("the loss was hidden")
 except LostError:
     assert raises(HeldError, locks.try_acquire, "job").remaining is None
+
+# Any value says whether to fence, and a bool counts as 0 or 1 s.
+for fence in (1, "yes", [0], 0, None, "", []):
+    with locks.try_acquire("loose", fence=fence) as lock:
+        assert (lock.fence is not None) == bool(fence)
+with locks.acquire("loose", timeout=True, ttl=True) as lock:
+    assert 0 < r.pttl("loose") <= 1000
+    raises(HeldError, locks.acquire, "loose", timeout=False)
+    assert lock.extend(True) is None and lock.wait_lost(False) is False
+
+
+# A setting that can change is read at each call.
+class Switch:
+    def __bool__(self):
+        return self.on
+
+
+switch = Switch()
+for switch.on in (False, True):
+    with locks.acquire("loose", fence=switch) as lock:
+        assert (lock.fence is not None) == switch.on
+
+
+# A try goes through acquire, so a subclass needs to override only that.
+class Prefixed(Client):
+    def acquire(self, name, *, timeout=None, ttl=30, label="", fence=False):
+        return super().acquire("app:" + name, timeout=timeout, ttl=ttl, label=label, fence=fence)
+
+
+with Prefixed(r).acquire("report"):
+    raises(HeldError, Prefixed(r).try_acquire, "report")
 
 # Bad arguments are ours to report, and faults are redis-py's.
 invalid = raises(InvalidError, locks.acquire, "")

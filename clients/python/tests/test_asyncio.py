@@ -148,6 +148,24 @@ class LoopTest(ServerTest):
         """)
         self.assertEqual(self.redis.keys(), [])
 
+    def test_the_end_of_asyncio_run_releases_what_its_generators_have(self) -> None:
+        self.program("""
+            async def rows():
+                async with locks.acquire("job", ttl=600):
+                    try:
+                        yield
+                    finally:
+                        await asyncio.sleep(0.1)
+
+            async def main():
+                await unfinished.__anext__()
+
+            locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL))
+            unfinished = rows()
+            asyncio.run(main())
+        """)
+        self.assertEqual(self.redis.keys(), [])
+
     def test_the_end_of_asyncio_run_waits_for_a_clean_up(self) -> None:
         proxy = Proxy(self)
         proxy.hook = lambda chunk: _protocol.ACQUIRE.digest in chunk and time.sleep(1)

@@ -36,11 +36,10 @@ class LockTest(ServerTest):
         proxy, nan = Proxy(self), float("nan")
         bad = {
             "name": ["", b"", "é" * 2049, "\ud800", 7, None],
-            "ttl": [0, 0.009, -1, 30 * 86400 + 1, nan, "30", None, True, [30]],
-            "timeout": [-1, nan, "1", True],
+            "ttl": [0, 0.009, -1, 30 * 86400 + 1, nan, "30", None, False, [30]],
+            "timeout": [-1, nan, "1"],
             "label": ["a\n", "\x1b", "\ud800", "é" * 129, b"a"],
-            "fence": [1, None, "no"],
-            "shared": [5, None],
+            "shared": [1, 5, None],
             "semaphore": [0, -1, 2**31, 2.0, True, "2"],
             "min_hold": [-1, nan, 30 * 86400 + 1, True, None],
             "max_hold": [0, 0.009, nan, True],
@@ -54,8 +53,8 @@ class LockTest(ServerTest):
             ("above", {"min_hold": 2, "max_hold": 1}),
         ]
         # These are equal to some of the bad values, and must not be remembered in their place.
-        self.locks.acquire("a", ttl=1).release()
-        self.locks.acquire("a", fence=True).release()
+        self.locks.acquire("a", semaphore=1).release()
+        self.locks.acquire("b", shared=True).release()
         for locks in (self.client(proxy.url), self.async_client(proxy.url)):
             for word, options in cases:
                 with self.subTest(options), self.assertRaisesRegex(lualock.InvalidError, word):

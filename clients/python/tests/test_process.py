@@ -21,7 +21,11 @@ class ForkTest(ServerTest):
                 connections = {c["id"] for c in r.client_list()}
                 if (child := os.fork()) == 0:
                     assert not lock.held and lock.wait_lost()
-                    sys.exit()
+                    try:
+                        with lock:
+                            os._exit(1)
+                    except lualock.LostError:
+                        sys.exit()
                 assert os.waitpid(child, 0)[1] == 0
                 assert lock.held and r.get("job") == lock.token
                 assert connections <= {c["id"] for c in r.client_list()}
@@ -48,6 +52,31 @@ class ForkTest(ServerTest):
             lock.release()
         """)
         self.assertEqual(self.redis.keys(), [])
+
+    def test_a_childs_own_block_takes_the_hold_over(self) -> None:
+        self.program("""
+            lock = locks.acquire("job", ttl=1.5)
+            if os.fork():
+                os._exit(0)
+            with lock:
+                assert not lock.wait_lost(2) and lock.held
+        """)
+        self.assertEqual(self.redis.keys(), [])
+
+    def test_a_child_runs_no_block_on_a_hold_that_its_parent_has_released(self) -> None:
+        self.assertEqual("lost", self.program("""
+            lock = locks.acquire("job")
+            if os.fork():
+                lock.release()
+                os._exit(0)
+            while r.exists("job"):
+                pass
+            try:
+                with lock:
+                    print("the block ran")
+            except lualock.LostError:
+                print("lost")
+        """))
 
     def test_children_of_a_busy_parent_keep_an_exact_count(self) -> None:
         self.program("""
@@ -96,17 +125,21 @@ class ForkTest(ServerTest):
 
 class GeventTest(ServerTest):
     def test_greenlets_keep_an_exact_count_and_renew(self) -> None:
-        self.program(first=GEVENT, source="""
-            def count():
-                with locks.acquire("job"):
-                    r.set("counter", int(r.get("counter") or 0) + 1)
+        # Importing grequests, for one, patches sockets and leaves threads alone.
+        for first in (GEVENT, GEVENT.replace("patch_all()", "patch_all(thread=False)")):
+            with self.subTest(first):
+                self.redis.flushall()
+                self.program(first=first, source="""
+                    def count():
+                        with locks.acquire("job"):
+                            r.set("counter", int(r.get("counter") or 0) + 1)
 
-            with locks.acquire("job", ttl=1.5) as lock:
-                greenlets = [gevent.spawn(count) for _ in range(200)]
-                assert not lock.wait_lost(2)
-            gevent.joinall(greenlets, raise_error=True)
-        """)
-        self.assertEqual(self.redis.mget("counter", "job"), [b"200", None])
+                    with locks.acquire("job", ttl=1.5) as lock:
+                        greenlets = [gevent.spawn(count) for _ in range(200)]
+                        assert not lock.wait_lost(2)
+                    gevent.joinall(greenlets, raise_error=True)
+                """)
+                self.assertEqual(self.redis.mget("counter", "job"), [b"200", None])
 
     def test_a_timeout_or_a_kill_gives_up_the_place(self) -> None:
         self.program(first=GEVENT, source="""
@@ -253,3 +286,10 @@ class ShutdownTest(ServerTest):
         self.eventually(
             lambda: gc.collect() >= 0 and not proxy.open and set(threading.enumerate()) <= before
         )
+
+    def test_a_client_for_each_call_piles_up_no_threads(self) -> None:
+        self.program("""
+            for _ in range(200):
+                with lualock.Client(r).acquire("job"):
+                    assert threading.active_count() < 50
+        """)

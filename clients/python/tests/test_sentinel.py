@@ -160,3 +160,21 @@ class SentinelTest(ServerTest):
         connection = AsyncTranslating(self.addresses).master_for("main")
         lock = await lualock.asyncio.Client(connection).acquire("job")
         self.assertIn(lock.token, b"".join(self.new.seen))
+
+    @in_a_loop
+    async def test_a_pool_with_the_settings_of_a_sentinel_pool_follows_the_sentinels(self) -> None:
+        def copied(library, connection):
+            # redis-py ignores this address, and dials the one that the Sentinels name.
+            ignored = dict(zip(("host", "port"), self.new.address))
+            pool = connection.connection_pool
+            settings = {**pool.connection_kwargs, **ignored}
+            settings["connection_class"] = pool.connection_class
+            return library.Redis(connection_pool=library.BlockingConnectionPool(**settings))
+
+        plain = redis.Sentinel(self.addresses).master_for("main")
+        self.locks = lualock.Client(copied(redis, plain))
+        self.addCleanup(self.locks.close)
+        self.assertIs(self.master_in_use(), self.old)
+        for_tasks = redis.asyncio.sentinel.Sentinel(self.addresses).master_for("main")
+        lock = await lualock.asyncio.Client(copied(redis.asyncio, for_tasks)).acquire("job")
+        self.assertIn(lock.token, b"".join(self.old.seen))

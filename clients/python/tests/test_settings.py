@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from unittest import mock
 
 import redis
 from redis.backoff import NoBackoff
@@ -86,3 +87,28 @@ class SettingsTest(ServerTest):
         self.redis.client_kill_filter(_id=ours)
         self.redis.delete("job")
         self.assertRaises(lualock.LostError, lock.release)
+
+    @in_a_loop
+    async def test_nor_does_one_that_it_closed_while_the_loop_was_blocked(self) -> None:
+        lock = await self.async_client(client_name="ours").try_acquire("job")
+        [ours] = [c["id"] for c in self.redis.client_list() if c["name"] == "ours"]
+        self.redis.client_kill_filter(_id=ours)
+        self.redis.delete("job")
+        with self.assertRaises(lualock.LostError):
+            await lock.release()
+
+    @in_a_loop
+    async def test_a_transport_with_no_abort_like_that_of_fakeredis_is_closed(self) -> None:
+        class Connection(redis.asyncio.Connection):
+            async def _connect(self) -> None:
+                await super()._connect()
+                real = self._writer
+                self._writer = mock.Mock(wraps=real)
+                self._writer.transport = mock.Mock(["is_closing", "get_extra_info"], wraps=real)
+
+        proxy = Proxy(self)
+        pool = redis.asyncio.ConnectionPool.from_url(proxy.url, connection_class=Connection)
+        locks = lualock.asyncio.Client(redis.asyncio.Redis(connection_pool=pool))
+        await locks.inspect("job")
+        await locks.close()
+        await self.soon(lambda: not proxy.open)

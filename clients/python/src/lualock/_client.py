@@ -72,8 +72,10 @@ class Client:
         max_hold: float | None = None,
     ) -> Lock:
         """Takes the lock if it is free and nobody waits for it, or raises HeldError."""
-        terms = terms_of(0, ttl, label, fence, shared, semaphore, min_hold, max_hold)
-        return self._acquire(name_bytes(name), terms)
+        # A subclass written for the first release may override acquire, with no later options.
+        later = dict(shared=shared, semaphore=semaphore, min_hold=min_hold, max_hold=max_hold)
+        given: dict[str, Any] = {k: v for k, v in later.items() if v is not _DEFAULTS[k]}
+        return self.acquire(name, timeout=0, ttl=ttl, label=label, fence=fence, **given)
 
     def locked(
         self,
@@ -134,7 +136,12 @@ class Client:
         runtime = ThreadRuntime()
         engine = Engine(runtime, self._settings)
         _clients.add(self)
+        # Otherwise a program that makes a client for each call would have thousands of threads.
+        weakref.finalize(self, runtime.stop_lingering)
         return self._engines.setdefault(os.getpid(), (runtime, engine))
+
+
+_DEFAULTS = Client.acquire.__kwdefaults__ or {}
 
 
 class Lock(LockView):

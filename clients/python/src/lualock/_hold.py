@@ -75,7 +75,11 @@ class Hold:
     async def enter(self, engine: Engine) -> None:
         """Starts the renewals of a with block."""
         if self.inherited:
-            raise LostError(f"lock {self.name!r} belongs to the process that took it")
+            if self._timer is not None:
+                raise LostError(f"lock {self.name!r} belongs to a block of the parent process")
+            # A block takes the hold over from the parent, which may have let go since the fork.
+            await self.extend(engine, None)
+            self._pid = os.getpid()
         if not self.trusted():
             await self.release(engine)
             raise self._ending()

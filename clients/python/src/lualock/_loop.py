@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import select
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -76,6 +77,7 @@ class LoopLink:
         self._endpoint = endpoint
         self._connection: Any = None
         self._transport: Any = None
+        self._poll: Callable[[float], object] | None = None
         self._next_reply: asyncio.Task[Any] | None = None  # begun by readable
         self._timer: asyncio.TimerHandle | None = None
         self._due: float | None = None  # when the present step times out
@@ -85,6 +87,10 @@ class LoopLink:
         self._connection = self._endpoint.connection(None)
         await _in_time(self._endpoint.connect(self._connection), "Timeout connecting to server")
         self._transport = self._connection._writer.transport
+        if hasattr(select, "poll") and (sock := self._transport.get_extra_info("socket")):
+            poller = select.poll()
+            poller.register(sock.fileno(), select.POLLIN)
+            self._poll = poller.poll
 
     async def write(self, data: bytes) -> None:
         await self._guarded(self._connection.send_packed_command([data]))
@@ -105,7 +111,9 @@ class LoopLink:
         raise NotImplementedError("a task that can be cancelled must not use a connection itself")
 
     def is_stale(self) -> bool:
-        return bool(self._transport.is_closing() or self._connection._reader.at_eof())
+        hung_up = self._transport.is_closing() or self._connection._reader.at_eof()
+        # A loop that was blocked has not heard the news yet, so we also ask the socket.
+        return bool(hung_up or self._poll and self._poll(0))
 
     def close(self) -> None:
         if self._timer is not None:
@@ -114,8 +122,8 @@ class LoopLink:
             self._next_reply.cancel()
         # redis-py's own disconnect must be awaited, and over TLS it waits for the server.
         if self._connection is not None:
-            if self._connection._writer is not None:
-                self._connection._writer.transport.abort()
+            if (writer := self._connection._writer) is not None:
+                getattr(writer.transport, "abort", writer.close)()  # fakeredis has no abort
             self._connection._reader = self._connection._writer = None
 
     async def _guarded(self, step: Awaitable[Any]) -> Any:

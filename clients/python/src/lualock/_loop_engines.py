@@ -60,6 +60,11 @@ class _Engines:
         try:
             yield
         finally:
+            # The program's generators are closed beside this one, and may have locks to release.
+            me = cast("asyncio.Task[None]", asyncio.current_task())
+            closing = type(me.get_coro())
+            if others := {t for t in asyncio.all_tasks() if type(t.get_coro()) is closing} - {me}:
+                await asyncio.wait(others, timeout=CLOSE_WAIT)
             _loops.pop((self._pid, self._loop), None)
             for client in list(self._engines):
                 self._close(client)

@@ -127,16 +127,18 @@ def for_asyncio(client: Any) -> Settings:
 
 def _server(pool: Any, sentinel_module: Any) -> Settings:
     stock_pool, stock_manager = sentinel_module.SentinelConnectionPool, sentinel_module.Sentinel
-    if not isinstance(pool, stock_pool):
+    # In a pool of any class, a Sentinel connection asks its connection_pool where to dial.
+    finder = pool if isinstance(pool, stock_pool) else pool.connection_kwargs.get("connection_pool")
+    if finder is None:
         return _endpoint(pool)
-    if not pool.is_master:
+    if not finder.is_master:
         raise InvalidError("a replica cannot grant locks: use Sentinel.master_for")
-    manager = pool.sentinel_manager
+    manager: Any = getattr(finder, "sentinel_manager", None)
     stock = (
-        getattr(manager.discover_master, "__func__", None) is stock_manager.discover_master
-        and type(pool).get_master_address is stock_pool.get_master_address
+        getattr(finder.get_master_address, "__module__", None) == sentinel_module.__name__
+        and getattr(manager.discover_master, "__func__", None) is stock_manager.discover_master
     )
-    service = pool.service_name
+    service = finder.service_name
     return SentinelSettings(
         _endpoint(pool),
         service if isinstance(service, bytes) else service.encode(),
@@ -144,7 +146,7 @@ def _server(pool: Any, sentinel_module: Any) -> Settings:
         getattr(manager, "min_other_sentinels", 0),
         getattr(manager, "_force_master_ip", None),
         sentinel_module.MasterNotFoundError,
-        None if stock else pool.get_master_address,
+        None if stock else finder.get_master_address,
     )
 
 

@@ -36,11 +36,11 @@ class Terms:
     ) -> None:
         self.timeout = wait_seconds(timeout)
         self.label = _label_bytes(label)
-        self.fence = flag("fence", fence)
+        self.fence = fence
         # The most shared holders, 0 for any number, or None for an exclusive hold.
         self.limit = _limit(flag("shared", shared), semaphore)
-        self.min_hold = _seconds("min_hold", min_hold, 0, MAX_TTL)
-        self.max_hold = NEVER if max_hold is None else _seconds("max_hold", max_hold, MIN_TTL)
+        self.min_hold = _hold_seconds("min_hold", min_hold, 0, MAX_TTL)
+        self.max_hold = NEVER if max_hold is None else _hold_seconds("max_hold", max_hold, MIN_TTL)
         self.ttl = round(min(lease_seconds(ttl), self.max_hold), 3)
         # The first lease covers the minimum hold, which must outlast a holder that dies.
         self.first_lease = max(self.ttl, self.min_hold)
@@ -54,11 +54,12 @@ class Terms:
 _remembered_terms = functools.lru_cache(maxsize=64, typed=True)(Terms)
 
 
-def terms_of(*options: Any) -> Terms:
+def terms_of(timeout: float | None, ttl: float, label: str, fence: object, *rest: Any) -> Terms:
+    # Programs written for the first release pass any value as fence, and it may change its truth.
     try:
-        return _remembered_terms(*options)
+        return _remembered_terms(timeout, ttl, label, bool(fence), *rest)
     except TypeError:  # An option has no hash. Terms will name it.
-        return Terms(*options)
+        return Terms(timeout, ttl, label, bool(fence), *rest)
 
 
 def name_bytes(name: str | bytes) -> bytes:
@@ -106,12 +107,18 @@ def successor(token: bytes) -> bytes:
 
 
 def _seconds(what: str, value: float, least: float, most: float = NEVER) -> float:
-    # NaN fails the comparison, and so is refused too.
-    if isinstance(value, bool) or not isinstance(value, (int, float)) or not least <= value <= most:
+    # NaN fails the comparison, and so is refused too. A bool passes, as in the first release.
+    if not isinstance(value, (int, float)) or not least <= value <= most:
         allowed = f"{least} or more" if most == NEVER else f"{least} to {most}"
         raise InvalidError(f"{what} must be {allowed} seconds, not {value!r:.60}")
     # An int can be too large to be added to a clock's reading.
     return value if value < 1e15 else NEVER
+
+
+def _hold_seconds(what: str, value: float, least: float, most: float = NEVER) -> float:
+    if isinstance(value, bool):
+        raise InvalidError(f"{what} must be a number of seconds, not {value}")
+    return _seconds(what, value, least, most)
 
 
 def _limit(shared: bool, semaphore: int | None) -> int | None:

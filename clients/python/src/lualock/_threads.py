@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import heapq
+import importlib
 import os
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ._clock import NEVER
 from ._errors import LockError
@@ -22,6 +23,30 @@ T = TypeVar("T")
 
 # A helper thread ends after it has had nothing to do for this long.
 LINGER = 1.5
+
+
+class _Threading(NamedTuple):
+    """Threads or greenlets, whichever suits the program's sockets."""
+
+    rlock: Callable[[], Any]
+    lock: Callable[[], Any]
+    ident: Callable[[], int]
+    start: Callable[[Callable[[], None]], int | None]
+
+
+def _threading() -> _Threading:
+    monkey = sys.modules.get("gevent.monkey")
+    if monkey and monkey.is_module_patched("socket") and not monkey.is_module_patched("threading"):
+        # A socket of gevent's works only on the thread that made it.
+        lock, thread = map(importlib.import_module, ["gevent.lock", "gevent.thread"])
+        return _Threading(lock.RLock, thread.LockType, thread.get_ident, thread.start_new_thread)
+    return _Threading(threading.RLock, threading.Lock, threading.get_ident, _start_thread)
+
+
+def _start_thread(work: Callable[[], None]) -> int | None:
+    helper = threading.Thread(target=work, name="lualock", daemon=True)
+    helper.start()
+    return helper.ident
 
 
 class _Timer:
@@ -51,14 +76,16 @@ class ThreadRuntime:
         self.alone = not may_start_threads
         self._may_start_threads = may_start_threads
         self._pid = os.getpid()
-        self._mutex: Any = threading.RLock()  # guards the rest, and all of the lock's logic
+        self._threading = _threading()
+        self._mutex = self._threading.rlock()  # guards the rest, and all of the lock's logic
         self._ready: deque[Job] = deque()
         self._timers: list[_Timer] = []  # a heap
         self._last_due = 0.0  # of the newest short timer
         self._helpers: set[int] = set()
         # For each helper that is not blocked in I/O, when it will next look for work.
         self._free: dict[int | None, float] = {}
-        self._bell = _Bell()
+        self._bell = _Bell(self._threading)
+        self._linger = LINGER
 
     def inherited(self) -> bool:
         """Whether this process is a fork of the one that made the runtime."""
@@ -70,9 +97,13 @@ class ThreadRuntime:
         A signal handler or a __del__ method can run in the middle of our own code. And once the
         interpreter is shutting down, other threads stand still, perhaps with the mutex held.
         """
-        return bool(
-            self._mutex._is_owned() or threading.get_ident() in self._helpers or sys.is_finalizing()
-        )
+        helping = self._threading.ident() in self._helpers
+        return bool(helping or self._mutex._is_owned() or sys.is_finalizing())
+
+    def stop_lingering(self) -> None:
+        """Ends the helpers as soon as they are idle. The garbage collector may call it anywhere."""
+        self._linger = self._last_due = 0
+        self._bell.ring()
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Runs the coroutine to its end. An interrupt, such as Ctrl-C, is raised inside it."""
@@ -125,7 +156,7 @@ class ThreadRuntime:
         return await suspend(lambda _: function(), None)
 
     def _block(self, latch: Latch, timeout: float) -> None:
-        bell, until = _Bell(), time.monotonic() + timeout
+        bell, until = _Bell(self._threading), time.monotonic() + timeout
         latch.wakers.append(bell.ring)
         try:
             while not latch.is_set and (left := until - time.monotonic()) > 0:
@@ -141,17 +172,16 @@ class ThreadRuntime:
             if min(self._free.values()) > due:
                 self._bell.ring()
         elif self._may_start_threads:
-            helper = threading.Thread(target=self._help, name="lualock", daemon=True)
             try:
-                helper.start()
+                helper = self._threading.start(self._help)
             except RuntimeError:
                 # From Python 3.12, no thread starts once the main thread has ended.
                 self.alone = True
             else:
-                self._free[helper.ident], self.alone = 0, False
+                self._free[helper], self.alone = 0, False
 
     def _help(self) -> None:
-        me = threading.get_ident()
+        me = self._threading.ident()
         self._helpers.add(me)
         try:
             self._work_until_idle(me)
@@ -161,7 +191,7 @@ class ThreadRuntime:
         # Only a greenlet gets here in a forked child. The threading module has forgotten it, and
         # would print a KeyError if it ended.
         while self.inherited():
-            time.sleep(LONGEST_WAIT)
+            self._bell.wait(LONGEST_WAIT)
 
     def _work_until_idle(self, me: int) -> None:
         busy_at = time.monotonic()
@@ -175,7 +205,7 @@ class ThreadRuntime:
                 # same, those that follow it need not ring the bell or start a thread.
                 if self._last_due > now:
                     due = min(due, self._last_due)
-                if now - busy_at >= LINGER and (due == NEVER or len(self._free) > 1):
+                if now - busy_at >= self._linger and (due == NEVER or len(self._free) > 1):
                     self._step_aside(me)
                     return
                 wake_at = self._free[me] = min(due, now + LINGER)
@@ -195,7 +225,7 @@ class ThreadRuntime:
 
     def _work(self) -> bool:
         """Runs the timers that are due and one job, and tells whether there was a job."""
-        me = threading.get_ident()
+        me = self._threading.ident()
         try:
             with self._mutex:
                 if me in self._helpers:
@@ -255,8 +285,8 @@ class _Bell:
 
     __slots__ = ("_silent",)
 
-    def __init__(self) -> None:
-        self._silent = threading.Lock()
+    def __init__(self, kind: _Threading) -> None:
+        self._silent = kind.lock()
         self._silent.acquire()
 
     def ring(self) -> None:
@@ -266,4 +296,4 @@ class _Bell:
             pass  # It has been rung already.
 
     def wait(self, timeout: float) -> bool:
-        return self._silent.acquire(True, timeout)
+        return bool(self._silent.acquire(True, timeout))
