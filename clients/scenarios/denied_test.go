@@ -80,6 +80,17 @@ var deniedScenarios = []scenario{
 		redistest.Eventually(s, "the waiter has a place", func() bool { return s.waiters() == 1 })
 	}},
 
+	{"a denial during a silence is over when the ACL is", func(s *scene) {
+		s.needsRedial()
+		c := s.start()
+		c.hold(terms{Name: "other"})
+		s.tap.Silence()
+		s.server.Do("ACL", "SETUSER", "default", "resetkeys")
+		c.try(terms{}).ends(worker.Failed)
+		s.server.Do("ACL", "SETUSER", "default", "allkeys")
+		c.hold(terms{Timeout: within(long)})
+	}},
+
 	{"a release works where its script may not read the queue", func(s *scene) {
 		h := s.start("~*", "allchannels", "+@all").hold(terms{})
 		runScript(s.server, "acquire", job, rival, long, "", long)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -103,9 +102,7 @@ var repeatScenarios = []scenario{
 	}},
 
 	{"a waiter gets past a connection that has gone silent", func(s *scene) {
-		if slices.Contains(s.driver.Lacks, worker.Redial) {
-			s.Skip("the driver waits for the user's connection")
-		}
+		s.needsRedial()
 		c := s.start()
 		s.rivalTakes()
 		w := c.enqueue(s.server, terms{})

@@ -47,6 +47,12 @@ func (s *scene) start(rules ...string) *client {
 	return s.open(to)
 }
 
+func (s *scene) needsRedial() {
+	if slices.Contains(s.driver.Lacks, worker.Redial) {
+		s.Skip("the driver waits for the user's own connection")
+	}
+}
+
 func (s *scene) open(to worker.Target) *client {
 	s.Helper()
 	return openClient(s.T, s.driver, to)

@@ -7,6 +7,8 @@ const { RAW_IN_ORDER, address } = require('./node-redis-session');
 
 // How long requests avoid the user's connection after it has answered READONLY.
 const AVOID_REPLICA = 1000;
+// How long they avoid the spare after it was refused. The refusal may pass, and the user's connection may never answer.
+const AVOID_SPARE = 1000;
 const COMMAND_TRACE = 'tracing:node-redis:command:start';
 
 /** @typedef {import('../wire/types').Address} Address */
@@ -27,7 +29,7 @@ class NodeRedisServer {
   #lastError = new Error('the client is not connected');
   #stuckRequests = 0;
   #avoidUntil = 0;
-  #spareIsRefused = false;
+  #avoidSpareUntil = 0;
   #hasBeenReady;
 
   /** @param {any} client */
@@ -38,7 +40,7 @@ class NodeRedisServer {
     // Unlike a listener for 'error', this one does not hide an error that the user has not handled.
     client.on(errorMonitor, (/** @type {Error} */ error) => {
       if (client.isReady) return;
-      [this.#lastError, this.#spareIsRefused] = [error, false];
+      this.#lastError = error;
       for (const listener of this.#breakListeners) listener(error);
     });
     client.on('ready', () => {
@@ -71,7 +73,7 @@ class NodeRedisServer {
       // The spare is logged in as the client's user, so the key is denied on both connections.
       if (fault.code === 'NOPERM' && this.#client.options?.username) return fault;
       // The user's connection may have a login that we cannot copy, so it has the last word.
-      this.#spareIsRefused = true;
+      this.#avoidSpareUntil = performance.now() + AVOID_SPARE;
       return new Fault(fault.cause, '');
     }
     return fault;
@@ -79,7 +81,7 @@ class NodeRedisServer {
 
   #spare() {
     // Until the client first connects, a select() or an auth() may be waiting in its queue.
-    if (this.#spareIsRefused || !this.#hasBeenReady) return undefined;
+    if (!this.#hasBeenReady || performance.now() < this.#avoidSpareUntil) return undefined;
     const database = selectedDatabase(this.#client);
     return database === undefined ? undefined : this.#own(database);
   }
