@@ -101,12 +101,29 @@ func (w *worker) dismissGuests() (err error) {
 	return err
 }
 
+// awaitGuests waits until each guest has taken a lock. A guest can take seconds to start. If it
+// then heard only a stale Sentinel, it would go to the old master, as any new client would.
+func (r *run) awaitGuests() {
+	since := now()
+	for _, w := range r.workers {
+		for _, driver := range w.orders.guests() {
+			if !await(func() bool {
+				r.history.catchUp(r.t)
+				return slices.ContainsFunc(guestJobs(driver.Name), func(j job) bool { return r.history.lastTurn[loop{w.orders.Worker, j.title}] > since })
+			}) {
+				r.violation(noProgress, "%s took no lock", driver.Name)
+			}
+		}
+	}
+}
+
 // askGuest has the job's guest take the lock, in its scoped form or for a fixed lease.
 func (t *turn) askGuest() {
 	g := t.visiting[t.job.guest]
 	if <-g.opened; g.process == nil {
 		return
 	}
+	t.asked = now()
 	h := t.newHold()
 	h.Guest, h.Name, h.Scoped = t.job.guest, t.job.names[0], t.random.IntN(2) == 0
 	// The Python client rides out an outage at the start of a wait only if the wait has a timeout, and the server has answered before.

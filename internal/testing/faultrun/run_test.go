@@ -86,6 +86,9 @@ func (r *run) applyFaults(seed uint64, end time.Time) {
 
 // step applies f, with client faults beside it, and waits for the servers to settle.
 func (r *run) step(seed uint64, f fault, beside []fault) {
+	if f.alone {
+		r.awaitGuests()
+	}
 	if f.prepare != nil {
 		f.prepare(r)
 	}
