@@ -37,6 +37,10 @@ func pythonOnCluster(t *testing.T, v version, cluster *redistest.Cluster, progra
 func TestPythonKeepsItsOtherHoldsWhileAClusterNodeIsSilent(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, v version) {
 		cluster := redistest.StartCluster(t, redistest.TopologyOptions{})
+		// Otherwise every node refuses all commands while the silent one's replica takes over.
+		for _, s := range cluster.Servers {
+			s.Do("CONFIG", "SET", "cluster-require-full-coverage", "no")
+		}
 		silent, other := cluster.MasterOf("job"), "other"
 		for cluster.MasterOf(other) == silent {
 			other += "+"
