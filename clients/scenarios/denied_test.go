@@ -99,6 +99,26 @@ var deniedScenarios = []scenario{
 		s.lockIsFree()
 	}},
 
+	{"any refusal that the queue may have caused is followed by a call without it", func(s *scene) {
+		c := s.start()
+		for _, reply := range []string{
+			"NOPERM No permissions to access a key",
+			"CROSSSLOT Keys in request don't hash to the same slot",
+			"OOM command not allowed when used memory > 'maxmemory'.",
+			"ERR ACL failure in script: User app has no permissions to run the 'hmget' command",
+		} {
+			s.Log(reply)
+			s.tap.apply(func(r request) redistest.Action {
+				if slices.Contains(r.keys, protocol.QueueKey(job)) {
+					return refusal(reply)
+				}
+				return redistest.Forward
+			})
+			c.hold(terms{Fence: true}).release().succeeds()
+			s.lockIsFree()
+		}
+	}},
+
 	{"on a full server a holder goes on, and a waiter gets its turn", func(s *scene) {
 		c := s.start()
 		h := c.hold(terms{})

@@ -49,6 +49,8 @@ _TRANSIENT = {
     "MAXCLIENTS", "NONLOCAL", "PROXYLOST", "PROXYDOWN",
 }
 
+_KNOWN = {*_TRANSIENT, *_CODE_OF_CLASS.values()}
+
 # After these the same script might run without the queue's key.
 QUEUE_REFUSALS = {"NOPERM", "CROSSSLOT", "TRYAGAIN", "NONLOCAL", "OOM", "ERR"}
 
@@ -76,7 +78,8 @@ def code(error: BaseException) -> str:
     if "while the cluster is down" in text:
         return "CLUSTERDOWN"
     word = _FIRST_WORD.match(text)
-    return _CODE_OF_TEXT.get(text) or (word[1] if word else "ERR")
+    # redis-py takes "ERR " off the text, so an unknown word such as ACL may be the second one.
+    return _CODE_OF_TEXT.get(text) or (word[1] if word and word[1] in _KNOWN else "ERR")
 
 
 def is_transient(error: BaseException) -> bool:
