@@ -151,6 +151,7 @@ class LoopTest(ServerTest):
     def test_the_end_of_asyncio_run_releases_what_its_generators_have(self) -> None:
         self.program("""
             async def rows():
+                locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL))
                 async with locks.acquire("job", ttl=600):
                     try:
                         yield
@@ -160,7 +161,6 @@ class LoopTest(ServerTest):
             async def main():
                 await unfinished.__anext__()
 
-            locks = lualock.asyncio.Client(redis.asyncio.Redis.from_url(URL))
             unfinished = rows()
             asyncio.run(main())
         """)
