@@ -18,8 +18,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
 
-// A version says which redis-py or node-redis a client runs on. The numbers are
-// in python/pyproject.toml and node/package.json.
+// A version says which redis-py the Python client runs on. The numbers are in python/pyproject.toml.
 type version string
 
 const (

@@ -3,7 +3,6 @@
 package scenarios
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -65,7 +64,7 @@ var deniedScenarios = []scenario{
 		s.tap.next("acquire", 4)
 		Equal(s, "the holder", c.inspect(job).Holders[0].Token, rival)
 		s.rivalReleases()
-		Equal(s, "the fence", any(fmt.Sprint(w.succeeds().Fence)), s.server.Do("GET", protocol.FenceKey(job)))
+		s.hasLastFence(w)
 		w.release().succeeds()
 		s.lockIsFree()
 	}},
@@ -140,7 +139,7 @@ var deniedScenarios = []scenario{
 
 	{"a place left behind does not hide a revocation", func(s *scene) {
 		h := s.cutOff(terms{Fence: true, Label: "night shift"}, func() {})
-		Equal(s, "the fence", any(fmt.Sprint(h.succeeds().Fence)), s.server.Do("GET", protocol.FenceKey(job)))
+		s.hasLastFence(h)
 		Equal(s, "the label is kept", strings.HasSuffix(h.token(), " night shift"), true)
 		s.rivalTakes()
 		s.rivalReleases() // to the place
@@ -172,22 +171,18 @@ var deniedScenarios = []scenario{
 
 	{"a refused move leaves no hold", func(s *scene) {
 		s.cutOff(terms{TTL: long}, func() { s.tap.onEvery("resume", refusal("ERR not today")) }).ends(worker.Failed)
-		redistest.Eventually(s, "the lock is free", func() bool { return s.server.Do("EXISTS", job) == int64(0) })
+		s.lockBecomesFree()
 	}},
 
 	{"cancelled during the move, it releases the old token first", func(s *scene) {
 		var move *gate
 		w := s.cutOff(terms{TTL: long, Cancellable: true}, func() { move = s.tap.holdRequest("resume", redistest.Forward) })
-		move.await()
-		w.cancel().succeeds()
-		time.Sleep(overtaking)
-		move.open()
-		w.ends(worker.Cancelled)
+		s.cancelAt(move, w)
 		moved := s.tap.last("resume")
 		redistest.Eventually(s, "the new token is released", func() bool {
 			return slices.ContainsFunc(s.tap.seen("release"), func(r request) bool { return r.token == moved.token })
 		})
 		Equal(s, "the first token to be released", s.tap.seen("release")[0].token, moved.args[2])
-		redistest.Eventually(s, "the lock is free", func() bool { return s.server.Do("EXISTS", job) == int64(0) })
+		s.lockBecomesFree()
 	}},
 }

@@ -21,10 +21,9 @@ func (s *scene) leavesNothing() {
 	KeysGo(s, s.server)
 }
 
-// cancelAt cancels an acquire of a free lock that the gate has stopped, and then opens the gate.
-func (s *scene) cancelAt(c *client, g *gate) {
+// cancelAt cancels the acquire once the gate has stopped it, and then opens the gate.
+func (s *scene) cancelAt(g *gate, w call) {
 	s.Helper()
-	w := c.ask(terms{TTL: long, Cancellable: true})
 	g.await()
 	w.cancel().succeeds()
 	time.Sleep(overtaking)
@@ -50,14 +49,16 @@ var givingUpScenarios = []scenario{
 
 	{"cancelled while its request is on the way", func(s *scene) {
 		c := s.start()
-		s.cancelAt(c, s.tap.holdRequest("acquire", redistest.Forward))
+		request := s.tap.holdRequest("acquire", redistest.Forward)
+		s.cancelAt(request, c.ask(terms{TTL: long, Cancellable: true}))
 		redistest.Eventually(s, "the request has run", func() bool { return Ran(s.server, "set") })
 		s.leavesNothing()
 	}},
 
 	{"cancelled while its grant is on the way", func(s *scene) {
 		c := s.start()
-		s.cancelAt(c, s.tap.holdReply("acquire"))
+		reply := s.tap.holdReply("acquire")
+		s.cancelAt(reply, c.ask(terms{TTL: long, Cancellable: true}))
 		s.leavesNothing()
 	}},
 
@@ -123,14 +124,9 @@ var afterReleaseScenarios = []scenario{
 	{"no EVAL of an acquire follows its release", func(s *scene) {
 		c := s.start()
 		late := s.tap.holdRequest("acquire", refusal("NOSCRIPT No matching script."))
-		w := c.ask(terms{TTL: long, Fence: true, Cancellable: true})
-		late.await()
-		w.cancel().succeeds()
+		s.cancelAt(late, c.ask(terms{TTL: long, Fence: true, Cancellable: true}))
 		time.Sleep(overtaking)
-		late.open()
-		w.ends(worker.Cancelled)
-		time.Sleep(overtaking)
-		redistest.Eventually(s, "the lock is free", func() bool { return s.server.Do("EXISTS", job) == int64(0) })
+		s.lockBecomesFree()
 	}},
 
 	{"no EVAL of a renewal follows the release", func(s *scene) {

@@ -94,6 +94,17 @@ func (s *scene) lockIsFree() {
 	Equal(s, "the number of keys at the lock's name", s.server.Do("EXISTS", job), any(int64(0)))
 }
 
+func (s *scene) lockBecomesFree() {
+	s.Helper()
+	redistest.Eventually(s, "the lock is free", func() bool { return s.server.Do("EXISTS", job) == int64(0) })
+}
+
+// hasLastFence checks that the hold's fence is the last one that the server gave out.
+func (s *scene) hasLastFence(h call) {
+	s.Helper()
+	Equal(s, "the fence", any(fmt.Sprint(h.succeeds().Fence)), s.server.Do("GET", protocol.FenceKey(job)))
+}
+
 // leaseIs checks that the lock has a lease of ms, less what a slow scenario may have used of it.
 func (s *scene) leaseIs(ms int) {
 	s.Helper()

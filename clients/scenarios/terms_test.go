@@ -3,11 +3,9 @@
 package scenarios
 
 import (
-	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/lualock/lualock/internal/protocol"
 	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 	"github.com/lualock/lualock/internal/testing/worker"
@@ -21,7 +19,7 @@ var termsScenarios = []scenario{
 		for _, action := range []redistest.Action{redistest.Forward, redistest.CutAfter, redistest.Forward} {
 			s.tap.onNext("acquire", action)
 			h := c.hold(terms{Fence: true})
-			Equal(s, "the fence", any(fmt.Sprint(h.Answer.Fence)), s.server.Do("GET", protocol.FenceKey(job)))
+			s.hasLastFence(h)
 			Equal(s, "the fence has risen", h.Answer.Fence > last, true)
 			last = h.Answer.Fence
 			h.release().succeeds()
