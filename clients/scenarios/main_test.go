@@ -50,6 +50,10 @@ func TestNode(t *testing.T) {
 	playAll(t, worker.Node("redis"), worker.Node("ioredis"), worker.Node("redis-oldest"), worker.Node("ioredis-oldest"))
 }
 
+func TestJava(t *testing.T) {
+	playAll(t, worker.Java("lettuce", "newest"), worker.Java("jedis", "newest"), worker.Java("lettuce", "oldest"), worker.Java("jedis", "oldest"))
+}
+
 // anything is what a worker from outside the project may lack.
 const anything = "anything"
 

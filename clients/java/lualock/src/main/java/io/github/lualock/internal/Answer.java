@@ -1,0 +1,42 @@
+package io.github.lualock.internal;
+
+import static io.github.lualock.internal.wire.Resp.number;
+
+import io.github.lualock.internal.wire.Fault;
+import java.util.List;
+
+/** What one attempt at an acquire has met. */
+sealed interface Answer {
+    /** Reads the reply of acquire.lua with details. */
+    static Answer of(List<?> reply, Moment sentAt) {
+        if (number(reply.get(0)) == 1) {
+            return new Grant(sentAt, number(reply.get(1)), number(reply.get(2)) == 1);
+        }
+        byte[] holder = (byte[]) reply.get(1);
+        long remaining = number(reply.get(2));
+        boolean unfinished = number(reply.get(5)) == 1 || holder.length == 0 && remaining == 0;
+        return new Refusal(holder, remaining < 0 ? Terms.FOREVER : remaining, number(reply.get(3)) == 1, number(reply.get(4)) != 0,
+                unfinished, number(reply.get(6)));
+    }
+
+    /**
+     * The lock is ours.
+     *
+     * @param had the token held the lock before this request
+     */
+    record Grant(Moment sentAt, long fence, boolean had) implements Answer {
+    }
+
+    /**
+     * Someone else has the lock.
+     *
+     * @param watch no other waiter will ask when the holder's lease ends
+     * @param unfinished the script spent its work on dead waiters, and must be called again at once
+     */
+    record Refusal(byte[] holder, long remaining, boolean queued, boolean watch, boolean unfinished, long bytesRead) implements Answer {
+    }
+
+    /** Redis could not say, and may on another try. */
+    record Outage(Fault fault) implements Answer {
+    }
+}

@@ -1,0 +1,43 @@
+package io.github.lualock.internal;
+
+import io.github.lualock.LockException;
+import io.github.lualock.LockHeldException;
+import io.github.lualock.LockLostException;
+import io.github.lualock.LockUnavailableException;
+import io.github.lualock.internal.wire.Fault;
+import io.github.lualock.internal.wire.Resp;
+
+/** Words the exceptions that users see. */
+final class Failures {
+    private Failures() {
+    }
+
+    /** The fault is the latest one, or null if Redis has been silent. */
+    static LockException of(String verb, Name name, Fault fault) {
+        String attempt = "cannot " + verb + " " + name + ": ";
+        if (fault == null) {
+            return new LockUnavailableException(attempt + "Redis did not answer in time", null);
+        }
+        return fault.isTransient()
+                ? new LockUnavailableException(attempt + "Redis did not answer in time: " + fault.getMessage(), causeOf(fault))
+                : new LockException(attempt + fault.getMessage(), causeOf(fault));
+    }
+
+    static LockHeldException held(Name name, Answer.Refusal refusal) {
+        String holder = refusal.holder().length > 0 ? Name.quote(refusal.holder()) : "a key that is no lock";
+        String lease = refusal.remaining() == Terms.FOREVER ? "and never expires" : "for " + refusal.remaining() + " ms more";
+        return new LockHeldException(name + " is held by " + holder + " " + lease, Resp.text(refusal.holder()));
+    }
+
+    static LockLostException lost(Name name, String why, Fault fault) {
+        return new LockLostException(name + " was lost: " + why, fault == null ? null : causeOf(fault));
+    }
+
+    static IllegalStateException closed() {
+        return new IllegalStateException("the locker is closed");
+    }
+
+    private static Throwable causeOf(Fault fault) {
+        return fault.getCause() == null ? fault : fault.getCause();
+    }
+}

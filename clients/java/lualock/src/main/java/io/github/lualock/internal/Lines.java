@@ -1,0 +1,85 @@
+package io.github.lualock.internal;
+
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * A locker's waiters, by name. The first ones for a name ask the server, and the others line up here, in order. The
+ * monitor guards every line.
+ */
+final class Lines {
+    // Each waiter with a place costs the server a command a second, so with no limit they would crowd out the hand-offs.
+    private static final int MAX_PLACES = 1024;
+
+    private final Map<Name, Line> byName = new HashMap<>();
+
+    private static final class Line {
+        private final Set<Ticket> behind = new LinkedHashSet<>();
+        private volatile int asking;
+        // What those who ask have met last.
+        private volatile Answer news;
+    }
+
+    synchronized Ticket join(Name name) {
+        Line line = byName.computeIfAbsent(name, unused -> new Line());
+        Ticket ticket = new Ticket(name, line);
+        if (line.asking < MAX_PLACES) {
+            line.asking++;
+            ticket.turn.complete(null);
+        } else {
+            line.behind.add(ticket);
+        }
+        return ticket;
+    }
+
+    private synchronized void leave(Ticket ticket) {
+        Line line = ticket.line;
+        if (line.behind.remove(ticket)) {
+            return;
+        }
+        Iterator<Ticket> next = line.behind.iterator();
+        if (next.hasNext()) {
+            next.next().turn.complete(null);
+            next.remove();
+        } else if (--line.asking == 0) {
+            byName.remove(ticket.name);
+        }
+    }
+
+    /** One waiter's position in a line. */
+    final class Ticket {
+        private final Name name;
+        private final Line line;
+        private final CompletableFuture<Void> turn = new CompletableFuture<>();
+
+        private Ticket(Name name, Line line) {
+            this.name = name;
+            this.line = line;
+        }
+
+        /** Completes when the waiter may ask the server. */
+        CompletableFuture<Void> turn() {
+            return turn;
+        }
+
+        int rivals() {
+            return line.asking;
+        }
+
+        Answer news() {
+            return line.news;
+        }
+
+        void tell(Answer news) {
+            line.news = news;
+        }
+
+        void leave() {
+            Lines.this.leave(this);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+package io.github.lualock.internal;
+
+import io.github.lualock.internal.wire.Fault;
+import io.github.lualock.internal.wire.Request;
+import io.github.lualock.internal.wire.Router;
+import io.github.lualock.internal.wire.Threads;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+
+/** The connections, threads and holds of a locker, from its first use until it closes. */
+final class Session {
+    private static final System.Logger LOG = System.getLogger("io.github.lualock");
+    private static final long SWEEP_INTERVAL = 500;
+
+    private final Router router;
+    private final Supplier<Observer> observer;
+    private final Subscriber subscriber;
+    private final Lines lines = new Lines();
+    private final Activity activity = new Activity();
+    private final Set<RedisHold> holds = ConcurrentHashMap.newKeySet();
+    private final Set<String> warnings = ConcurrentHashMap.newKeySet();
+    private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, Threads.named("timer"));
+    // The user's code and the user's logger may block, so they get a thread that renews nothing. It ends when it is idle.
+    private final Executor callbacks =
+            new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), Threads.named("callbacks"));
+    private volatile boolean hasReachedRedis;
+    private volatile boolean closing;
+
+    Session(Router router, Supplier<Observer> observer) {
+        this.router = router;
+        this.observer = observer;
+        subscriber = new Subscriber(router, this::warnOnce);
+        timer.setRemoveOnCancelPolicy(true);
+        timer.scheduleWithFixedDelay(this::sweep, SWEEP_INTERVAL, SWEEP_INTERVAL, TimeUnit.MILLISECONDS);
+    }
+
+    /** A timer counts on the monotonic clock, so after a suspension of the host it comes late. This reads both clocks. */
+    private void sweep() {
+        holds.forEach(RedisHold::poll);
+        subscriber.hangUpIfIdle();
+    }
+
+    RedisHold acquire(Terms terms, boolean interruptible) throws InterruptedException {
+        activity.begin();
+        try {
+            Claim claim = new Claim(this, terms);
+            RedisHold hold = new RedisHold(this, claim, new Wait(this, claim, interruptible).run());
+            activity.begin();
+            holds.add(hold);
+            // If close has not seen this hold, then we see that it has begun.
+            if (closing) {
+                hold.releaseInBackground();
+                throw Failures.closed();
+            }
+            hold.schedule();
+            return hold;
+        } finally {
+            activity.end();
+        }
+    }
+
+    /** Is called once for each hold, when it ends. */
+    void remove(RedisHold hold) {
+        holds.remove(hold);
+        activity.end();
+    }
+
+    /** See {@link io.github.lualock.Locker#close()}. */
+    void close(Duration grace) {
+        closing = true;
+        subscriber.close();
+        activity.awaitIdle(Deadline.in(Terms.millis(grace)));
+
+        List<RedisHold> orphans = List.copyOf(holds).stream().filter(RedisHold::abort).toList();
+        // The callbacks come first, so that they can stop the work before the next holder starts.
+        activity.awaitIdle(Deadline.in(Deadline.CALL_TIMEOUT));
+        orphans.forEach(RedisHold::releaseInBackground);
+        activity.awaitIdle(Deadline.in(orphans.isEmpty() ? 0 : Deadline.CALL_TIMEOUT));
+
+        router.close();
+        // A repeat that is due later still runs, finds the router closed, and so tells whoever waits for it.
+        timer.shutdown();
+    }
+
+    /** Makes a closing locker wait for the future. */
+    void keepOpenFor(CompletableFuture<?> future) {
+        activity.begin();
+        future.whenComplete((value, failure) -> activity.end());
+    }
+
+    void send(Request request) {
+        if (!hasReachedRedis) {
+            request.reply().whenComplete((reply, failure) -> {
+                if (failure == null || !Fault.of(failure).isUnreachable()) {
+                    hasReachedRedis = true;
+                }
+            });
+        }
+        router.send(request);
+    }
+
+    /** Runs a task that does not block after so many milliseconds. Returns null if the session has closed. */
+    Future<?> schedule(Runnable task, long delay) {
+        try {
+            return timer.schedule(task, delay, TimeUnit.MILLISECONDS);
+        } catch (RejectedExecutionException e) {
+            return null;
+        }
+    }
+
+    void callBack(Runnable task) {
+        activity.begin();
+        callbacks.execute(() -> {
+            try {
+                task.run();
+            } catch (RuntimeException e) {
+                LOG.log(System.Logger.Level.WARNING, "a callback for a lost lock has failed", e);
+            } finally {
+                activity.end();
+            }
+        });
+    }
+
+    void warn(String message) {
+        callBack(() -> LOG.log(System.Logger.Level.WARNING, message));
+    }
+
+    void warnOnce(String message, String detail) {
+        if (warnings.add(message)) {
+            warn(message + ": " + detail);
+        }
+    }
+
+    boolean hasReachedRedis() {
+        return hasReachedRedis;
+    }
+
+    boolean isClosing() {
+        return closing;
+    }
+
+    int holds() {
+        return holds.size();
+    }
+
+    Observer observer() {
+        return observer.get();
+    }
+
+    Subscriber subscriber() {
+        return subscriber;
+    }
+
+    Lines lines() {
+        return lines;
+    }
+}

@@ -1,0 +1,198 @@
+package io.github.lualock.internal;
+
+import io.github.lualock.internal.wire.Fault;
+import io.github.lualock.internal.wire.Resp;
+import io.github.lualock.internal.wire.Router;
+import io.github.lualock.internal.wire.Server;
+import io.github.lualock.internal.wire.Threads;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiConsumer;
+
+/**
+ * Wakes a locker's waiters. It has one connection and one thread, only while someone waits and for a moment after.
+ * No fault of it fails a wait: waiters poll while messages cannot be expected. Times are in milliseconds.
+ */
+final class Subscriber {
+    private static final long SUBSCRIBE_TIMEOUT = 3000;
+    private static final long LINGER = 5000;
+    private static final long MIN_REDIAL_PAUSE = 100;
+    private static final long MAX_REDIAL_PAUSE = 5000;
+    private static final int MAX_QUICK_REDIALS = 3;
+    // How much later than the reply to an acquire a hand-off's message may arrive.
+    private static final long MESSAGE_GRACE = 500;
+
+    private final Router router;
+    private final BiConsumer<String, String> warnOnce;
+    private final String channel = "lualock:" + UUID.randomUUID();
+    private final Map<String, CompletableFuture<Boolean>> hints = new ConcurrentHashMap<>();
+    private volatile boolean confirmed;
+    // It is set once a lock was handed over without a message, and cleared by the next message.
+    private volatile Deadline deafAt;
+
+    // The monitor guards the rest. The subscription is null only when it has no thread, so there are never two.
+    private Subscription subscription;
+    private Deadline redialAt = Deadline.in(0);
+    private Deadline lingerUntil = Deadline.in(0);
+    private int failures;
+    private boolean closed;
+
+    Subscriber(Router router, BiConsumer<String, String> warnOnce) {
+        this.router = router;
+        this.warnOnce = warnOnce;
+    }
+
+    /** Returns the channel while it is subscribed to, and otherwise the empty string. */
+    String channel() {
+        return confirmed ? channel : "";
+    }
+
+    int waiters() {
+        return hints.size();
+    }
+
+    /**
+     * Completes when the waiter should ask again: with true for its message, and with false if the subscription has
+     * begun or ended. Call it before asking, since a message can overtake the reply.
+     */
+    CompletableFuture<Boolean> nextHint(String message) {
+        CompletableFuture<Boolean> hint = new CompletableFuture<>();
+        hints.put(message, hint);
+        return hint;
+    }
+
+    void forget(String message) {
+        hints.remove(message);
+    }
+
+    /** Notes that a waiter found the lock handed to it, and had no message. */
+    void missed() {
+        if (deafAt == null) {
+            deafAt = Deadline.in(MESSAGE_GRACE);
+        }
+    }
+
+    /** Subscribes if there is need, for a lock that somebody has a place for. Returns whether messages can be expected. */
+    synchronized boolean listen(Name name) {
+        Deadline since = deafAt;
+        boolean deaf = since != null && since.hasPassed();
+        if (deaf) {
+            warnOnce.accept("hand-off messages do not arrive, so waiters poll", "scripts may be denied PUBLISH");
+        }
+        lingerUntil = Deadline.in(LINGER);
+        if (subscription != null && subscription.isStale(deaf)) {
+            subscription.hangUp();
+        }
+        if (subscription == null && redialAt.hasPassed() && !closed) {
+            Subscription next = new Subscription(router.serverFor(name.key()));
+            Threads.named("subscriber").newThread(next).start();
+            subscription = next;
+        }
+        return confirmed && !deaf;
+    }
+
+    synchronized void hangUpIfIdle() {
+        if (subscription != null && lingerUntil.hasPassed()) {
+            subscription.hangUp();
+        }
+    }
+
+    synchronized void close() {
+        closed = true;
+        if (subscription != null) {
+            subscription.hangUp();
+        }
+        wakeAll();
+    }
+
+    private void wakeAll() {
+        hints.values().forEach(hint -> hint.complete(false));
+    }
+
+    private void hear(byte[] message) {
+        deafAt = null;
+        CompletableFuture<Boolean> hint = hints.get(Resp.text(message));
+        if (hint != null) {
+            hint.complete(true);
+        }
+    }
+
+    /** One connection's life. The subscriber's monitor guards it. */
+    private final class Subscription implements Runnable {
+        private final Server server;
+        private final Deadline confirmBy = Deadline.in(SUBSCRIBE_TIMEOUT);
+        private final Deadline youngUntil = Deadline.in(MAX_REDIAL_PAUSE);
+        private Server.Feed feed;
+        private boolean hungUp;
+
+        Subscription(Server server) {
+            this.server = server;
+        }
+
+        @Override
+        public void run() {
+            Fault fault = Fault.notNow("the connection was closed");
+            try {
+                Server.Feed opened = server.openFeed();
+                adopt(opened);
+                opened.listen(Resp.words(channel)[0], this::confirm, Subscriber.this::hear);
+            } catch (RuntimeException | LinkageError e) {
+                fault = Fault.notSent(e);
+            } finally {
+                end(fault);
+            }
+        }
+
+        /** A missed message is the only sign of a connection that has gone silent. */
+        boolean isStale(boolean deaf) {
+            return confirmed ? !feed.isCurrent() || deaf && youngUntil.hasPassed() : confirmBy.hasPassed();
+        }
+
+        void hangUp() {
+            hungUp = true;
+            if (confirmed) {
+                confirmed = false;
+                wakeAll();
+            }
+            if (feed != null) {
+                feed.close();
+            }
+        }
+
+        private void adopt(Server.Feed opened) {
+            synchronized (Subscriber.this) {
+                feed = opened;
+                if (hungUp) {
+                    opened.close();
+                }
+            }
+        }
+
+        private void confirm() {
+            synchronized (Subscriber.this) {
+                if (!hungUp) {
+                    confirmed = true;
+                    failures = 0;
+                    wakeAll();
+                }
+            }
+        }
+
+        private void end(Fault fault) {
+            synchronized (Subscriber.this) {
+                subscription = null;
+                if (!hungUp) {
+                    // We dial only after a reply from the server, so several failures in a row are no outage: a proxy hangs up on us.
+                    boolean refused = !fault.isTransient() || ++failures > MAX_QUICK_REDIALS;
+                    if (refused) {
+                        warnOnce.accept("cannot subscribe to hand-offs, so waiters poll", fault.getMessage());
+                    }
+                    redialAt = Deadline.in(refused ? MAX_REDIAL_PAUSE : MIN_REDIAL_PAUSE * failures);
+                }
+                hangUp();
+            }
+        }
+    }
+}

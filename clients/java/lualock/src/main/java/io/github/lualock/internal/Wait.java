@@ -1,0 +1,174 @@
+package io.github.lualock.internal;
+
+import io.github.lualock.LockException;
+import io.github.lualock.internal.Answer.Grant;
+import io.github.lualock.internal.Answer.Outage;
+import io.github.lualock.internal.Answer.Refusal;
+import io.github.lualock.internal.wire.Fault;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+
+/**
+ * One call's way to a grant. The caller's thread owns it. It has at most one request in flight, and never starts on a
+ * message alone.
+ */
+final class Wait {
+    // How long a caller who gives up waits for the release, in milliseconds. It goes on in the background after that.
+    private static final long LEAVE_GRACE = 500;
+
+    private final Session session;
+    private final Subscriber subscriber;
+    private final Claim claim;
+    private final Terms terms;
+    private final boolean interruptible;
+    // What a hand-off to our place publishes.
+    private final String message;
+    private final Deadline oneCall = Deadline.in(Deadline.CALL_TIMEOUT);
+    private final Deadline giveUpAt;
+
+    // A try takes no place, so it has none of these.
+    private Lines.Ticket ticket;
+    // What we met last, which decides the exception if time runs out.
+    private Answer obstacle;
+    private boolean queued;
+    private boolean grantedLate;
+
+    Wait(Session session, Claim claim, boolean interruptible) {
+        this.session = session;
+        this.claim = claim;
+        this.interruptible = interruptible;
+        subscriber = session.subscriber();
+        terms = claim.terms();
+        message = Tokens.uuidOf(claim.token());
+        giveUpAt = terms.isTry() ? oneCall : Deadline.in(terms.maxWait());
+    }
+
+    /** Returns the grant. If it throws, it has released whatever it may have won. */
+    Grant run() throws InterruptedException {
+        Grant grant = null;
+        ticket = terms.isTry() ? null : session.lines().join(terms.name());
+        try {
+            if (ticket != null && !await(ticket.turn(), giveUpAt)) {
+                obstacle = ticket.news();
+                throw timeIsUp();
+            }
+            grant = askUntilGranted();
+            return grant;
+        } finally {
+            subscriber.forget(message);
+            CompletableFuture<?> release = grant == null ? claim.release(null, null).result() : null;
+            if (ticket != null) {
+                ticket.leave();
+            }
+            // If this fails too, the place or the lease expires, and the caller needs the first exception more.
+            if (release != null) {
+                Deadline.in(LEAVE_GRACE).awaitUninterruptibly(release);
+            }
+        }
+    }
+
+    private Grant askUntilGranted() throws InterruptedException {
+        boolean called = false;
+        boolean dueAMessage = false;
+        while (true) {
+            CompletableFuture<Boolean> hint = subscriber.nextHint(message);
+            String channel = terms.isTry() ? "" : subscriber.channel();
+            Answer answer = ask(channel, called);
+
+            if (answer instanceof Grant grant) {
+                if (grant.had() && dueAMessage && !hint.isDone()) {
+                    subscriber.missed();
+                }
+                if (cameInTime(grant)) {
+                    return grant;
+                }
+                dueAMessage = false;
+            } else if (!(answer instanceof Refusal refusal && refusal.unfinished())) {
+                note(answer);
+                called = await(hint, Deadline.in(pauseAfter(answer)).orSooner(giveUpAt)) && hint.join();
+                dueAMessage = !hint.isDone() && answer instanceof Refusal && queued && !channel.isEmpty();
+            }
+            if ((obstacle == null ? giveUpAt.orLater(oneCall) : giveUpAt).hasPassed()) {
+                throw timeIsUp();
+            }
+        }
+    }
+
+    private Answer ask(String channel, boolean urgent) throws InterruptedException {
+        // The hint is in place by now, so a locker that closes after this check still wakes us.
+        if (session.isClosing()) {
+            throw Failures.closed();
+        }
+        CompletableFuture<Answer> answer = claim.acquire(channel, message, urgent);
+        // A short wait must not fail on a free lock that a try would get.
+        if (!await(answer, obstacle == null ? giveUpAt.orLater(oneCall) : giveUpAt)) {
+            throw timeIsUp();
+        }
+        try {
+            return answer.join();
+        } catch (CompletionException e) {
+            Fault fault = Fault.of(e);
+            // If Redis has never answered this locker, the address is probably wrong, and a long wait would hide that.
+            if (!fault.isTransient() || oneCall.hasPassed() && !session.hasReachedRedis()) {
+                throw Failures.of("acquire", terms.name(), fault);
+            }
+            return new Outage(fault);
+        }
+    }
+
+    private boolean cameInTime(Grant grant) {
+        if (!RedisHold.trustedUntil(grant.sentAt(), terms.firstLease(), terms.firstLease()).hasPassed()) {
+            return true;
+        }
+        // One late grant may be a hiccup. To ask for ever would keep the lock from everyone.
+        if (grantedLate) {
+            throw Failures.lost(terms.name(), "Redis takes longer to answer than its ttl", null);
+        }
+        grantedLate = true;
+        return false;
+    }
+
+    private void note(Answer answer) {
+        obstacle = answer;
+        if (answer instanceof Refusal refusal) {
+            if (terms.isTry()) {
+                throw timeIsUp();
+            }
+            grantedLate = false;
+            queued = refusal.queued();
+        }
+        if (ticket != null) {
+            ticket.tell(answer);
+        }
+    }
+
+    /** Returns how long to wait for a message, and subscribes if one may come. */
+    private long pauseAfter(Answer answer) {
+        if (!(answer instanceof Refusal refusal)) {
+            return Math.min(Pauses.poll(subscriber.waiters()), queued ? Pauses.longestWithPlace(terms.firstLease()) : Terms.FOREVER);
+        }
+        if (!queued) {
+            session.warnOnce("cannot use a lock's queue, so its waiters poll in no order", terms.name().toString());
+        }
+        boolean expectsMessage = queued && subscriber.listen(terms.name());
+        return Pauses.after(refusal, terms.firstLease(), expectsMessage, subscriber.waiters(), ticket.rivals());
+    }
+
+    private boolean await(CompletableFuture<?> future, Deadline deadline) throws InterruptedException {
+        if (!interruptible) {
+            return deadline.awaitUninterruptibly(future);
+        }
+        // A future that is done already would hide an interrupt.
+        if (Thread.interrupted()) {
+            throw new InterruptedException();
+        }
+        return deadline.await(future);
+    }
+
+    private LockException timeIsUp() {
+        if (obstacle instanceof Refusal refusal) {
+            return Failures.held(terms.name(), refusal);
+        }
+        return Failures.of("acquire", terms.name(), obstacle instanceof Outage outage ? outage.fault() : null);
+    }
+}

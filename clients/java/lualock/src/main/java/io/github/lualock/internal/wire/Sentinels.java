@@ -1,0 +1,177 @@
+package io.github.lualock.internal.wire;
+
+import io.github.lualock.internal.wire.Survey.View;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+
+/**
+ * Knows which master the Sentinels name, from a recent survey of them all. A busy client starts the next survey early
+ * enough that no request waits for it, and an idle client asks nothing.
+ */
+final class Sentinels {
+    private static final System.Logger LOG = System.getLogger("io.github.lualock");
+
+    private static final Duration SURVEY_INTERVAL = Duration.ofMillis(200);
+    private static final Duration MAX_SURVEY_AGE = Duration.ofMillis(500);
+    // A survey waits for a majority, because the first answer may be stale. It waits only so long after that answer.
+    private static final Duration MAJORITY_WAIT = Duration.ofMillis(200);
+    // While no Sentinel answers, we stay with the master that we know, and requests seldom wait for a survey.
+    private static final Duration FIRST_ANSWER_WAIT = Duration.ofSeconds(1);
+    private static final Duration BLIND_PERIOD = Duration.ofSeconds(5);
+
+    private final String service;
+    private final List<Link> links;
+
+    // The monitor guards the rest.
+    private View view;
+    private boolean masterHasFailed;
+    // When the latest survey that agreed with the view began.
+    private long confirmedAt;
+    private long trustedUntil = System.nanoTime();
+    private long nextSurveyAt = System.nanoTime();
+    private boolean hasWarned;
+
+    Sentinels(String service, List<Server> sentinels) {
+        this.service = service;
+        links = sentinels.stream().map(sentinel -> new Link("sentinel", sentinel)).toList();
+    }
+
+    /** Returns the master. It blocks if the Sentinels must be asked first. */
+    synchronized Address master() {
+        // If the process is paused during a survey, its answers are old by the time that it ends. Hence the second.
+        for (int i = 0; i < 2 && !isTrusted(); i++) {
+            await(startSurvey());
+        }
+        if (System.nanoTime() - nextSurveyAt >= 0) {
+            startSurvey();
+        }
+        return view.master();
+    }
+
+    synchronized boolean lastNamed(Address address) {
+        return view.master().equals(address);
+    }
+
+    synchronized void noteFailure(Address address) {
+        masterHasFailed |= lastNamed(address);
+    }
+
+    void close() {
+        links.forEach(Link::close);
+    }
+
+    private boolean isTrusted() {
+        return view != null && trustedUntil - System.nanoTime() > 0;
+    }
+
+    private Survey startSurvey() {
+        Survey survey = new Survey(links.size());
+        nextSurveyAt = survey.startedAt() + SURVEY_INTERVAL.toNanos();
+        for (Link link : links) {
+            ask(link).whenComplete((answer, failure) -> record(survey, answer, failure));
+        }
+        return survey;
+    }
+
+    private CompletableFuture<View> ask(Link link) {
+        // During a failover the first reply has the new epoch with the old address, so the address comes from the second.
+        Request state = Request.of("SENTINEL", "MASTER", service);
+        Request address = Request.of("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service);
+        link.send(state);
+        link.send(address);
+        return state.reply().handle(Sentinels::epochIn).thenCombine(address.reply(), (epoch, reply) -> {
+            if (reply == null) {
+                throw Fault.never("the Sentinel knows no master called " + service);
+            }
+            List<?> parts = Resp.list(reply);
+            return new View(new Address(Resp.text(parts.get(0)), Integer.parseInt(Resp.text(parts.get(1)))), epoch);
+        });
+    }
+
+    /** A Sentinel that keeps its epoch from us counts as one that has none. */
+    private static long epochIn(Object state, Throwable failure) {
+        if (failure != null && Fault.of(failure).isTransient()) {
+            throw Fault.of(failure);
+        }
+        List<?> fields = failure == null ? Resp.list(state) : List.of();
+        for (int i = 0; i + 1 < fields.size(); i += 2) {
+            if (Resp.text(fields.get(i)).equals("config-epoch")) {
+                return Long.parseLong(Resp.text(fields.get(i + 1)));
+            }
+        }
+        return 0;
+    }
+
+    /** An answer that comes after the wait for its survey has ended still counts. */
+    private synchronized void record(Survey survey, View answer, Throwable failure) {
+        if (failure == null) {
+            survey.add(answer);
+        } else {
+            survey.add(Fault.of(failure));
+        }
+        if (survey.hasAnswer()) {
+            consider(survey);
+        }
+        notifyAll();
+    }
+
+    private void consider(Survey survey) {
+        View best = survey.best();
+        boolean isNewer = view == null || survey.startedAt() - confirmedAt >= 0;
+        if (view == null || best.epoch() > view.epoch() || isNewer && survey.overrules(view, masterHasFailed)) {
+            masterHasFailed &= best.equals(view);
+            view = best;
+            if (isNewer) {
+                confirmedAt = survey.startedAt();
+            }
+        }
+        if (isSettled(survey)) {
+            trustUntil(survey.startedAt() + MAX_SURVEY_AGE.toNanos());
+        }
+    }
+
+    private boolean isSettled(Survey survey) {
+        return survey.isComplete() || survey.hasMajorityFor(view);
+    }
+
+    private void await(Survey survey) {
+        BooleanSupplier heard = () -> survey.hasAnswer() || survey.isComplete();
+        waitUntil(heard, FIRST_ANSWER_WAIT);
+        // After a pause of the process, the first wait ends before the answers that have come are read.
+        waitUntil(heard, MAJORITY_WAIT);
+        if (survey.hasAnswer()) {
+            waitUntil(() -> isSettled(survey), MAJORITY_WAIT);
+            trustUntil(survey.startedAt() + MAX_SURVEY_AGE.toNanos());
+        } else if (view == null) {
+            throw survey.failure();
+        } else {
+            trustedUntil = System.nanoTime() + BLIND_PERIOD.toNanos();
+            if (!hasWarned) {
+                LOG.log(System.Logger.Level.WARNING, "no Sentinel answers, so a failover would go unnoticed", survey.failure());
+            }
+            hasWarned = true;
+        }
+    }
+
+    private void trustUntil(long time) {
+        // A blind period ends with the first answer, or a failover just after it would go unnoticed for seconds.
+        boolean isBlind = trustedUntil - System.nanoTime() > MAX_SURVEY_AGE.toNanos();
+        if (isBlind || time - trustedUntil > 0) {
+            trustedUntil = time;
+        }
+    }
+
+    private void waitUntil(BooleanSupplier condition, Duration limit) {
+        long end = System.nanoTime() + limit.toNanos();
+        try {
+            while (!condition.getAsBoolean() && end - System.nanoTime() > 0) {
+                TimeUnit.NANOSECONDS.timedWait(this, end - System.nanoTime());
+            }
+        } catch (InterruptedException e) {
+            throw Fault.notSent(e);
+        }
+    }
+}

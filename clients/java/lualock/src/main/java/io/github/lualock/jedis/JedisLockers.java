@@ -1,0 +1,83 @@
+package io.github.lualock.jedis;
+
+import io.github.lualock.Locker;
+import io.github.lualock.internal.RedisLocker;
+import io.github.lualock.internal.wire.Address;
+import io.github.lualock.internal.wire.Router;
+import io.github.lualock.internal.wire.Server;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Function;
+import org.apache.commons.pool2.PooledObjectFactory;
+import redis.clients.jedis.Connection;
+import redis.clients.jedis.HostAndPort;
+import redis.clients.jedis.JedisClientConfig;
+import redis.clients.jedis.util.Pool;
+
+/**
+ * Makes lockers on Jedis 6 or later.
+ *
+ * <p>A locker opens its own connections, so a busy pool cannot delay a renewal. For Sentinel and Cluster it takes the
+ * arguments that you give to Jedis's client. That client does not show them, and it would repeat commands unseen.
+ */
+public final class JedisLockers {
+    private JedisLockers() {
+    }
+
+    /** Returns a locker for one server. It connects as the pool does, and never borrows from it. Pass {@code jedis.getPool()}. */
+    public static Locker create(Pool<Connection> pool) {
+        PooledObjectFactory<Connection> factory = pool.getFactory();
+        return new RedisLocker(() -> Router.single(new JedisServer(() -> factory.makeObject().getObject())));
+    }
+
+    /** Returns a locker for one server. */
+    public static Locker create(HostAndPort server, JedisClientConfig config) {
+        Server only = servers(config).apply(addressOf(server));
+        return new RedisLocker(() -> Router.single(only));
+    }
+
+    /** Returns a locker for the master that the Sentinels name. */
+    public static Locker sentinel(String masterName, JedisClientConfig masterConfig, Set<HostAndPort> sentinels,
+            JedisClientConfig sentinelConfig) {
+        Objects.requireNonNull(masterName, "the master's name is null");
+        List<Server> watchers = addressesOf(sentinels).stream().map(servers(sentinelConfig)).toList();
+        Function<Address, Server> masters = servers(masterConfig);
+        return new RedisLocker(() -> Router.sentinel(masterName, watchers, masters));
+    }
+
+    /** Returns a locker for the Cluster that has these nodes. It finds the others. */
+    public static Locker cluster(Set<HostAndPort> nodes, JedisClientConfig config) {
+        List<Address> seeds = addressesOf(nodes);
+        Function<Address, Server> servers = servers(config);
+        return new RedisLocker(() -> Router.cluster(() -> seeds, servers));
+    }
+
+    private static Function<Address, Server> servers(JedisClientConfig config) {
+        if (hasKeyPrefix(Objects.requireNonNull(config, "the config is null"))) {
+            System.getLogger("io.github.lualock")
+                    .log(System.Logger.Level.WARNING, "locks bypass Jedis's key prefix: a lock's name is its key, as it stands");
+        }
+        return address -> new JedisServer(() -> new Connection(new HostAndPort(address.host(), address.port()), config));
+    }
+
+    /** The method is new in Jedis 8. Before that, a prefix was set on a client, which we never see. */
+    private static boolean hasKeyPrefix(JedisClientConfig config) {
+        try {
+            return JedisClientConfig.class.getMethod("getCommandKeyArgumentPreProcessor").invoke(config) != null;
+        } catch (ReflectiveOperationException e) {
+            return false;
+        }
+    }
+
+    private static List<Address> addressesOf(Set<HostAndPort> servers) {
+        if (servers.isEmpty()) {
+            throw new IllegalArgumentException("the set of addresses is empty");
+        }
+        return servers.stream().map(JedisLockers::addressOf).toList();
+    }
+
+    private static Address addressOf(HostAndPort server) {
+        return new Address(server.getHost(), server.getPort());
+    }
+}

@@ -1,0 +1,131 @@
+package io.github.lualock.jedis;
+
+import io.github.lualock.internal.wire.Fault;
+import io.github.lualock.internal.wire.Server;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.function.Consumer;
+import redis.clients.jedis.BinaryJedisPubSub;
+import redis.clients.jedis.exceptions.JedisConnectionException;
+import redis.clients.jedis.exceptions.JedisDataException;
+
+/** One server, on Jedis. */
+record JedisServer(Callable<redis.clients.jedis.Connection> dialer) implements Server {
+    @Override
+    public Connection connect() {
+        return new Commands(dial());
+    }
+
+    @Override
+    public Feed openFeed() {
+        return new Messages(dial());
+    }
+
+    private redis.clients.jedis.Connection dial() {
+        try {
+            redis.clients.jedis.Connection connection = dialer.call();
+            connection.setSoTimeout((int) SILENCE_TIMEOUT.toMillis());
+            return connection;
+        } catch (Exception e) {
+            throw Fault.replyIn(e, JedisDataException.class).orElseGet(() -> Fault.notSent(e));
+        }
+    }
+
+    private record Commands(redis.clients.jedis.Connection connection) implements Connection {
+        @Override
+        public void exchange(List<byte[][]> commands, Consumer<Object> replies) {
+            for (byte[][] words : commands) {
+                connection.sendCommand(() -> words[0], Arrays.copyOfRange(words, 1, words.length));
+            }
+            for (int i = 0; i < commands.size(); i++) {
+                replies.accept(read());
+            }
+        }
+
+        private Object read() {
+            try {
+                return plain(connection.getOne());
+            } catch (JedisDataException e) {
+                return Fault.reply(e.getMessage());
+            }
+        }
+
+        /** In RESP3, Jedis gives a map as a list of entries. */
+        private static Object plain(Object reply) {
+            if (!(reply instanceof List<?> items)) {
+                return reply;
+            }
+            List<Object> flat = new ArrayList<>();
+            for (Object item : items) {
+                if (item instanceof Map.Entry<?, ?> entry) {
+                    flat.add(plain(entry.getKey()));
+                    flat.add(plain(entry.getValue()));
+                } else {
+                    flat.add(plain(item));
+                }
+            }
+            return flat;
+        }
+
+        /** Jedis would open a closed connection again by itself, with no login and in database 0. */
+        @Override
+        public boolean isUsable() {
+            return connection.isConnected() && !connection.isBroken();
+        }
+
+        @Override
+        public void close() {
+            connection.disconnect();
+        }
+    }
+
+    private static final class Messages implements Feed {
+        private final redis.clients.jedis.Connection connection;
+        private volatile boolean closed;
+
+        Messages(redis.clients.jedis.Connection connection) {
+            this.connection = connection;
+        }
+
+        @Override
+        public void listen(byte[] channel, Runnable subscribed, Consumer<byte[]> messages) {
+            BinaryJedisPubSub listener = new BinaryJedisPubSub() {
+                @Override
+                public void onSubscribe(byte[] to, int count) {
+                    // If the feed was closed just before it subscribed, Jedis has opened the connection again.
+                    if (closed) {
+                        throw Fault.never("the feed is closed");
+                    }
+                    subscribed.run();
+                }
+
+                @Override
+                public void onMessage(byte[] from, byte[] message) {
+                    messages.accept(message);
+                }
+            };
+            try {
+                if (!closed) {
+                    listener.proceed(connection, channel);
+                }
+            } catch (JedisDataException e) {
+                throw Fault.reply(e.getMessage());
+            } finally {
+                close();
+            }
+        }
+
+        @Override
+        public void close() {
+            closed = true;
+            try {
+                connection.disconnect();
+            } catch (JedisConnectionException ignored) {
+                // It could not flush, and has closed the socket all the same.
+            }
+        }
+    }
+}

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Serves the Java client. "install" builds the jars and their tests, and "lint"
+# runs the static checks, after getting the tools. The build fails on any warning.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=tools/common.sh
+. tools/common.sh
+cd clients/java
+
+need_jdk_and_maven() {
+	need javac default-jdk-headless
+	javac --release 17 -version >/dev/null 2>&1 || die "$(javac -version 2>&1) is too old: put JDK 17 or later on PATH and run again"
+	need mvn maven
+}
+
+maven() { mvn --batch-mode --quiet -Dstyle.color=never "$@" >&2; }
+
+# digest FILE... sums up the files, and all that is in those that are directories.
+digest() { find "$@" -type f -print0 | sort -z | xargs -0 cksum | cksum; }
+
+# need_jars builds, unless it has already done so with this JDK and these files.
+need_jars() {
+	local recipe
+	recipe=$(javac -version 2>&1 && digest pom.xml ./*/pom.xml ./*/src ../../scripts/*.lua)
+	[ "$(cat lualock/target/recipe 2>/dev/null)" = "$recipe" ] && return
+	say "clients/java: mvn package"
+	rm -rf ./*/target
+	maven package dependency:build-classpath
+	# The same jars are tested on the newest libraries. "compile" compiles nothing here, but lets one module find the other.
+	maven --activate-profiles newest -Dmaven.main.skip compile dependency:build-classpath
+	printf '%s\n' "$recipe" >lualock/target/recipe
+}
+
+case ${1:-} in
+install)
+	need_jdk_and_maven
+	need_jars
+	;;
+lint)
+	need_jdk_and_maven
+	need_jars
+	say "clients/java: checkstyle"
+	maven -Dmaven.main.skip compile checkstyle:check
+	;;
+*) die "usage: tools/java.sh install|lint" ;;
+esac
