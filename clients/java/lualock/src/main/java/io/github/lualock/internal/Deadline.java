@@ -36,7 +36,15 @@ record Deadline(long nanos) {
     }
 
     /** Waits for the future, and tells whether it is done. */
-    boolean await(CompletableFuture<?> future) throws InterruptedException {
+    boolean await(CompletableFuture<?> future, boolean interruptible) throws InterruptedException {
+        return interruptible ? await(future) : awaitUninterruptibly(future);
+    }
+
+    private boolean await(CompletableFuture<?> future) throws InterruptedException {
+        // A future that is done already would hide an interrupt.
+        if (Thread.interrupted()) {
+            throw new InterruptedException();
+        }
         try {
             future.get(remainingNanos(), TimeUnit.NANOSECONDS);
         } catch (ExecutionException | TimeoutException ignored) {
@@ -45,7 +53,7 @@ record Deadline(long nanos) {
         return future.isDone();
     }
 
-    /** Is {@link #await}, but leaves an interrupt in the thread's flag for later. */
+    /** Waits for the future, and leaves an interrupt in the thread's flag for later. */
     boolean awaitUninterruptibly(CompletableFuture<?> future) {
         boolean interrupted = false;
         try {

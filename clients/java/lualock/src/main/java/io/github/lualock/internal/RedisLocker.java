@@ -75,7 +75,7 @@ public final class RedisLocker implements Locker {
     }
 
     private LockState inspect(Name name) {
-        return Snapshot.take(session(), name);
+        return session().inspect(name);
     }
 
     Optional<Hold> tryAcquire(Terms terms) {

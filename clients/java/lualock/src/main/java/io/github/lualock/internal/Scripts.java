@@ -7,7 +7,7 @@ import java.io.UncheckedIOException;
 import java.util.Objects;
 
 /** The published scripts. The build copies them into the jar. */
-final class Scripts {
+public final class Scripts {
     static final Script ACQUIRE = load("acquire");
     static final Script EXTEND = load("extend");
     static final Script INSPECT = load("inspect");
@@ -15,6 +15,11 @@ final class Scripts {
     static final Script RESUME = load("resume");
 
     private Scripts() {
+    }
+
+    /** Tells whether the script with this hash or source answers a number and not a list. Spring Data Redis must be told. */
+    public static boolean answersANumber(byte[] hashOrSource) {
+        return EXTEND.is(hashOrSource) || RELEASE.is(hashOrSource);
     }
 
     private static Script load(String verb) {

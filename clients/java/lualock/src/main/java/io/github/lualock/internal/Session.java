@@ -1,7 +1,9 @@
 package io.github.lualock.internal;
 
+import io.github.lualock.LockState;
 import io.github.lualock.internal.wire.Fault;
 import io.github.lualock.internal.wire.Request;
+import io.github.lualock.internal.wire.Resp;
 import io.github.lualock.internal.wire.Router;
 import io.github.lualock.internal.wire.Threads;
 import java.time.Duration;
@@ -22,6 +24,7 @@ import java.util.function.Supplier;
 final class Session {
     private static final System.Logger LOG = System.getLogger("io.github.lualock");
     private static final long SWEEP_INTERVAL = 500;
+    private static final long FIRST_DIAL_TIMEOUT = 10_000;
 
     private final Router router;
     private final Supplier<Observer> observer;
@@ -34,6 +37,7 @@ final class Session {
     // The user's code and the user's logger may block, so they get a thread that renews nothing. It ends when it is idle.
     private final Executor callbacks =
             new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), Threads.named("callbacks"));
+    private final CompletableFuture<Void> firstDial = new CompletableFuture<>();
     private volatile boolean hasReachedRedis;
     private volatile boolean closing;
 
@@ -54,6 +58,7 @@ final class Session {
     RedisHold acquire(Terms terms, boolean interruptible) throws InterruptedException {
         activity.begin();
         try {
+            Deadline.in(FIRST_DIAL_TIMEOUT).await(firstDial(terms.name()), interruptible);
             Claim claim = new Claim(this, terms);
             RedisHold hold = new RedisHold(this, claim, new Wait(this, claim, interruptible).run());
             activity.begin();
@@ -68,6 +73,24 @@ final class Session {
         } finally {
             activity.end();
         }
+    }
+
+    LockState inspect(Name name) {
+        Deadline.in(FIRST_DIAL_TIMEOUT).awaitUninterruptibly(firstDial(name));
+        return Snapshot.take(this, name);
+    }
+
+    /**
+     * Completes when the first attempt to connect has ended, however it went. A library loads its classes then, which takes
+     * seconds in a busy container. So a call's time starts after it.
+     */
+    private CompletableFuture<Void> firstDial(Name name) {
+        if (!firstDial.isDone()) {
+            Request nothing = new Request(Scripts.INSPECT, Resp.words(name.key()), true, () -> null);
+            nothing.reply().whenComplete((reply, failure) -> firstDial.complete(null));
+            router.send(nothing);
+        }
+        return firstDial;
     }
 
     /** Is called once for each hold, when it ends. */

@@ -48,7 +48,7 @@ final class Wait {
         Grant grant = null;
         ticket = terms.isTry() ? null : session.lines().join(terms.name());
         try {
-            if (ticket != null && !await(ticket.turn(), giveUpAt)) {
+            if (ticket != null && !giveUpAt.await(ticket.turn(), interruptible)) {
                 obstacle = ticket.news();
                 throw timeIsUp();
             }
@@ -85,10 +85,10 @@ final class Wait {
                 dueAMessage = false;
             } else if (!(answer instanceof Refusal refusal && refusal.unfinished())) {
                 note(answer);
-                called = await(hint, Deadline.in(pauseAfter(answer)).orSooner(giveUpAt)) && hint.join();
+                called = Deadline.in(pauseAfter(answer)).orSooner(giveUpAt).await(hint, interruptible) && hint.join();
                 dueAMessage = !hint.isDone() && answer instanceof Refusal && queued && !channel.isEmpty();
             }
-            if ((obstacle == null ? giveUpAt.orLater(oneCall) : giveUpAt).hasPassed()) {
+            if (deadline().hasPassed()) {
                 throw timeIsUp();
             }
         }
@@ -100,8 +100,7 @@ final class Wait {
             throw Failures.closed();
         }
         CompletableFuture<Answer> answer = claim.acquire(channel, message, urgent);
-        // A short wait must not fail on a free lock that a try would get.
-        if (!await(answer, obstacle == null ? giveUpAt.orLater(oneCall) : giveUpAt)) {
+        if (!deadline().await(answer, interruptible)) {
             throw timeIsUp();
         }
         try {
@@ -114,6 +113,11 @@ final class Wait {
             }
             return new Outage(fault);
         }
+    }
+
+    /** A short wait must not fail on a free lock that a try would get. */
+    private Deadline deadline() {
+        return obstacle == null ? giveUpAt.orLater(oneCall) : giveUpAt;
     }
 
     private boolean cameInTime(Grant grant) {
@@ -152,17 +156,6 @@ final class Wait {
         }
         boolean expectsMessage = queued && subscriber.listen(terms.name());
         return Pauses.after(refusal, terms.firstLease(), expectsMessage, subscriber.waiters(), ticket.rivals());
-    }
-
-    private boolean await(CompletableFuture<?> future, Deadline deadline) throws InterruptedException {
-        if (!interruptible) {
-            return deadline.awaitUninterruptibly(future);
-        }
-        // A future that is done already would hide an interrupt.
-        if (Thread.interrupted()) {
-            throw new InterruptedException();
-        }
-        return deadline.await(future);
     }
 
     private LockException timeIsUp() {

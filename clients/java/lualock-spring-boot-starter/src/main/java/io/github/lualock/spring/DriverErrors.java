@@ -1,0 +1,25 @@
+package io.github.lualock.spring;
+
+import io.github.lualock.internal.wire.Fault;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.springframework.core.NestedExceptionUtils;
+
+/** Finds Redis's error reply in what a connection factory throws, without knowing the library behind it. */
+final class DriverErrors {
+    // A library's own messages are sentences. A reply starts with a word in capitals, except for those of Envoy.
+    private static final Pattern REPLY = Pattern.compile("[A-Z]{3,} |(no )?upstream ");
+    // Redisson adds its channel and the whole command to the server's text.
+    private static final Pattern APPENDIX = Pattern.compile("\\.? (channel|Command|command): .*", Pattern.DOTALL);
+
+    private DriverErrors() {
+    }
+
+    static Optional<Fault> replyIn(RuntimeException thrown) {
+        String text = Objects.toString(NestedExceptionUtils.getMostSpecificCause(thrown).getMessage(), "");
+        // A redirect that reaches us has used up the library's attempts. The next try may find the slot settled.
+        boolean isReply = REPLY.matcher(text).lookingAt() && !text.startsWith("MOVED ") && !text.startsWith("ASK ");
+        return isReply ? Optional.of(Fault.reply(APPENDIX.matcher(text).replaceFirst(""))) : Optional.empty();
+    }
+}

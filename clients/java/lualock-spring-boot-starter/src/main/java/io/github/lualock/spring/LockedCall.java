@@ -1,0 +1,108 @@
+package io.github.lualock.spring;
+
+import io.github.lualock.Hold;
+import io.github.lualock.LockException;
+import io.github.lualock.LockLostException;
+import io.github.lualock.ThreadLock;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import org.aopalliance.intercept.MethodInvocation;
+
+/** One call of an annotated method, from the lock to the unlock. Its thread owns it. */
+final class LockedCall {
+    private static final ThreadLocal<LockedCall> CURRENT = new ThreadLocal<>();
+
+    private final ThreadLock lock;
+    private final Hold hold;
+    private final LockedCall outer = CURRENT.get();
+    // Whether the latest transaction that began inside this call has committed.
+    private boolean committed;
+
+    private LockedCall(ThreadLock lock) {
+        this.lock = lock;
+        hold = lock.hold();
+    }
+
+    /** Returns the thread's innermost call, or null. */
+    static LockedCall current() {
+        return CURRENT.get();
+    }
+
+    static Object run(ThreadLock lock, boolean transactional, MethodInvocation invocation) throws Throwable {
+        try {
+            lock.lockInterruptibly();
+        } catch (InterruptedException e) {
+            // The method does not declare this exception, so the flag must carry it.
+            Thread.currentThread().interrupt();
+            throw new LockException("cannot acquire " + lock + ": the thread was interrupted", e);
+        }
+        return new LockedCall(lock).proceed(transactional, invocation);
+    }
+
+    private Object proceed(boolean transactional, MethodInvocation invocation) throws Throwable {
+        Object result;
+        CURRENT.set(this);
+        try {
+            CommitGuard.keepIfInTransaction(lock);
+            result = invocation.proceed();
+            awaitIfFuture(result);
+        } catch (Throwable thrown) {
+            try {
+                leave();
+            } catch (LockLostException loss) {
+                thrown.addSuppressed(loss);
+            }
+            throw thrown;
+        }
+        try {
+            leave();
+        } catch (LockLostException loss) {
+            // The work is committed, and Redis confirmed the hold just before. A caller who saw it fail would do it twice.
+            // The locker has logged the loss.
+            if (!transactional || !committed) {
+                throw loss;
+            }
+        }
+        return result;
+    }
+
+    /** Spring's thread for an asynchronous method waits for its future anyway. This keeps the lock until then. */
+    private static void awaitIfFuture(Object result) {
+        try {
+            if (result instanceof Future<?> future) {
+                future.get();
+            }
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        } catch (ExecutionException | CancellationException ignored) {
+            // The caller finds it in the future.
+        }
+    }
+
+    private void leave() {
+        if (outer == null) {
+            CURRENT.remove();
+        } else {
+            CURRENT.set(outer);
+        }
+        boolean isLast = lock.getHoldCount() == 1;
+        lock.unlock();
+        // Only the last unlock reports a loss, and this caller must not take its call for a success either.
+        if (!isLast) {
+            hold.check();
+        }
+    }
+
+    Hold hold() {
+        return hold;
+    }
+
+    LockedCall outer() {
+        return outer;
+    }
+
+    void noteCompletion(boolean hasCommitted) {
+        committed = hasCommitted;
+    }
+}

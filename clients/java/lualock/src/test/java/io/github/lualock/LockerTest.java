@@ -1,0 +1,142 @@
+package io.github.lualock;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.github.lualock.jedis.JedisLockers;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import redis.clients.jedis.Connection;
+import redis.clients.jedis.ConnectionPool;
+import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.HostAndPort;
+
+class LockerTest extends RedisTest {
+    private static List<Thread> ourThreads() {
+        return Thread.getAllStackTraces().keySet().stream().filter(thread -> thread.getName().startsWith("lualock-")).toList();
+    }
+
+    @Test
+    void tenThousandHoldsAreRenewedByTheSameFewDaemonThreadsAsOne() throws Exception {
+        eventually(() -> ourThreads().isEmpty());
+        LockOptions options = DEFAULTS.withTtl(Duration.ofSeconds(15));
+        List<Hold> holds = new ArrayList<>(List.of(locker.acquire("job:0", options)));
+        List<Thread> forOne = ourThreads();
+        assertThat(forOne).allMatch(Thread::isDaemon).extracting(Thread::getName).containsExactlyInAnyOrder("lualock-timer", "lualock-redis");
+
+        int allThreads = Thread.getAllStackTraces().size();
+        for (int i = 1; i < 10_000; i++) {
+            holds.add(locker.acquire("job:" + i, options));
+        }
+        // The last one is renewed after all the others.
+        eventually(() -> redis.pttl("job:9999") < 12_000);
+        eventually(() -> redis.pttl("job:9999") > 12_000);
+        assertThat(ourThreads()).containsExactlyInAnyOrderElementsOf(forOne);
+        assertThat(Thread.getAllStackTraces().size()).isLessThanOrEqualTo(allThreads);
+        holds.forEach(Hold::release);
+        assertThat(redis.dbSize()).isZero();
+
+        locker.close();
+        eventually(() -> ourThreads().isEmpty());
+    }
+
+    @Test
+    void waitersBeyondTheLimitLineUpInTheProcessAndAreAllServed() throws Exception {
+        Hold first = locker.acquire("job");
+        List<Task<Object>> waiters = IntStream.range(0, 1100).mapToObj(i -> new Task<>(() -> {
+            locker.acquire("job").release();
+            return null;
+        })).toList();
+        eventually(() -> locker.inspect("job").waiters() == 1024);
+        assertThatThrownBy(() -> locker.acquire("job", DEFAULTS.withMaxWait(Duration.ofMillis(100))))
+                .isInstanceOfSatisfying(LockHeldException.class, held -> assertThat(held.holder()).isEqualTo(first.token()));
+        assertThat(locker.inspect("job").waiters()).isEqualTo(1024);
+        assertThat(ourThreads().size()).isLessThanOrEqualTo(4);
+
+        first.release();
+        for (Task<Object> waiter : waiters) {
+            waiter.result();
+        }
+        assertThat(redis.dbSize()).isZero();
+    }
+
+    @Test
+    void closeFailsTheWaitersAndWaitsForAHolderToRelease() throws Exception {
+        Hold hold = locker.acquire("job", LONG);
+        Task<Hold> waiter = enqueue("job", () -> locker.acquire("job", LONG));
+        Task<Object> closing = new Task<>(() -> {
+            locker.close();
+            return null;
+        });
+        assertThatIllegalStateException().isThrownBy(waiter::result).withMessage("the locker is closed");
+        assertThatIllegalStateException().isThrownBy(() -> locker.tryAcquire("other"));
+        assertThat(closing.isDone()).isFalse();
+        hold.release();
+        closing.result();
+        assertThat(redis.keys("*")).isEmpty();
+    }
+
+    @Test
+    void closeReleasesOnlyTheHoldsWhoseThreadsCannotStillBeWorking() throws Exception {
+        Hold mine = locker.acquire("mine", LONG);
+        CompletableFuture<Boolean> takenInCallback = new CompletableFuture<>();
+        mine.onLoss(loss -> takenInCallback.complete(redis.exists("mine")));
+        new Task<>(() -> locker.acquire("orphan", LONG)).result();
+        CompletableFuture<Hold> busy = new CompletableFuture<>();
+        CompletableFuture<Void> finish = new CompletableFuture<>();
+        Task<Object> worker = new Task<>(() -> {
+            try (Hold hold = locker.acquire("busy", LONG)) {
+                busy.complete(hold);
+                return finish.get();
+            }
+        });
+        Hold working = busy.get();
+
+        locker.close();
+        assertThat(takenInCallback).isCompletedWithValue(true);
+        assertThat(redis.keys("*")).containsExactly("busy");
+        assertThat(working.isHeld()).isFalse();
+        finish.complete(null);
+        assertThatThrownBy(worker::result).isInstanceOf(LockLostException.class).hasMessageContaining("the locker was closed");
+    }
+
+    @Test
+    void aRefusedLoginFailsEvenAWaitWithNoLimit() {
+        try (Locker stranger = open("nobody", "a secret")) {
+            assertThatThrownBy(() -> stranger.acquire("job")).isExactlyInstanceOf(LockException.class)
+                    .hasMessageContaining("WRONGPASS").hasMessageNotContaining("a secret");
+        }
+    }
+
+    @Test
+    void anAddressThatHasNeverAnsweredFailsEvenAWaitWithNoLimit() throws Exception {
+        // The socket has the port and does not listen, so connections to it are refused.
+        try (Socket deaf = new Socket()) {
+            deaf.bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+            try (Locker lost = new Target("server", List.of("127.0.0.1:" + deaf.getLocalPort()), null, null, null).open(LIBRARY)) {
+                assertThatThrownBy(() -> lost.acquire("job")).isInstanceOf(LockUnavailableException.class)
+                        .hasMessageContaining(Integer.toString(deaf.getLocalPort()));
+            }
+        }
+    }
+
+    @Test
+    void aLockerOnAJedisPoolHasItsDatabaseAndNeedsNoneOfItsConnections() throws Exception {
+        try (ConnectionPool pool = new ConnectionPool(HostAndPort.from(ADDRESS), DefaultJedisClientConfig.builder().database(3).build());
+                Locker pooled = JedisLockers.create(pool)) {
+            pool.setMaxTotal(1);
+            try (Connection theOnlyOne = pool.getResource(); Hold hold = pooled.acquire("job")) {
+                redis.select(3);
+                assertThat(redis.get("job")).isEqualTo(hold.token());
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+package io.github.lualock.internal.wire;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import io.github.lualock.internal.wire.Survey.View;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.Consumer;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+/** The scenarios play failovers on real Sentinels. These are the disagreements that real ones cannot be made to keep up. */
+class SentinelsTest {
+    private static final Address OLD = new Address("old", 1);
+    private static final Address NEW = new Address("new", 2);
+
+    private final List<Played> played = List.of(new Played(), new Played(), new Played());
+    private final Sentinels sentinels = new Sentinels("main", List.copyOf(played));
+
+    /** A Sentinel that names one master, or is down if it has no view. */
+    private static final class Played implements Server, Server.Connection {
+        private volatile View view;
+
+        @Override
+        public Connection connect() {
+            return this;
+        }
+
+        @Override
+        public Feed openFeed() {
+            throw new UnsupportedOperationException();
+        }
+
+        @Override
+        public void exchange(List<byte[][]> commands, Consumer<Object> replies) {
+            View now = view;
+            if (now == null) {
+                throw new IllegalStateException("down");
+            }
+            commands.forEach(words -> replies.accept(List.of(Resp.text(words[1]).equals("MASTER")
+                    ? Resp.words("config-epoch", now.epoch()) : Resp.words(now.master().host(), now.master().port()))));
+        }
+
+        @Override
+        public boolean isUsable() {
+            return true;
+        }
+
+        @Override
+        public void close() {
+        }
+    }
+
+    @AfterEach
+    void close() {
+        sentinels.close();
+    }
+
+    private void play(View... views) {
+        for (int i = 0; i < views.length; i++) {
+            played.get(i).view = views[i];
+        }
+    }
+
+    private void assertFollows(Address master) {
+        // It stays there through several surveys.
+        await().atMost(Duration.ofSeconds(30)).during(Duration.ofSeconds(1)).until(() -> sentinels.master().equals(master));
+    }
+
+    @Test
+    void theHighestEpochWinsAndStaleSentinelsDoNotUndoIt() {
+        play(new View(OLD, 1), new View(OLD, 1), new View(NEW, 2));
+        assertFollows(NEW);
+        play(new View(OLD, 1), new View(OLD, 1), null);
+        assertFollows(NEW);
+    }
+
+    @Test
+    void withoutEpochsTheMajorityWins() {
+        play(new View(OLD, 0), new View(OLD, 0), new View(NEW, 0));
+        assertFollows(OLD);
+        play(new View(OLD, 0), new View(NEW, 0), new View(NEW, 0));
+        assertFollows(NEW);
+    }
+
+    @Test
+    void sentinelsThatWereAllSetUpAnewAreFollowed() {
+        play(new View(OLD, 7), new View(OLD, 7), new View(OLD, 7));
+        assertFollows(OLD);
+        play(new View(NEW, 0), new View(NEW, 0), new View(NEW, 0));
+        assertFollows(NEW);
+    }
+
+    @Test
+    void withNoSentinelItKeepsTheMasterThatItKnows() {
+        assertThatThrownBy(sentinels::master).isInstanceOfSatisfying(Fault.class, fault -> assertThat(fault.isTransient()).isTrue());
+        play(new View(OLD, 1), null, null);
+        assertFollows(OLD);
+        play(null, null, null);
+        assertFollows(OLD);
+    }
+}
