@@ -1,14 +1,14 @@
-.PHONY: test test-go test-python test-node test-mixed test-worker lint bench generate test-matrix test-oldest soak mutate
+.PHONY: test test-go test-python test-node test-java test-mixed test-worker lint bench generate test-matrix test-oldest soak mutate
 
 # Tests that run side by side starve each other's leases, and the targets share their tools.
 .NOTPARALLEL:
 
 # Each target installs what it lacks on Debian and Ubuntu, and says so.
-test: test-go test-python test-node test-mixed
+test: test-go test-python test-node test-java test-mixed
 
-# test-go needs no other language. test-mixed has Go, Python and Node share locks.
+# test-go needs no other language. test-mixed has Go, Python, Node and Java share locks.
 # test-worker runs the scenarios on a client of your own.
-test-go test-python test-node test-mixed test-worker:
+test-go test-python test-node test-java test-mixed test-worker:
 	@tools/test.sh $(@:test-%=%)
 
 lint:

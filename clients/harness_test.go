@@ -1,10 +1,10 @@
 //go:build unix
 
-// Package clients_test runs the Python and Node clients' own tests on real servers.
+// Package clients_test runs the Python, Node and Java clients' own tests on real servers.
 // What all clients have in common is tested in the package scenarios.
 //
 // A test's name decides which target runs it: TestPython... is for
-// make test-python, and TestNode... for make test-node.
+// make test-python, TestNode... for make test-node, and TestJava... for make test-java.
 package clients_test
 
 import (
@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
 
-// A version says which redis-py the Python client runs on. The numbers are in python/pyproject.toml.
+// A version says which libraries a client runs on. The numbers are in python/pyproject.toml and java/pom.xml.
 type version string
 
 const (

@@ -53,7 +53,7 @@ packages_except() {
 
 # sources PATTERN lists the project's files of that name.
 sources() {
-	find . \( -name '.?*' -o -name node_modules -o -name testdata \) -prune -o -type f -name "$1" -print | sort
+	find . \( -name '.?*' -o -name node_modules -o -name target -o -name testdata \) -prune -o -type f -name "$1" -print | sort
 }
 
 # need_local_server takes the server from redis-tools, since the redis-server

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the library, lualockgoredis and the command as a stranger would, from a git
-# URL and from an archive, and the Python and Node clients from their packages. It
-# takes a lock with each on a real server.
+# URL and from an archive, and the Python, Node and Java clients from their packages.
+# It takes a lock with each on a real server.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
@@ -16,6 +16,7 @@ need redis-cli redis-tools
 # These also install the languages themselves.
 tools/python.sh install
 tools/node.sh install
+tools/java.sh install
 
 # A socket's path must be short, which rules out macOS's TMPDIR.
 work=$(mktemp -d /tmp/lualock-install.XXXXXX)
@@ -31,7 +32,9 @@ ask() { redis-cli -s "$work/redis.sock" "$@"; }
 start_server() {
 	# Debian's redis-tools has the server under another name.
 	ln -s "$(command -v redis-server || command -v redis-check-rdb)" "$work/redis-server"
-	"$work/redis-server" --port 0 --unixsocket "$work/redis.sock" --dir "$work" --save '' >"$work/redis.log" &
+	# Spring Boot has no property for a socket, so the server also gets a free port.
+	port=$("${PYTHON:-python3}" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+	"$work/redis-server" --bind 127.0.0.1 --port "$port" --unixsocket "$work/redis.sock" --dir "$work" --save '' >"$work/redis.log" &
 	server=$!
 	local deadline=$((SECONDS + 20))
 	until ask ping >/dev/null 2>&1; do
@@ -77,7 +80,7 @@ check_command() {
 	takes_lock "$1" run job --
 }
 
-# The next two build from the published tree, so a file that git ignores cannot make them pass.
+# The next three build from the published tree, so a file that git ignores cannot make them pass.
 check_python() (
 	say "pip install"
 	"${PYTHON:-python3}" -m venv "$work/python"
@@ -102,6 +105,20 @@ check_node() (
 	takes_lock node stranger.mjs "$1"
 )
 
+# check_java installs into a Maven repository of its own, so the user's gets no lualock jar and can supply none.
+check_java() (
+	say "mvn install, and a Spring Boot application"
+	mkdir -p "$work/maven" ~/.m2/repository/org
+	ln -s ~/.m2/repository/org "$work/maven/org" # Maven's plugins and Spring, which need not be fetched twice
+	local maven=(mvn --batch-mode --quiet -Dmaven.repo.local="$work/maven")
+	"${maven[@]}" --file "$work/clone/clients/java" -Dmaven.test.skip install >&2
+	cp -R "$checkout/tools/testdata/stranger-boot" "$work"
+	cd "$work/stranger-boot"
+	"${maven[@]}" package >&2
+	takes_lock java -Dspring.data.redis.url="redis://127.0.0.1:$port" -Dspring.main.banner-mode=off -Dlogging.level.root=off \
+		-jar target/stranger-1.jar
+)
+
 # With dist's settings throughout, each package is compiled once for a system.
 export CGO_ENABLED=0
 start_server
@@ -119,6 +136,7 @@ git clone -q "$work/origin" "$work/clone"
 check_python
 check_node redis
 check_node ioredis
+check_java
 (
 	become_stranger
 	say "go get"
@@ -147,4 +165,4 @@ for system in linux darwin windows; do
 	say "building for $system"
 	GOOS=$system go build -trimpath . ./cmd/lualock
 done
-say "the library, lualockgoredis, the installed command, the archive, the wheel and the npm package each took a lock"
+say "the library, lualockgoredis, the installed command, the archive, the wheel, the npm package and the Spring Boot starter each took a lock"

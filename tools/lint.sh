@@ -42,4 +42,5 @@ on_sources '*.lua' luacheck --quiet --no-color || status=1
 on_sources '*.sh' shellcheck -x .ci/run || status=1
 tools/python.sh lint || status=1
 tools/node.sh lint || status=1
+tools/java.sh lint || status=1
 exit "$status"

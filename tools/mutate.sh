@@ -21,6 +21,7 @@ trap 'rm -rf "$copy"' EXIT
 git ls-files -z --cached --others --exclude-standard | tar --null -T - -cf - | tar -xf - -C "$copy"
 ln -s "$PWD/.cache" "$copy/.cache"
 ln -s "$PWD/clients/node/node_modules" "$copy/clients/node/node_modules"
+"$copy/tools/java.sh" install
 
 # Python would take a cached module for a file that was put back within the same second.
 LUALOCK_TEST_REQUIRE=1 PYTHONDONTWRITEBYTECODE=1 go run ./internal/testing/mutate -tree "$copy" -only "${ONLY:-}"

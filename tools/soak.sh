@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Keeps every configuration under faults for DURATION (30m), and prints a table
 # of counts. SEED repeats a schedule. Each fault is applied once at least, which
-# takes three or four minutes. MIXED=1 adds Python and Node clients, on the
-# configurations that they support. Arguments go to go test.
+# takes three or four minutes. MIXED=1 adds Python, Node and Java clients, on
+# the configurations that they support. Arguments go to go test.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
@@ -16,6 +16,7 @@ test=TestEachConfigurationKeepsItsPromisesUnderFaults
 if [ -n "${MIXED:-}" ]; then
 	tools/python.sh install
 	tools/node.sh install
+	tools/java.sh install
 	test=TestMixedClientsKeepTheirPromisesUnderFaults
 fi
 

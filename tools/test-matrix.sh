@@ -55,7 +55,7 @@ from_conda() {
 	: >"$report"
 	# shellcheck disable=SC2086 # one word for each package
 	PATH=$prefix/bin:$PATH LUALOCK_TEST_BACKEND=local LUALOCK_TEST_REQUIRE=1 LUALOCK_TEST_REPORT=$report \
-		go test -count=1 -p 1 -parallel 8 -skip '^Test(Python|Node|Mixed)' $packages || status=1
+		go test -count=1 -p 1 -parallel 8 -skip '^Test(Python|Node|Java|Mixed)' $packages || status=1
 
 	# Each package that started a server has reported the version that this server gave in INFO.
 	cat "$report"

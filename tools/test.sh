@@ -2,7 +2,7 @@
 # Runs one part of the tests with the race detector on real Redis, after getting
 # what that takes.
 #
-#   tools/test.sh go|python|node|mixed|worker [ARGUMENTS OF GO TEST]
+#   tools/test.sh go|python|node|java|mixed|worker [ARGUMENTS OF GO TEST]
 #
 # LUALOCK_TEST_IMAGE and LUALOCK_TEST_BACKEND (docker or local) override the
 # choice of server.
@@ -23,13 +23,14 @@ go)
 	need_postgres
 	need_twemproxy
 	;;
-python | node) "tools/$part.sh" install ;;
+python | node | java) "tools/$part.sh" install ;;
 mixed)
 	tools/python.sh install
 	tools/node.sh install
+	tools/java.sh install
 	;;
 worker) [ -n "${LUALOCK_TEST_WORKER:-}" ] || die "set LUALOCK_TEST_WORKER to your worker's command: see docs/protocol.md" ;;
-*) die "usage: tools/test.sh go|python|node|mixed|worker [ARGUMENTS OF GO TEST]" ;;
+*) die "usage: tools/test.sh go|python|node|java|mixed|worker [ARGUMENTS OF GO TEST]" ;;
 esac
 shift
 
@@ -52,7 +53,7 @@ export LUALOCK_TEST_REPORT LUALOCK_TEST_REQUIRE=1 CGO_ENABLED=1
 # One package at a time: the fault run takes every core, and would starve the leases of other tests.
 go_test() { go test -race -count=1 -p 1 -parallel 8 -timeout 8m "$@"; }
 
-test_module() { go_test -skip '^Test(Python|Node|Mixed|Worker$)' "$@" ./...; }
+test_module() { go_test -skip '^Test(Python|Node|Java|Mixed|Worker$)' "$@" ./...; }
 
 # test_newest_goredis upgrades a copy of go.mod, so that the tree stays as it is.
 test_newest_goredis() (
@@ -76,6 +77,7 @@ case $part in
 go) test_go "$@" ;;
 python) go_test -run '^TestPython' "$@" ./clients/... ;;
 node) go_test -run '^TestNode' "$@" ./clients/... ;;
+java) go_test -run '^TestJava' -timeout 20m "$@" ./clients/... ;; # it starts several hundred JVMs
 mixed) go_test -run '^TestMixed' "$@" ./clients/... ./internal/testing/faultrun ;;
 worker) go_test -run '^TestWorker$' "$@" -v ./clients/scenarios ;;
 esac | tee "$output"

@@ -12,7 +12,7 @@ jobs:
   make:
     name: make ${{ matrix.target }}, Go ${{ matrix.go }}
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
@@ -32,4 +32,8 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
+      - uses: actions/setup-java@v4
+        with:
+          distribution: temurin
+          java-version: 17
       - run: make ${{ matrix.target }}

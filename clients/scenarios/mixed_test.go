@@ -23,6 +23,7 @@ const sharedName = "订单 \x00\xff"
 func openEveryClient(t *testing.T, to worker.Target) (clients []*client) {
 	for _, driver := range []worker.Driver{
 		goDriver(t), worker.Python("threads", "newest"), worker.Node("redis"), worker.Python("asyncio", "newest"), worker.Node("ioredis"),
+		worker.Java("lettuce", "newest"), worker.Java("jedis", "newest"),
 	} {
 		driver.Require(t)
 		clients = append(clients, openClient(t, driver, to))

@@ -57,7 +57,7 @@ func TestEachConfigurationKeepsItsPromisesUnderFaults(t *testing.T) {
 	runSideBySide(t, configurations, false)
 }
 
-// The Python and Node clients offer no replica acknowledgement and no quorum.
+// The other languages' clients offer no replica acknowledgement and no quorum.
 func TestMixedClientsKeepTheirPromisesUnderFaults(t *testing.T) {
 	for _, driver := range slices.Concat(guestsOf...) {
 		driver.Require(t)

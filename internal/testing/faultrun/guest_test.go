@@ -16,12 +16,12 @@ import (
 
 // guestsOf has each worker's guests. The one that speaks TLS has none.
 var guestsOf = [][]remote.Driver{
-	{remote.Python("threads", "newest"), remote.Node("ioredis")},
+	{remote.Python("threads", "newest"), remote.Node("ioredis"), remote.Java("lettuce", "newest")},
 	tlsWorker: nil,
-	{remote.Python("asyncio", "newest"), remote.Node("redis")},
+	{remote.Python("asyncio", "newest"), remote.Node("redis"), remote.Java("jedis", "newest")},
 }
 
-// A guest is a Python or Node client that a worker drives. It uses the worker's proxies
+// A guest is a client in another language that a worker drives. It uses the worker's proxies
 // and is in its process group, so it meets every fault that the worker does.
 type guest struct {
 	opened  chan struct{}   // closed once process is set, or the worker has stopped first

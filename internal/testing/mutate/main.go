@@ -107,24 +107,28 @@ var (
 	message = regexp.MustCompile(`\w+\.go:\d+: .*`)
 )
 
-// write replaces a file, and the published scripts if it is one of their sources.
+// builders are the commands that make what the tests run, by the kind of source. Go builds for itself.
+var builders = map[string][]string{".lua": {"go", "generate", "./scripts"}, ".java": {"tools/java.sh", "install"}}
+
+// write replaces a file, and whatever is built from it.
 func write(tree, file, content string) error {
-	if err := os.WriteFile(filepath.Join(tree, file), []byte(content), 0o644); err != nil || !strings.HasSuffix(file, ".lua") {
+	builder := builders[filepath.Ext(file)]
+	if err := os.WriteFile(filepath.Join(tree, file), []byte(content), 0o644); err != nil || builder == nil {
 		return err
 	}
-	if output, err := runGo(tree, "generate", "./scripts"); err != nil {
-		return fmt.Errorf("generate the scripts: %w\n%s", err, output)
+	if output, err := runIn(tree, builder[0], builder[1:]...); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(builder, " "), err, output)
 	}
 	return nil
 }
 
 func (t test) run(tree string, flags ...string) (output string, err error) {
 	args := []string{"test", "-count=1", "-failfast", "-parallel=8", "-timeout=5m", "-run", t.pattern}
-	return runGo(filepath.Join(tree, t.dir), append(args, flags...)...)
+	return runIn(filepath.Join(tree, t.dir), "go", append(args, flags...)...)
 }
 
-func runGo(dir string, args ...string) (string, error) {
-	cmd := exec.Command("go", args...)
+func runIn(dir, program string, args ...string) (string, error) {
+	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
 	output, err := cmd.CombinedOutput()
 	return string(output), err

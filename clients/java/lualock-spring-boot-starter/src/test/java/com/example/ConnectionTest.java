@@ -29,7 +29,8 @@ import org.springframework.transaction.support.TransactionTemplate;
 
 /** The locker shares the application's connection factory, and none of its ways. */
 class ConnectionTest {
-    private final ConfigurableApplicationContext app = Apps.start(List.of("spring.data.redis.database=3", "spring.aop.auto=false"), Work.class);
+    private final ConfigurableApplicationContext app =
+            Apps.start(List.of("spring.data.redis.database=3", "spring.aop.auto=false"), Work.class);
     private final Work work = app.getBean(Work.class);
     private final Locker locker = app.getBean(Locker.class);
     private StringRedisTemplate redis;

@@ -139,7 +139,8 @@ class LockedTest {
             assertThat(CurrentLock.hold().token()).endsWith(" night");
             assertThat(redis.getExpire("prod:acme")).isBetween(60L, 120L);
             assertThat(redis.opsForValue().get("prod:acme:lualock:fence{prod:acme}")).isEqualTo(Long.toString(CurrentLock.hold().fence()));
-            return assertThatThrownBy(inThread(() -> work.withOptions(order, MUST_NOT_RUN))::join).hasCauseInstanceOf(LockHeldException.class);
+            return assertThatThrownBy(inThread(() -> work.withOptions(order, MUST_NOT_RUN))::join)
+                    .hasCauseInstanceOf(LockHeldException.class);
         });
         assertThat(work.read(() -> inThread(() -> work.read(() -> locker.inspect("report").holders())).get())).hasSize(2);
         work.pooled(() -> {
@@ -183,7 +184,8 @@ class LockedTest {
             CompletableFuture<Thread> thread = new CompletableFuture<>();
             CompletableFuture<Boolean> flag = inThread(() -> {
                 thread.complete(Thread.currentThread());
-                assertThatThrownBy(() -> work.invoice(1, MUST_NOT_RUN)).isInstanceOf(LockException.class).hasMessageContaining("interrupted");
+                assertThatThrownBy(() -> work.invoice(1, MUST_NOT_RUN))
+                        .isInstanceOf(LockException.class).hasMessageContaining("interrupted");
                 return Thread.interrupted();
             });
             eventually(() -> locker.inspect("invoice:1").waiters() == 1);

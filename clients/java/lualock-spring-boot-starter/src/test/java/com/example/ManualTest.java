@@ -59,8 +59,9 @@ class ManualTest {
             invoices.send(42);
             assertThat(Long.valueOf(redis.opsForValue().get("lease"))).isBetween(1L, 30L);
 
-            app.getBean(JdbcTemplate.class).execute(
-                    "create table invoice (id int, paid boolean, fence bigint); insert into invoice values (1, false, 0), (2, false, 9e18)");
+            JdbcTemplate sql = app.getBean(JdbcTemplate.class);
+            sql.execute("create table invoice (id int, paid boolean, fence bigint)");
+            sql.execute("insert into invoice values (1, false, 0), (2, false, 9e18)");
             assertThat(invoices.markPaid(1)).isTrue();
             assertThat(invoices.markPaid(2)).isFalse();
 

@@ -40,9 +40,9 @@ class MetricsTest {
             first.release();
 
             Hold second = next.get();
-            Admin.run("CONFIG", "SET", "min-replicas-to-write", "1");
+            Admin.run("ACL", "SETUSER", "default", "-evalsha");
             eventually(() -> !second.isHeld());
-            Admin.run("CONFIG", "SET", "min-replicas-to-write", "0");
+            Admin.run("ACL", "SETUSER", "default", "+evalsha");
             assertThatThrownBy(second::close).isInstanceOf(LockLostException.class);
 
             assertThat(meters.get("lualock.wait.duration").tag("lualock.outcome", "acquired").timer().count()).isEqualTo(2);

@@ -99,7 +99,8 @@ class ShedLockTest {
             redis.opsForValue().set("job", "next");
             throw new ArithmeticException();
         };
-        assertThatThrownBy(() -> new DefaultLockingTaskExecutor(provider).executeWithLock(job, new LockConfiguration(Instant.now(), "job", LONG, NONE)))
+        assertThatThrownBy(() -> new DefaultLockingTaskExecutor(provider)
+                .executeWithLock(job, new LockConfiguration(Instant.now(), "job", LONG, NONE)))
                 .isInstanceOf(ArithmeticException.class);
         assertThat(redis.opsForValue().get("job")).isEqualTo("next");
     }

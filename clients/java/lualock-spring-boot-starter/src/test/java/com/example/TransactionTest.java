@@ -81,7 +81,8 @@ class TransactionTest {
     @BeforeEach
     void openAnAccount() {
         redis = Apps.emptyRedis(app);
-        sql.execute("drop table if exists account; create table account (id int primary key, balance int); insert into account values (1, 0)");
+        sql.execute("drop table if exists account; create table account (id int primary key, balance int)");
+        sql.execute("insert into account values (1, 0)");
     }
 
     @AfterEach
@@ -182,7 +183,8 @@ class TransactionTest {
 
     @Test
     void aRevocationRollsBackATransactionThatWasOpen() {
-        assertThatThrownBy(() -> transaction.executeWithoutResult(open -> bank.deposit(1, this::revoke))).isInstanceOf(LockLostException.class);
+        assertThatThrownBy(() -> transaction.executeWithoutResult(open -> bank.deposit(1, this::revoke)))
+                .isInstanceOf(LockLostException.class);
         assertThatThrownBy(() -> transaction.executeWithoutResult(open -> {
             bank.deposit(1, NOTHING);
             revoke();

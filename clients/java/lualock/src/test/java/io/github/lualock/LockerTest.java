@@ -30,7 +30,8 @@ class LockerTest extends RedisTest {
         LockOptions options = DEFAULTS.withTtl(Duration.ofSeconds(15));
         List<Hold> holds = new ArrayList<>(List.of(locker.acquire("job:0", options)));
         List<Thread> forOne = ourThreads();
-        assertThat(forOne).allMatch(Thread::isDaemon).extracting(Thread::getName).containsExactlyInAnyOrder("lualock-timer", "lualock-redis");
+        assertThat(forOne).allMatch(Thread::isDaemon).extracting(Thread::getName)
+                .containsExactlyInAnyOrder("lualock-timer", "lualock-redis");
 
         int allThreads = Thread.getAllStackTraces().size();
         for (int i = 1; i < 10_000; i++) {

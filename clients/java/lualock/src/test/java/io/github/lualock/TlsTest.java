@@ -23,6 +23,7 @@ import java.security.spec.PKCS8EncodedKeySpec;
 import java.util.Base64;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
@@ -37,7 +38,8 @@ import redis.clients.jedis.HostAndPort;
 @Tag("deployment")
 @Timeout(60)
 class TlsTest {
-    private record Deployment(String kind, List<String> addresses, String service, String sentinelPassword, String ca, String cert, String key) {
+    private record Deployment(String kind, List<String> addresses, String service, String sentinelPassword,
+            String ca, String cert, String key) {
     }
 
     private final Deployment deployment = new Gson().fromJson(System.getenv("LUALOCK_TEST_DEPLOYMENT"), Deployment.class);
@@ -99,20 +101,22 @@ class TlsTest {
             return LettuceLockers.create(client, uris.get(0));
         }
         RedisURI.Builder uri = RedisURI.builder().withSsl(true).withSentinelMasterId(deployment.service());
-        uris.forEach(sentinel -> uri.withSentinel(RedisURI.builder(sentinel).withPassword(deployment.sentinelPassword().toCharArray()).build()));
+        uris.forEach(sentinel -> uri.withSentinel(
+                RedisURI.builder(sentinel).withPassword(deployment.sentinelPassword().toCharArray()).build()));
         return LettuceLockers.create(client, uri.build());
     }
 
     private Locker onJedis(KeyManagerFactory keys, TrustManagerFactory trust) throws Exception {
         SSLContext tls = SSLContext.getInstance("TLS");
         tls.init(keys.getKeyManagers(), trust.getTrustManagers(), null);
-        DefaultJedisClientConfig.Builder config = DefaultJedisClientConfig.builder().ssl(true).sslSocketFactory(tls.getSocketFactory());
+        Supplier<DefaultJedisClientConfig.Builder> config =
+                () -> DefaultJedisClientConfig.builder().ssl(true).sslSocketFactory(tls.getSocketFactory());
         Set<HostAndPort> servers = deployment.addresses().stream().map(HostAndPort::from).collect(Collectors.toSet());
         return switch (deployment.kind()) {
-            case "cluster" -> JedisLockers.cluster(servers, config.build());
-            case "server" -> JedisLockers.create(servers.iterator().next(), config.build());
-            default -> JedisLockers.sentinel(deployment.service(), config.build(), servers,
-                    config.password(deployment.sentinelPassword()).build());
+            case "cluster" -> JedisLockers.cluster(servers, config.get().build());
+            case "server" -> JedisLockers.create(servers.iterator().next(), config.get().build());
+            default -> JedisLockers.sentinel(deployment.service(), config.get().build(), servers,
+                    config.get().password(deployment.sentinelPassword()).build());
         };
     }
 }

@@ -11,13 +11,15 @@ final class DriverErrors {
     // A library's own messages are sentences. A reply starts with a word in capitals, except for those of Envoy.
     private static final Pattern REPLY = Pattern.compile("[A-Z]{3,} |(no )?upstream ");
     // Redisson adds its channel and the whole command to the server's text.
-    private static final Pattern APPENDIX = Pattern.compile("\\.? (channel|Command|command): .*", Pattern.DOTALL);
+    private static final Pattern APPENDIX = Pattern.compile("\\. channel: .*", Pattern.DOTALL);
 
     private DriverErrors() {
     }
 
     static Optional<Fault> replyIn(RuntimeException thrown) {
-        String text = Objects.toString(NestedExceptionUtils.getMostSpecificCause(thrown).getMessage(), "");
+        String text = Objects.toString(NestedExceptionUtils.getMostSpecificCause(thrown).getMessage(), "")
+                // Redisson cuts the first word off this one reply.
+                .replaceFirst("^command not allowed when used memory", "OOM $0");
         // A redirect that reaches us has used up the library's attempts. The next try may find the slot settled.
         boolean isReply = REPLY.matcher(text).lookingAt() && !text.startsWith("MOVED ") && !text.startsWith("ASK ");
         return isReply ? Optional.of(Fault.reply(APPENDIX.matcher(text).replaceFirst(""))) : Optional.empty();

@@ -41,7 +41,8 @@ final class LockedMethod {
             throw new IllegalArgumentException("a proxy cannot intercept a private, static or final method");
         }
         Class<?> result = method.getReturnType();
-        boolean isAsync = AnnotatedElementUtils.hasAnnotation(method, Async.class) || AnnotatedElementUtils.hasAnnotation(beanClass, Async.class);
+        boolean isAsync = AnnotatedElementUtils.hasAnnotation(method, Async.class)
+                || AnnotatedElementUtils.hasAnnotation(beanClass, Async.class);
         if (isAsync && Future.class.isAssignableFrom(result)) {
             return;
         }

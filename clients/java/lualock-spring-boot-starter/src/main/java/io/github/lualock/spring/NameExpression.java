@@ -1,7 +1,9 @@
 package io.github.lualock.spring;
 
 import java.lang.reflect.Method;
+import java.util.Collection;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.expression.BeanFactoryResolver;
@@ -9,11 +11,13 @@ import org.springframework.core.DefaultParameterNameDiscoverer;
 import org.springframework.core.convert.TypeDescriptor;
 import org.springframework.expression.BeanResolver;
 import org.springframework.expression.ExpressionException;
+import org.springframework.expression.PropertyAccessor;
 import org.springframework.expression.TypeConverter;
 import org.springframework.expression.spel.SpelCompilerMode;
 import org.springframework.expression.spel.SpelParserConfiguration;
 import org.springframework.expression.spel.standard.SpelExpression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
+import org.springframework.expression.spel.support.ReflectivePropertyAccessor;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
 import org.springframework.expression.spel.support.StandardTypeConverter;
 import org.springframework.util.ReflectionUtils;
@@ -29,8 +33,8 @@ final class NameExpression {
     // The position of the parameter that each variable stands for.
     private final Map<String, Integer> variables = new HashMap<>();
     private final BeanResolver beans;
-    // It caches how each property is read.
-    private final StandardEvaluationContext shared = new StandardEvaluationContext();
+    // They remember how each property is read, so every call shares them.
+    private final List<PropertyAccessor> accessors = List.of(new ReflectivePropertyAccessor());
 
     /** Throws if the expression could never work on that method. */
     NameExpression(String source, Method method, BeanFactory beanFactory) {
@@ -45,13 +49,12 @@ final class NameExpression {
             variables.put(names[i], i);
         }
         new ExpressionCheck(method, variables, names != null, beanFactory).check(expression.getAST());
-        shared.getPropertyAccessors();
     }
 
     /** Returns a String or a byte[]. */
     Object evaluate(Object[] arguments) {
         StandardEvaluationContext context = new StandardEvaluationContext();
-        context.setPropertyAccessors(shared.getPropertyAccessors());
+        context.setPropertyAccessors(accessors);
         context.setBeanResolver(beans);
         context.setTypeConverter(CONVERTER);
         variables.forEach((name, position) -> context.setVariable(name, arguments[position]));
@@ -75,14 +78,21 @@ final class NameExpression {
             if (target.getType() != String.class) {
                 return super.convertValue(value, source, target);
             }
+            checkPart(value);
+            return super.canConvert(source, target) ? super.convertValue(value, source, target) : value.toString();
+        }
+
+        private static void checkPart(Object value) {
             if (value == null) {
                 throw new IllegalArgumentException("it is null, or a part of it is");
             }
             // Object's own toString differs for each instance, so no two callers would exclude each other.
             if (ReflectionUtils.findMethod(value.getClass(), "toString").getDeclaringClass() == Object.class) {
-                throw new IllegalArgumentException(value.getClass().getTypeName() + " has no toString of its own: name one of its properties");
+                throw new IllegalArgumentException(value.getClass().getTypeName() + " has no toString: name one of its properties");
             }
-            return super.canConvert(source, target) ? super.convertValue(value, source, target) : value.toString();
+            if (value instanceof Collection<?> parts) {
+                parts.forEach(StrictText::checkPart);
+            }
         }
     }
 }

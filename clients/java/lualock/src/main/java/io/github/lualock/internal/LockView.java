@@ -114,7 +114,7 @@ final class LockView implements ThreadLock {
         }
         // To wait for a stronger hold would be to wait for ourselves.
         if (entry.terms.isShared() && !entry.terms.limit().equals(terms.limit())) {
-            throw new IllegalStateException("this thread shares " + terms.name() + ", and cannot enter it exclusively or with another limit");
+            throw new IllegalStateException("this thread shares " + terms.name() + ", and cannot enter it on other terms");
         }
         if (terms.fence() && !entry.terms.fence()) {
             throw new IllegalStateException("this thread holds " + terms.name() + " without a fence: ask for one where it is first taken");

@@ -27,26 +27,27 @@ public final class LettuceRouters {
 
     public static Router open(RedisClient theirs, RedisURI uri) {
         RedisClient ours = copyOf(theirs);
-        Router router = uri.getSentinels().isEmpty()
+        return uri.getSentinels().isEmpty()
                 ? Router.single(server(ours, RedisURI.builder(uri)))
                 : Router.sentinel(uri.getSentinelMasterId(),
                         uri.getSentinels().stream().map(sentinel -> server(ours, RedisURI.builder(sentinel))).toList(), like(ours, uri));
-        return router.closing(ours::shutdownAsync);
     }
 
     public static Router open(RedisClusterClient theirs) {
         // Only the first call of this blocks. The client keeps the object up to date, and gives each node its own login and TLS.
         Partitions nodes = theirs.getPartitions();
         RedisURI model = nodes.getPartition(0).getUri();
-        RedisClient ours = copyOf(theirs);
-        return Router.cluster(() -> addressesOf(nodes), like(ours, model)).closing(ours::shutdownAsync);
+        return Router.cluster(() -> addressesOf(nodes), like(copyOf(theirs), model));
     }
 
     private static List<Address> addressesOf(Partitions nodes) {
         return nodes.stream().map(node -> new Address(node.getUri().getHost(), node.getUri().getPort())).toList();
     }
 
-    /** After a reconnect, Lettuce would write the unanswered commands again, and late. So our client never reconnects. */
+    /**
+     * After a reconnect, Lettuce would write the unanswered commands again, and late. So our client never reconnects.
+     * It needs no shutdown: its threads are the user's, and each link closes its own connection.
+     */
     private static RedisClient copyOf(AbstractRedisClient theirs) {
         ClientOptions options = theirs.getOptions();
         RedisClient ours = RedisClient.create(theirs.getResources());

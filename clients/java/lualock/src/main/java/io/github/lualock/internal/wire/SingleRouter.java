@@ -3,8 +3,10 @@ package io.github.lualock.internal.wire;
 /** Sends everything to one server. */
 final class SingleRouter implements Router {
     private final Link link;
+    private final Runnable afterClose;
 
-    SingleRouter(Server server) {
+    SingleRouter(Server server, Runnable afterClose) {
+        this.afterClose = afterClose;
         link = new Link("redis", server);
     }
 
@@ -21,5 +23,6 @@ final class SingleRouter implements Router {
     @Override
     public void close() {
         link.close();
+        afterClose.run();
     }
 }
