@@ -19,6 +19,7 @@ import io.github.lualock.spring.Locked;
 import java.io.IOException;
 import java.time.LocalDate;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterAll;
@@ -39,6 +40,9 @@ class LockedTest {
     private StringRedisTemplate redis;
 
     record Order(String customer) {
+    }
+
+    record Digest(byte[] bytes) {
     }
 
     @EnableAsync
@@ -107,7 +111,8 @@ class LockedTest {
 
     @Test
     void theNameIsTheKeyWhileTheMethodRuns() throws Exception {
-        for (Object id : List.of(42L, "订单 1", "' + T(System).exit(1) + '", "${stage}", LocalDate.of(2026, 1, 31))) {
+        for (Object id : List.of(42L, "null", new Order("acme"), "订单 1", "' + T(System).exit(1) + '",
+                "${stage}", LocalDate.of(2026, 1, 31))) {
             assertThat(work.invoice(id, () -> {
                 assertHolds("invoice:" + id);
                 assertThat(redis.getExpire("invoice:" + id)).isBetween(500L, 600L);
@@ -125,9 +130,9 @@ class LockedTest {
     void aNameThatIsNullEmptyOrNoTextFailsTheCallAndRunsNothing() {
         assertThatIllegalArgumentException().isThrownBy(() -> work.named(null, MUST_NOT_RUN)).withMessageContaining("null");
         assertThatIllegalArgumentException().isThrownBy(() -> work.named("", MUST_NOT_RUN)).withMessageContaining("1 to 4096 bytes");
-        assertThatIllegalArgumentException().isThrownBy(() -> work.invoice(null, MUST_NOT_RUN)).withMessageContaining("null");
+        assertThatIllegalArgumentException().isThrownBy(() -> work.invoice(null, MUST_NOT_RUN)).withMessageContaining("#id is null");
         assertThatIllegalArgumentException().isThrownBy(() -> work.withOptions(null, MUST_NOT_RUN)).withMessageContaining("customer");
-        for (Object id : List.of(new Object(), List.of(new Object()))) {
+        for (Object id : List.of(new Object(), new long[1], List.of(new Object()), Optional.of(new Digest(new byte[1])))) {
             assertThatIllegalArgumentException().isThrownBy(() -> work.invoice(id, MUST_NOT_RUN)).withMessageContaining("toString");
         }
     }

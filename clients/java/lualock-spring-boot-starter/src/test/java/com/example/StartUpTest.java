@@ -7,7 +7,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.github.lualock.Locker;
 import io.github.lualock.spring.Locked;
 import io.github.lualock.spring.LualockAutoConfiguration;
+import jakarta.annotation.PostConstruct;
 import java.io.InputStream;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
 import java.lang.reflect.Proxy;
 import java.net.URI;
 import java.net.URL;
@@ -84,6 +87,35 @@ class StartUpTest {
         }
     }
 
+    static class Generic<R> {
+        @Locked("'a'")
+        R run() {
+            return null;
+        }
+    }
+
+    static class InheritedMono extends Generic<reactor.core.publisher.Mono<String>> {
+    }
+
+    static class Initializer {
+        @PostConstruct
+        @Locked("'a'")
+        void run() {
+        }
+    }
+
+    @Locked("'b'")
+    @Retention(RetentionPolicy.RUNTIME)
+    @interface LockedOnB {
+    }
+
+    static class Twice {
+        @LockedOnB
+        @Locked("'a'")
+        void run() {
+        }
+    }
+
     static class SharedFence {
         @Locked(value = "'a'", shared = true, fence = true)
         void run() {
@@ -115,9 +147,15 @@ class StartUpTest {
             'invoice:' + id            | # before a parameter
             'invoice:' + #idd          | no parameter #idd
             'invoice:' + #p3           | no parameter #p3
-            #order.tags[#key]          | no parameter #key
-            #order.costumer            | no property costumer
-            @nobody.name()             | no bean called nobody
+            "#order.tags[#key]"        | no parameter #key
+            "#order.costumer"          | no public costumer
+            "#order.customer.lower()"  | no public lower()
+            "#id.value"                | no public value
+            T(com.Nope).of(#id)        | com.Nope
+            "#hash(#id)"               | stands for nothing
+            'invoice:#id'              | join the parts with +
+            'invoice:#{#id}'           | join the parts with +
+            @nobody.name()             | no bean @nobody
             ''                         | always null or empty
             null                       | always null or empty
             ${missing}                 | missing
@@ -128,7 +166,8 @@ class StartUpTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"'a'", "#id", "#a0 + ':' + #order?.customer.toLowerCase()", "#anything.whatever", "#order.tags[region]",
-        "#order.parts.?[customer != null].![#this.customer]", "T(Math).max(#id, 0)", "@locker.toString()", "#order.customer ?: 'none'"})
+        "#order.parts.?[customer != null].![#this.customer]", "T(Math).max(#id, 0)", "@locker.toString()", "#order.customer ?: 'none'",
+        "{a: 'x', b: 'y'}[#order.customer]", "'issue #1'", "#order.customer.blank + ':' + #order.parts.size()"})
     void aGoodExpressionDoesNot(String name) {
         assertThatNoException().isThrownBy(() -> start(AnyName.class, name, " 1m "));
     }
@@ -147,9 +186,15 @@ class StartUpTest {
     }
 
     @ParameterizedTest
-    @ValueSource(classes = {Future.class, Stage.class, Publisher.class, Mono.class})
+    @ValueSource(classes = {Future.class, Stage.class, Publisher.class, Mono.class, InheritedMono.class})
     void soDoesAMethodWhoseWorkWouldOutlastItsLock(Class<?> bean) {
         assertThatThrownBy(() -> start(bean, "", "")).hasMessageContaining("returns a future or a publisher");
+    }
+
+    @Test
+    void soDoesALockThatWouldBeSkipped() {
+        assertThatThrownBy(() -> start(Initializer.class, "", "")).hasMessageContaining("without the proxy");
+        assertThatThrownBy(() -> start(Twice.class, "", "")).hasMessageContaining("a second @Locked");
     }
 
     @Test

@@ -25,6 +25,8 @@ import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.core.Ordered;
 import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.DataSourceTransactionManager;
+import org.springframework.jdbc.datasource.DriverManagerDataSource;
 import org.springframework.transaction.ConfigurableTransactionManager;
 import org.springframework.transaction.TransactionExecution;
 import org.springframework.transaction.TransactionExecutionListener;
@@ -72,6 +74,12 @@ class TransactionTest {
             body.run();
         }
 
+        @Locked("'account:1'")
+        @Transactional(propagation = Propagation.NOT_SUPPORTED)
+        void outside(Runnable body) {
+            body.run();
+        }
+
         @Transactional(propagation = Propagation.REQUIRES_NEW)
         void apart(Runnable body) {
             body.run();
@@ -102,6 +110,20 @@ class TransactionTest {
 
     private void revoke() {
         assertThat(redis.delete(KEY)).isTrue();
+    }
+
+    private static void beforeCommit(Runnable step) {
+        TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+            @Override
+            public void beforeCommit(boolean readOnly) {
+                step.run();
+            }
+        });
+    }
+
+    /** Returns a template on a second database, whose manager is no bean. */
+    private static TransactionTemplate onAnotherDatabase() {
+        return new TransactionTemplate(new DataSourceTransactionManager(new DriverManagerDataSource("jdbc:h2:mem:other")));
     }
 
     private static void afterCommit(Runnable step) {
@@ -227,10 +249,49 @@ class TransactionTest {
 
     @Test
     void aMethodThatGoesOnAfterACommitStillReportsALoss() {
-        assertThatThrownBy(() -> bank.locked(1, () -> {
+        Runnable body = () -> {
             bank.deposit(1, NOTHING);
             revoke();
+        };
+        assertThatThrownBy(() -> bank.locked(1, body)).isInstanceOf(LockLostException.class);
+        assertThatThrownBy(() -> bank.outside(body)).isInstanceOf(LockLostException.class);
+    }
+
+    @Test
+    void aRevocationDuringTheLastStepsBeforeTheCommitRollsBack() {
+        assertThatThrownBy(() -> bank.deposit(1, () -> beforeCommit(this::revoke))).isInstanceOf(LockLostException.class);
+        assertThatThrownBy(() -> transaction.executeWithoutResult(open -> beforeCommit(() -> bank.deposit(1, this::revoke))))
+                .isInstanceOf(LockLostException.class);
+        assertThat(balance()).isZero();
+    }
+
+    @Test
+    void aTransactionOnAnotherDatabaseDoesNotEndTheLockOfTheOneAroundIt() {
+        transaction.executeWithoutResult(outer -> {
+            onAnotherDatabase().executeWithoutResult(inner -> bank.deposit(1, NOTHING));
+            assertThat(redis.hasKey(KEY)).isTrue();
+        });
+    }
+
+    @Test
+    void anOpenTransactionOfAManagerThatIsNoBeanIsGuardedToo() {
+        assertThatThrownBy(() -> onAnotherDatabase().executeWithoutResult(open -> {
+            bank.locked(1, NOTHING);
+            revoke();
         })).isInstanceOf(LockLostException.class);
+    }
+
+    @Test
+    void aTransactionThatEndsOnAnotherThreadFreesItsLockForTheFirst() {
+        TransactionSynchronizationManager.initSynchronization();
+        TransactionSynchronizationManager.setActualTransactionActive(true);
+        bank.locked(1, NOTHING);
+        List<TransactionSynchronization> waiting = TransactionSynchronizationManager.getSynchronizations();
+        TransactionSynchronizationManager.clear();
+        CompletableFuture.runAsync(() -> waiting.forEach(each -> each.afterCompletion(TransactionSynchronization.STATUS_ROLLED_BACK)))
+                .join();
+        assertThat(redis.hasKey(KEY)).isFalse();
+        bank.deposit(1, NOTHING);
     }
 
     @Test

@@ -62,8 +62,8 @@ public final class LockOptions {
     }
 
     /**
-     * Sets the longest wait. Zero tries once. However short it is, a free lock is taken: the first request is not cut
-     * off before 3 s. Leaving the queue can add 500 ms.
+     * Sets the longest wait. Zero tries once. Until a wait has met a holder it has at least 3 s, as a try has, so that a
+     * short one does not fail on a free lock. Leaving the queue can add 500 ms.
      */
     public LockOptions withMaxWait(Duration maxWait) {
         demand(!maxWait.isNegative(), "maxWait must not be negative", maxWait);

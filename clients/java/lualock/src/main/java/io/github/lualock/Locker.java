@@ -16,7 +16,8 @@ import java.util.Optional;
  * <p>A bad argument throws an {@link IllegalArgumentException}, or a {@link NullPointerException} if it is null,
  * before anything is sent. Every call rides out lost connections and Redis's transient replies, and throws a
  * {@link LockUnavailableException} when its time is over. Any other refusal by Redis throws a plain
- * {@link LockException} at once. A closed locker throws an {@link IllegalStateException}.
+ * {@link LockException} at once. A closed locker throws an {@link IllegalStateException}. The first call's time starts
+ * when the locker has tried to connect, for which it has up to 10 s.
  */
 public interface Locker extends AutoCloseable {
     /** Waits its turn for the lock, with the {@linkplain LockOptions#defaults() default options}. */
@@ -72,6 +73,7 @@ public interface Locker extends AutoCloseable {
      *
      * <p>A hold that is still open then is lost, and its callbacks run. It is released if the thread that took it has
      * ended, or is the one that calls this method. Otherwise its work may still be running, so it is left to expire.
+     * The callbacks and the releases get 3 s each. A callback that calls this method waits all that time for itself.
      */
     @Override
     void close();

@@ -18,6 +18,10 @@ import redis.clients.jedis.Connection;
 import redis.clients.jedis.ConnectionPool;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
+import redis.clients.jedis.args.ClientPauseMode;
+import redis.clients.jedis.args.ClientType;
+import redis.clients.jedis.params.ClientKillParams;
+import redis.clients.jedis.params.SetParams;
 
 class LockerTest extends RedisTest {
     private static List<Thread> ourThreads() {
@@ -51,6 +55,7 @@ class LockerTest extends RedisTest {
 
     @Test
     void waitersBeyondTheLimitLineUpInTheProcessAndAreAllServed() throws Exception {
+        eventually(() -> ourThreads().isEmpty());
         Hold first = locker.acquire("job");
         List<Task<Object>> waiters = IntStream.range(0, 1100).mapToObj(i -> new Task<>(() -> {
             locker.acquire("job").release();
@@ -107,6 +112,33 @@ class LockerTest extends RedisTest {
         assertThat(working.isHeld()).isFalse();
         finish.complete(null);
         assertThatThrownBy(worker::result).isInstanceOf(LockLostException.class).hasMessageContaining("the locker was closed");
+    }
+
+    @Test
+    void aGrantThatComesAsTheLockerClosesIsGivenBackWithoutItsMinimum() throws Exception {
+        locker.inspect("job");
+        redis.clientPause(60_000, ClientPauseMode.WRITE);
+        Task<Hold> late = new Task<>(() -> locker.acquire("job", DEFAULTS.withMinHold(Duration.ofHours(1))));
+        eventually(() -> redis.info("clients").contains("blocked_clients:1"));
+        Task<Object> closing = new Task<>(() -> {
+            locker.close();
+            return null;
+        });
+        eventually(closing::isWaiting);
+        redis.clientUnpause();
+        assertThatIllegalStateException().isThrownBy(late::result);
+        closing.result();
+        assertThat(redis.keys("*")).isEmpty();
+    }
+
+    @Test
+    void aConnectionThatWasClosedWhileIdleHidesNoLoss() throws Exception {
+        Hold hold = locker.acquire("job", LONG);
+        redis.clientKill(ClientKillParams.clientKillParams().type(ClientType.NORMAL).skipMe(ClientKillParams.SkipMe.YES));
+        // As in a restart, some time passes and another holder comes.
+        redis.set("job", "rival", SetParams.setParams().px(600_000));
+        eventually(() -> redis.pttl("job") < 599_000);
+        assertThatThrownBy(hold::release).isInstanceOf(LockLostException.class);
     }
 
     @Test

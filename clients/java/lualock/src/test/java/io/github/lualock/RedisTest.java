@@ -15,7 +15,7 @@ import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
 
 /** Gives each test an empty server and a locker. clients/java_test.go names the server and the library. */
-@Timeout(60)
+@Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 abstract class RedisTest {
     static final String LIBRARY = System.getenv("LUALOCK_TEST_LIBRARY");
     static final String ADDRESS = System.getenv("LUALOCK_TEST_ADDRESS");
@@ -69,6 +69,10 @@ abstract class RedisTest {
 
         void interrupt() {
             thread.interrupt();
+        }
+
+        boolean isWaiting() {
+            return thread.getState() == Thread.State.TIMED_WAITING;
         }
 
         boolean isDone() {

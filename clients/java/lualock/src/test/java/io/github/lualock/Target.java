@@ -23,8 +23,8 @@ public record Target(String kind, List<String> addresses, String service, String
         static Locker open(Target target) {
             List<RedisURI> uris = target.addresses.stream().map(address -> RedisURI.create("redis://" + address)).toList();
             if (target.kind.equals("cluster")) {
-                return LettuceLockers.create(RedisClusterClient.create(
-                        uris.stream().map(uri -> withLogin(RedisURI.builder(uri), target)).toList()));
+                List<RedisURI> nodes = uris.stream().map(uri -> withLogin(RedisURI.builder(uri), target)).toList();
+                return LettuceLockers.cluster(RedisClusterClient.create(nodes), nodes);
             }
             RedisURI.Builder uri = RedisURI.builder(uris.get(0));
             if (target.kind.equals("sentinel")) {

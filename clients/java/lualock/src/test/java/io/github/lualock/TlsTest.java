@@ -62,7 +62,7 @@ class TlsTest {
     @Test
     void aServerThatIsNotTrustedIsNamedAsTheCause() throws Exception {
         try (Locker locker = open(false)) {
-            assertThatThrownBy(() -> locker.acquire("job")).isInstanceOf(LockException.class).hasStackTraceContaining("certif");
+            assertThatThrownBy(() -> locker.acquire("job")).isExactlyInstanceOf(LockException.class).hasMessageContaining("certif");
         }
     }
 
@@ -93,7 +93,7 @@ class TlsTest {
         if (deployment.kind().equals("cluster")) {
             RedisClusterClient client = RedisClusterClient.create(uris);
             client.setOptions(options);
-            return LettuceLockers.create(client);
+            return LettuceLockers.cluster(client, uris);
         }
         RedisClient client = RedisClient.create();
         client.setOptions(options);

@@ -1,25 +1,38 @@
 package io.github.lualock.spring;
 
+import java.beans.PropertyDescriptor;
+import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.springframework.beans.BeanUtils;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.expression.spel.ExpressionState;
 import org.springframework.expression.spel.SpelNode;
 import org.springframework.expression.spel.ast.BeanReference;
 import org.springframework.expression.spel.ast.CompoundExpression;
+import org.springframework.expression.spel.ast.FunctionReference;
 import org.springframework.expression.spel.ast.Indexer;
+import org.springframework.expression.spel.ast.InlineMap;
 import org.springframework.expression.spel.ast.MethodReference;
 import org.springframework.expression.spel.ast.NullLiteral;
 import org.springframework.expression.spel.ast.Projection;
 import org.springframework.expression.spel.ast.PropertyOrFieldReference;
 import org.springframework.expression.spel.ast.Selection;
 import org.springframework.expression.spel.ast.StringLiteral;
+import org.springframework.expression.spel.ast.TypeReference;
 import org.springframework.expression.spel.ast.VariableReference;
-import org.springframework.util.ReflectionUtils;
+import org.springframework.expression.spel.support.StandardEvaluationContext;
+import org.springframework.util.ClassUtils;
 
 /** Finds the mistakes that SpEL's parser lets through, such as a misspelt variable, which would silently be null. */
 record ExpressionCheck(Method method, Map<String, Integer> variables, boolean knowsNames, BeanFactory beans) {
+    private static final Pattern VARIABLE_IN_TEXT = Pattern.compile("#(\\{|\\w+)");
+
     void check(SpelNode root) {
         if (root instanceof NullLiteral || root instanceof StringLiteral text && "".equals(text.getLiteralValue().getValue())) {
             throw new IllegalArgumentException("the name is always null or empty");
@@ -27,40 +40,46 @@ record ExpressionCheck(Method method, Map<String, Integer> variables, boolean kn
         visit(root, false);
     }
 
-    /** A property or a method needs an object: the step before it in a chain, or the element in a selection or a projection. */
-    private void visit(SpelNode node, boolean hasElement) {
-        if (node instanceof VariableReference && !(hasElement && node.toStringAST().equals("#this"))) {
-            typeOf(node);
-        } else if (node instanceof BeanReference) {
-            checkBean(node.toStringAST().replaceAll("^@|'", ""));
-        } else if (!hasElement && (node instanceof PropertyOrFieldReference || node instanceof MethodReference)) {
-            throw new IllegalArgumentException(node.toStringAST() + " stands for nothing: put text in 'quotes', and # before a parameter");
-        }
+    /** A bare word is allowed where it has an object or is a key: in a selection, a projection, brackets or a map. */
+    private void visit(SpelNode node, boolean allowsWords) {
+        String source = node.toStringAST();
         if (node instanceof CompoundExpression) {
-            visitChain(node, hasElement);
-        } else {
-            visitChildren(node, hasElement);
+            visitChain(node, allowsWords);
+            return;
         }
+        if (node instanceof VariableReference && !(allowsWords && source.equals("#this"))) {
+            typeOf(node);
+        } else if (node instanceof StringLiteral) {
+            checkText(source);
+        } else if (node instanceof TypeReference) {
+            node.getValue(new ExpressionState(new StandardEvaluationContext()));
+        } else if (node instanceof BeanReference && !beans.containsBean(source.replaceAll("^@|'", ""))) {
+            throw new IllegalArgumentException("there is no bean " + source);
+        } else if (node instanceof FunctionReference || !allowsWords && isMember(node)) {
+            throw new IllegalArgumentException(source + " stands for nothing: put text in 'quotes', and # before a parameter");
+        }
+        visitChildren(node, allowsWords || node instanceof InlineMap);
     }
 
-    private void visitChain(SpelNode chain, boolean hasElement) {
+    private void visitChain(SpelNode chain, boolean allowsWords) {
         SpelNode first = chain.getChild(0);
-        visit(first, hasElement);
-        if (first instanceof VariableReference && !first.toStringAST().equals("#this")
-                && chain.getChild(1) instanceof PropertyOrFieldReference property) {
-            checkProperty(typeOf(first), property.getName());
-        }
+        visit(first, allowsWords);
+        Class<?> type = first instanceof VariableReference && !first.toStringAST().equals("#this") ? typeOf(first) : Object.class;
         for (int i = 1; i < chain.getChildCount(); i++) {
             SpelNode step = chain.getChild(i);
-            // A map's key may stand in brackets with no quotes.
-            visitChildren(step, hasElement || step instanceof Selection || step instanceof Projection || step instanceof Indexer);
+            type = typeAfter(ClassUtils.resolvePrimitiveIfNecessary(type), step);
+            visitChildren(step, allowsWords || step instanceof Selection || step instanceof Projection || step instanceof Indexer);
         }
     }
 
-    private void visitChildren(SpelNode node, boolean hasElement) {
+    private void visitChildren(SpelNode node, boolean allowsWords) {
         for (int i = 0; i < node.getChildCount(); i++) {
-            visit(node.getChild(i), hasElement);
+            visit(node.getChild(i), allowsWords);
         }
+    }
+
+    private static boolean isMember(SpelNode node) {
+        return node instanceof PropertyOrFieldReference || node instanceof MethodReference;
     }
 
     private Class<?> typeOf(SpelNode variable) {
@@ -72,18 +91,35 @@ record ExpressionCheck(Method method, Map<String, Integer> variables, boolean kn
         return method.getParameterTypes()[position];
     }
 
-    private void checkBean(String name) {
-        if (!beans.containsBean(name)) {
-            throw new IllegalArgumentException("there is no bean called " + name);
+    /** With 'invoice:#id', every invoice would have the same lock. */
+    private void checkText(String literal) {
+        Matcher found = VARIABLE_IN_TEXT.matcher(literal);
+        while (found.find()) {
+            if (found.group(1).equals("{") || variables.containsKey(found.group(1))) {
+                throw new IllegalArgumentException("nothing is filled in inside " + literal + ": join the parts with +");
+            }
         }
     }
 
-    /** If the type is Object, an interface or abstract, only the argument can tell which properties it has. */
-    private static void checkProperty(Class<?> type, String name) {
-        boolean isOpen = type == Object.class || Modifier.isAbstract(type.getModifiers());
-        if (!isOpen && BeanUtils.getPropertyDescriptor(type, name) == null && ReflectionUtils.findField(type, name) == null
-                && ReflectionUtils.findMethod(type, name) == null) {
-            throw new IllegalArgumentException(type.getTypeName() + " has no property " + name);
+    /** Returns the type of a step in a chain, or Object if only the call can tell. That is so for an interface or an abstract class. */
+    private static Class<?> typeAfter(Class<?> owner, SpelNode step) {
+        if (!isMember(step) || owner == Object.class || owner == Class.class || Modifier.isAbstract(owner.getModifiers())) {
+            return Object.class;
         }
+        Optional<Class<?>> type = step instanceof MethodReference call ? resultOf(owner, call.getName())
+                : propertyOf(owner, ((PropertyOrFieldReference) step).getName());
+        return type.orElseThrow(() -> new IllegalArgumentException(owner.getTypeName() + " has no public " + step.toStringAST()));
+    }
+
+    private static Optional<Class<?>> resultOf(Class<?> owner, String name) {
+        // Overloads may return different types.
+        return Stream.of(owner.getMethods()).filter(each -> each.getName().equals(name)).<Class<?>>map(Method::getReturnType)
+                .reduce((one, other) -> one == other ? one : Object.class);
+    }
+
+    private static Optional<Class<?>> propertyOf(Class<?> owner, String name) {
+        return Optional.ofNullable(BeanUtils.getPropertyDescriptor(owner, name)).<Class<?>>map(PropertyDescriptor::getPropertyType)
+                .or(() -> resultOf(owner, name))
+                .or(() -> Stream.of(owner.getFields()).filter(field -> field.getName().equals(name)).findFirst().map(Field::getType));
     }
 }

@@ -1,44 +1,89 @@
 package io.github.lualock.spring;
 
+import io.github.lualock.internal.jedis.JedisRouters;
 import io.github.lualock.internal.lettuce.LettuceRouters;
+import io.github.lualock.internal.wire.Address;
 import io.github.lualock.internal.wire.Router;
 import io.lettuce.core.AbstractRedisClient;
-import io.lettuce.core.RedisClient;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.cluster.RedisClusterClient;
+import java.lang.reflect.Method;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
 import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.data.redis.connection.RedisConfiguration.SentinelConfiguration;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.RedisNode;
+import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+import org.springframework.util.ReflectionUtils;
+import redis.clients.jedis.JedisClientConfig;
 
-/** Chooses the way to the application's Redis. Neither way passes a template, a serializer or a thread's own connection. */
+/**
+ * Chooses the way to the application's Redis. No way passes a template, a serializer or a thread's own connection.
+ *
+ * <p>For Spring's own two factories we open our own connections, with the factory's settings. Lettuce's shared connection
+ * would send commands twice, and stay with the old master after a Sentinel failover. Jedis's pool has eight connections, and
+ * a renewal would wait while the application has them all.
+ *
+ * <p>Those settings have no getters, so they are read from private members. A copy that we built from the public ones would
+ * miss the application's customizers, and could name another server.
+ */
 final class FactoryRouters {
     private FactoryRouters() {
     }
 
     static Router open(RedisConnectionFactory factory) {
-        // A subclass may send its connections elsewhere than its client does.
-        return factory.getClass() == LettuceConnectionFactory.class
-                ? OnLettuce.open((LettuceConnectionFactory) factory) : borrowing(factory);
+        // A subclass may send its connections elsewhere than its settings say.
+        if (factory.getClass() == LettuceConnectionFactory.class) {
+            return OnLettuce.open((LettuceConnectionFactory) factory);
+        }
+        return factory.getClass() == JedisConnectionFactory.class ? OnJedis.open((JedisConnectionFactory) factory) : borrowing(factory);
     }
 
     private static Router borrowing(RedisConnectionFactory factory) {
         return Router.single(new FactoryServer(factory));
     }
 
-    /**
-     * The factory's shared connection would send commands twice, wait a minute for a reply, and stay with the old master after
-     * a Sentinel failover. So we connect as its client does. This class is loaded only where Lettuce is.
-     */
+    private static Object field(Object owner, String name) {
+        return new DirectFieldAccessor(owner).getPropertyValue(name);
+    }
+
+    /** It is loaded only where Lettuce is. */
     private static final class OnLettuce {
         static Router open(LettuceConnectionFactory factory) {
             AbstractRedisClient client = factory.getRequiredNativeClient();
-            if (client instanceof RedisClusterClient cluster) {
-                return LettuceRouters.open(cluster);
+            if (client instanceof RedisClusterClient) {
+                List<RedisURI> seeds = new ArrayList<>();
+                ((Iterable<?>) field(client, "initialUris")).forEach(seed -> seeds.add((RedisURI) seed));
+                return LettuceRouters.openCluster(client, seeds);
             }
-            // Neither the factory nor the client has a getter for this. A copy that we built from the settings could name another server.
-            RedisURI uri = (RedisURI) new DirectFieldAccessor(client).getPropertyValue("redisURI");
-            // It names none for a static master with replicas.
-            return LettuceRouters.namesAServer(uri) ? LettuceRouters.open((RedisClient) client, uri) : borrowing(factory);
+            RedisURI uri = (RedisURI) field(client, "redisURI");
+            // For a static master with replicas, the client's URI is empty.
+            return LettuceRouters.namesAServer(uri) ? LettuceRouters.open(client, uri) : borrowing(factory);
+        }
+    }
+
+    /** It is loaded only where Jedis is. */
+    private static final class OnJedis {
+        static Router open(JedisConnectionFactory factory) {
+            JedisClientConfig config = (JedisClientConfig) field(factory, "clientConfig");
+            if (factory.isRedisClusterAware()) {
+                return JedisRouters.openCluster(addressesOf(factory.getClusterConfiguration().getClusterNodes()), config);
+            }
+            if (!factory.isRedisSentinelAware()) {
+                return JedisRouters.open(new Address(factory.getHostName(), factory.getPort()), config);
+            }
+            SentinelConfiguration sentinels = factory.getSentinelConfiguration();
+            Method configure = ReflectionUtils.findMethod(factory.getClass(), "createSentinelClientConfig", SentinelConfiguration.class);
+            ReflectionUtils.makeAccessible(configure);
+            return JedisRouters.openSentinel(sentinels.getMaster().getName(), config, addressesOf(sentinels.getSentinels()),
+                    (JedisClientConfig) ReflectionUtils.invokeMethod(configure, factory, sentinels));
+        }
+
+        private static List<Address> addressesOf(Collection<RedisNode> nodes) {
+            return nodes.stream().map(node -> new Address(node.getHost(), node.getPort())).toList();
         }
     }
 }

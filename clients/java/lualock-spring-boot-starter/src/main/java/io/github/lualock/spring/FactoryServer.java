@@ -14,8 +14,8 @@ import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.ReturnType;
 
 /**
- * Any connection factory, as a server. It borrows a connection for each script, and leaves the routing, the timeouts and any
- * resending to the library behind the factory.
+ * A connection factory whose settings we cannot copy, such as Redisson's. This borrows a connection for each script, and leaves
+ * the routing, the timeouts and any resending to the library behind the factory.
  *
  * <p>It asks the factory itself. A template or RedisConnectionUtils would use the connection that the thread has bound, and
  * inside a MULTI the script would only be queued.

@@ -13,7 +13,7 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** The locker's meters, under the names that lualockotel uses. No tag has a lock's name, since there is no limit to those. */
+/** The locker's meters, named as those of the Go library are. No tag has a lock's name, since there is no limit to those. */
 final class LockMetrics implements Observer {
     private final Map<String, Timer> waits;
     private final Timer holds;

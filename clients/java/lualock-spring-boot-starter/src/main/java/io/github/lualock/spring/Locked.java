@@ -11,11 +11,12 @@ import java.lang.annotation.Target;
  * without waiting. The method finds its hold in {@link CurrentLock}.
  *
  * <p>The lock is taken before the method's transaction begins, and released after it has completed. Inside a
- * transaction that is already open, it is kept until that one completes. Redis must confirm the hold before each such
+ * transaction that is already open, it is kept until that one completes. Redis must confirm the hold before such a
  * commit, or the transaction is rolled back. {@code @Async} goes around the lock.
  *
  * <p>The caller gets a {@link io.github.lualock.LockHeldException} if the wait is over, and a
- * {@link io.github.lualock.LockLostException} if the lock was lost. A loss after the commit is only logged.
+ * {@link io.github.lualock.LockLostException} if the lock was lost. A loss after the commit of the method's
+ * transaction is only logged.
  *
  * <p>As with {@code @Transactional}, a call from inside the same object takes no lock. Times are written as in
  * properties, such as "500ms" or "10s". They and the label may have <code>${placeholders}</code>.
@@ -28,8 +29,8 @@ public @interface Locked {
      * The lock's name as a SpEL expression, such as {@code "'invoice:' + #id"}. It may use the method's parameters,
      * {@code @beans} and <code>${placeholders}</code>. The name is the key: text in UTF-8, or a {@code byte[]} as it is.
      *
-     * <p>The call fails and runs nothing if the name is null or empty, if a part of it is null, or if a part is an object
-     * that has no {@code toString} of its own.
+     * <p>The call fails and runs nothing if the name is null or empty, or if a part that is joined with + is null or has no
+     * {@code toString} of its own.
      */
     String value();
 

@@ -17,7 +17,7 @@ import org.springframework.util.function.SingletonSupplier;
 
 /** Has Spring put a lock around each method that has the annotation. */
 final class LockedAdvisor implements PointcutAdvisor, Ordered {
-    // Spring Security's checks come before this, so a caller who is refused takes no lock.
+    // Spring Security's checks have lower numbers, so they come first.
     private static final int ORDER = 1000;
 
     private final ListableBeanFactory beans;
@@ -54,7 +54,7 @@ final class LockedAdvisor implements PointcutAdvisor, Ordered {
         return pointcut;
     }
 
-    /** The lock goes around the transaction, whatever order the application has given to that. */
+    /** The lock goes around the transaction, also if the application has moved that forward. Only the very first is out of reach. */
     @Override
     public int getOrder() {
         return beans.getBeanProvider(BeanFactoryTransactionAttributeSourceAdvisor.class, false).stream()

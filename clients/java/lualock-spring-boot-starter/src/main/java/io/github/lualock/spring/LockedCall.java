@@ -16,7 +16,7 @@ final class LockedCall {
     private final ThreadLock lock;
     private final Hold hold;
     private final LockedCall outer = CURRENT.get();
-    // Whether the latest transaction that began inside this call has committed.
+    // Whether a transaction that began inside this call has committed.
     private boolean committed;
 
     private LockedCall(ThreadLock lock) {
@@ -30,6 +30,7 @@ final class LockedCall {
     }
 
     static Object run(ThreadLock lock, boolean transactional, MethodInvocation invocation) throws Throwable {
+        CommitGuard.catchUp(lock);
         try {
             lock.lockInterruptibly();
         } catch (InterruptedException e) {
@@ -67,7 +68,10 @@ final class LockedCall {
         return result;
     }
 
-    /** Spring's thread for an asynchronous method waits for its future anyway. This keeps the lock until then. */
+    /**
+     * Keeps the lock until a future's work is done. It comes from an asynchronous method, whose thread waits for it anyway, or
+     * from one whose declared type did not show it at start-up.
+     */
     private static void awaitIfFuture(Object result) {
         try {
             if (result instanceof Future<?> future) {
@@ -102,7 +106,7 @@ final class LockedCall {
         return outer;
     }
 
-    void noteCompletion(boolean hasCommitted) {
-        committed = hasCommitted;
+    void noteCommit() {
+        committed = true;
     }
 }

@@ -4,23 +4,20 @@ import io.github.lualock.LockOptions;
 import io.github.lualock.Locker;
 import io.github.lualock.ThreadLock;
 import java.lang.reflect.Method;
-import java.lang.reflect.Modifier;
 import java.time.Duration;
 import java.util.Optional;
-import java.util.concurrent.CompletionStage;
-import java.util.concurrent.Flow;
-import java.util.concurrent.Future;
+import java.util.Set;
 import org.springframework.beans.factory.config.ConfigurableBeanFactory;
 import org.springframework.boot.convert.DurationStyle;
-import org.springframework.core.KotlinDetector;
-import org.springframework.core.ReactiveAdapterRegistry;
-import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.core.annotation.MergedAnnotation;
-import org.springframework.scheduling.annotation.Async;
+import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.annotation.AnnotationTransactionAttributeSource;
 
 /** What the annotation on one method asks for. The constructor throws if that cannot be done. */
 final class LockedMethod {
+    private static final Set<Integer> BEGIN_A_TRANSACTION = Set.of(TransactionDefinition.PROPAGATION_REQUIRED,
+            TransactionDefinition.PROPAGATION_REQUIRES_NEW, TransactionDefinition.PROPAGATION_NESTED);
+
     private final ConfigurableBeanFactory beans;
     private final NameExpression name;
     private final LockOptions options;
@@ -29,29 +26,12 @@ final class LockedMethod {
     LockedMethod(Method method, Class<?> beanClass, MergedAnnotation<Locked> annotation, ConfigurableBeanFactory beans) {
         this.beans = beans;
         Locked locked = annotation.synthesize();
-        checkSignature(method, beanClass);
+        Signatures.check(method, beanClass);
         // The annotation may be on an interface's method, whose parameters have other names than the bean's.
         name = new NameExpression(beans.resolveEmbeddedValue(locked.value()), (Method) annotation.getSource(), beans);
         options = optionsOf(locked, beans.getBean(LualockProperties.class));
-        transactional = new AnnotationTransactionAttributeSource(false).getTransactionAttribute(method, beanClass) != null;
-    }
-
-    private static void checkSignature(Method method, Class<?> beanClass) {
-        if ((method.getModifiers() & (Modifier.PRIVATE | Modifier.STATIC | Modifier.FINAL)) != 0) {
-            throw new IllegalArgumentException("a proxy cannot intercept a private, static or final method");
-        }
-        Class<?> result = method.getReturnType();
-        boolean isAsync = AnnotatedElementUtils.hasAnnotation(method, Async.class)
-                || AnnotatedElementUtils.hasAnnotation(beanClass, Async.class);
-        if (isAsync && Future.class.isAssignableFrom(result)) {
-            return;
-        }
-        if (Future.class.isAssignableFrom(result) || CompletionStage.class.isAssignableFrom(result)
-                || Flow.Publisher.class.isAssignableFrom(result) || ReactiveAdapterRegistry.getSharedInstance().getAdapter(result) != null
-                || KotlinDetector.isSuspendingFunction(method)) {
-            throw new IllegalArgumentException("it returns a future or a publisher, so its work would go on after the lock is released."
-                    + " Return the result itself, or add @Async and return a completed future.");
-        }
+        TransactionDefinition transaction = new AnnotationTransactionAttributeSource(false).getTransactionAttribute(method, beanClass);
+        transactional = transaction != null && BEGIN_A_TRANSACTION.contains(transaction.getPropagationBehavior());
     }
 
     private LockOptions optionsOf(Locked locked, LualockProperties defaults) {
@@ -79,6 +59,7 @@ final class LockedMethod {
         return key instanceof byte[] bytes ? locker.asLock(bytes, options) : locker.asLock((String) key, options);
     }
 
+    /** Tells whether all of the method's work is in one transaction. */
     boolean isTransactional() {
         return transactional;
     }

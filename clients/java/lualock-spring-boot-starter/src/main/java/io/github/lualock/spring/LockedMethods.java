@@ -1,9 +1,14 @@
 package io.github.lualock.spring;
 
+import io.github.lualock.Locker;
 import java.lang.reflect.Method;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+import org.apache.commons.logging.LogFactory;
 import org.springframework.aop.support.AopUtils;
+import org.springframework.beans.factory.FactoryBean;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.core.MethodClassKey;
@@ -44,6 +49,9 @@ final class LockedMethods implements SmartInitializingSingleton {
     private LockedMethod read(Method method, Class<?> beanClass) {
         MergedAnnotation<Locked> annotation = annotationOn(method);
         try {
+            if (MergedAnnotations.from((Method) annotation.getSource()).stream(Locked.class).count() > 1) {
+                throw new IllegalArgumentException("the method has a second @Locked, and can take only one lock");
+            }
             return new LockedMethod(method, beanClass, annotation, beans);
         } catch (RuntimeException e) {
             throw new IllegalStateException("@Locked(\"" + annotation.getString("value") + "\") on "
@@ -51,17 +59,33 @@ final class LockedMethods implements SmartInitializingSingleton {
         }
     }
 
-    /** It goes by the beans' types, so it also covers those that are lazy or have another scope. */
+    /** A bean that does not exist yet, such as a lazy one, is checked by its declared type. */
     @Override
     public void afterSingletonsInstantiated() {
         for (String name : beans.getBeanDefinitionNames()) {
             Object singleton = beans.getSingleton(name);
             Class<?> type = AopUtils.isAopProxy(singleton) ? AopUtils.getTargetClass(singleton) : beans.getType(name, false);
-            if (type != null && AnnotationUtils.isCandidateClass(type, Locked.class)) {
-                Class<?> beanClass = ClassUtils.getUserClass(type);
-                ReflectionUtils.doWithMethods(beanClass, method -> get(method, beanClass),
-                        ReflectionUtils.USER_DECLARED_METHODS.and(method -> isLocked(method, beanClass)));
+            if (type == null || !checkAll(ClassUtils.getUserClass(type))) {
+                continue;
+            }
+            // This throws if there are two, and none is primary.
+            beans.getBean(Locker.class);
+            // It is no reason to stop, since a test's mock of the bean has no proxy either.
+            if (singleton != null && !AopUtils.isAopProxy(singleton) && !(singleton instanceof FactoryBean)) {
+                LogFactory.getLog(Locked.class).warn("the bean " + name + " has no proxy, so its @Locked methods take no lock."
+                        + " It may have been made too early, for a post-processor.");
             }
         }
+    }
+
+    /** Tells whether the class has any method with the annotation. */
+    private boolean checkAll(Class<?> beanClass) {
+        if (!AnnotationUtils.isCandidateClass(beanClass, Locked.class)) {
+            return false;
+        }
+        List<Method> locked = Stream.of(ReflectionUtils.getUniqueDeclaredMethods(beanClass, ReflectionUtils.USER_DECLARED_METHODS))
+                .filter(method -> isLocked(method, beanClass)).toList();
+        locked.forEach(method -> get(method, beanClass));
+        return !locked.isEmpty();
     }
 }

@@ -7,8 +7,8 @@ import org.springframework.context.SmartLifecycle;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 
 /**
- * Stops the locker just before the connection factory, while a release can still be sent. The web server, the executors
- * and the listeners have higher phases, so their work has had its time to finish by then.
+ * Stops the locker just before the connection factory, while a release can still be sent. The web server and the message
+ * listeners have higher phases, so they have stopped by then.
  */
 final class LockerLifecycle implements SmartLifecycle {
     private final RedisLocker locker;

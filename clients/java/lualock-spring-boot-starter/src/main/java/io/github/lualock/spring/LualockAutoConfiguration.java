@@ -25,7 +25,7 @@ import org.springframework.data.redis.connection.RedisConnectionFactory;
 /**
  * Sets up the {@link Locker} bean and {@link Locked}. Define a {@code Locker} of your own to lock on another Redis.
  *
- * <p>Nothing here backs off when Redis is not configured. An application whose locks cannot work must not start.
+ * <p>This does not back off if there is no connection factory, since the methods would then run with no lock. The start fails.
  */
 @AutoConfiguration
 @EnableConfigurationProperties(LualockProperties.class)
@@ -59,17 +59,18 @@ public final class LualockAutoConfiguration {
         }
     }
 
+    /** Of several factories, Spring gives the primary one, or else the one that has the parameter's name. */
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnMissingBean(Locker.class)
     static final class OnTheApplicationsRedis {
         @Bean
-        RedisLocker lualockLocker(RedisConnectionFactory factory) {
-            return new RedisLocker(() -> FactoryRouters.open(factory));
+        RedisLocker lualockLocker(RedisConnectionFactory redisConnectionFactory) {
+            return new RedisLocker(() -> FactoryRouters.open(redisConnectionFactory));
         }
 
         @Bean
-        LockerLifecycle lualockLifecycle(RedisLocker locker, RedisConnectionFactory factory, LualockProperties properties) {
-            return new LockerLifecycle(locker, factory, properties.getShutdownTimeout());
+        LockerLifecycle lualockLifecycle(RedisLocker locker, RedisConnectionFactory redisConnectionFactory, LualockProperties properties) {
+            return new LockerLifecycle(locker, redisConnectionFactory, properties.getShutdownTimeout());
         }
     }
 
@@ -90,8 +91,8 @@ public final class LualockAutoConfiguration {
     @ConditionalOnClass(LockProvider.class)
     static final class ShedLock {
         @Bean
-        @ConditionalOnMissingBean
-        LockProvider lualockLockProvider(Locker locker, LualockProperties properties) {
+        @ConditionalOnMissingBean(LockProvider.class)
+        ShedLockProvider lualockLockProvider(Locker locker, LualockProperties properties) {
             return new ShedLockProvider(locker, properties.getLabel());
         }
     }

@@ -15,7 +15,7 @@ public class LualockProperties {
     /** Text that operators see beside the token of an annotated method or a ShedLock job, such as the host's name. */
     private String label = "";
 
-    /** How long the shutdown waits for holders to release their locks. */
+    /** How long the shutdown waits for holders to release their locks. Let it cover any task that an executor awaits. */
     private Duration shutdownTimeout = Duration.ofSeconds(5);
 
     public Duration getTtl() {

@@ -1,33 +1,31 @@
 package io.github.lualock.spring;
 
 import java.lang.reflect.Method;
-import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.expression.BeanFactoryResolver;
 import org.springframework.core.DefaultParameterNameDiscoverer;
-import org.springframework.core.convert.TypeDescriptor;
 import org.springframework.expression.BeanResolver;
 import org.springframework.expression.ExpressionException;
 import org.springframework.expression.PropertyAccessor;
-import org.springframework.expression.TypeConverter;
+import org.springframework.expression.spel.ExpressionState;
 import org.springframework.expression.spel.SpelCompilerMode;
+import org.springframework.expression.spel.SpelNode;
 import org.springframework.expression.spel.SpelParserConfiguration;
+import org.springframework.expression.spel.ast.OpPlus;
 import org.springframework.expression.spel.standard.SpelExpression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
 import org.springframework.expression.spel.support.ReflectivePropertyAccessor;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
-import org.springframework.expression.spel.support.StandardTypeConverter;
-import org.springframework.util.ReflectionUtils;
 
 /** Works out a lock's name from a method's arguments. The arguments are values, and are never read as an expression. */
 final class NameExpression {
-    // A compiled expression would join its parts without the converter's checks.
+    // A compiled expression would join its parts without the checks of StableText.
     private static final SpelExpressionParser PARSER = new SpelExpressionParser(new SpelParserConfiguration(SpelCompilerMode.OFF, null));
-    private static final TypeDescriptor TEXT = TypeDescriptor.valueOf(String.class);
-    private static final TypeConverter CONVERTER = new StrictText();
+    private static final StableText TEXT = new StableText();
 
     private final SpelExpression expression;
     // The position of the parameter that each variable stands for.
@@ -56,43 +54,26 @@ final class NameExpression {
         StandardEvaluationContext context = new StandardEvaluationContext();
         context.setPropertyAccessors(accessors);
         context.setBeanResolver(beans);
-        context.setTypeConverter(CONVERTER);
+        context.setTypeConverter(TEXT);
         variables.forEach((name, position) -> context.setVariable(name, arguments[position]));
         try {
             Object name = expression.getValue(context);
-            return name instanceof byte[] ? name : CONVERTER.convertValue(name, TypeDescriptor.forObject(name), TEXT);
+            // SpEL joins a null as the word "null". Only then is it worth working out the parts a second time.
+            if (name == null || name instanceof String text && text.contains("null")) {
+                for (SpelNode part : partsOf(expression.getAST()).toList()) {
+                    if (part.getValue(new ExpressionState(context)) == null) {
+                        throw new IllegalArgumentException(part.toStringAST() + " is null");
+                    }
+                }
+            }
+            return name instanceof byte[] ? name : TEXT.of(name);
         } catch (ExpressionException | IllegalArgumentException e) {
             throw new IllegalArgumentException("@Locked(\"" + expression.getExpressionString() + "\") gives no name: " + e.getMessage(), e);
         }
     }
 
-    /** SpEL turns each part of a name into text through this. */
-    private static final class StrictText extends StandardTypeConverter {
-        @Override
-        public boolean canConvert(TypeDescriptor source, TypeDescriptor target) {
-            return target.getType() == String.class || super.canConvert(source, target);
-        }
-
-        @Override
-        public Object convertValue(Object value, TypeDescriptor source, TypeDescriptor target) {
-            if (target.getType() != String.class) {
-                return super.convertValue(value, source, target);
-            }
-            checkPart(value);
-            return super.canConvert(source, target) ? super.convertValue(value, source, target) : value.toString();
-        }
-
-        private static void checkPart(Object value) {
-            if (value == null) {
-                throw new IllegalArgumentException("it is null, or a part of it is");
-            }
-            // Object's own toString differs for each instance, so no two callers would exclude each other.
-            if (ReflectionUtils.findMethod(value.getClass(), "toString").getDeclaringClass() == Object.class) {
-                throw new IllegalArgumentException(value.getClass().getTypeName() + " has no toString: name one of its properties");
-            }
-            if (value instanceof Collection<?> parts) {
-                parts.forEach(StrictText::checkPart);
-            }
-        }
+    private static Stream<SpelNode> partsOf(SpelNode node) {
+        return node instanceof OpPlus && node.getChildCount() == 2
+                ? Stream.concat(partsOf(node.getChild(0)), partsOf(node.getChild(1))) : Stream.of(node);
     }
 }

@@ -17,13 +17,14 @@ import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
 /** ShedLock's locks as ours. The job's name is the key, and lockAtMostFor is a fixed lease. */
-final class ShedLockProvider implements ExtensibleLockProvider {
+public final class ShedLockProvider implements ExtensibleLockProvider {
     private static final Log LOG = LogFactory.getLog(ShedLockProvider.class);
 
     private final Locker locker;
     private final LockOptions options;
 
-    ShedLockProvider(Locker locker, String label) {
+    /** The starter makes one. Make your own to wrap it, as in a {@code KeepAliveLockProvider}. The label may be empty. */
+    public ShedLockProvider(Locker locker, String label) {
         this.locker = locker;
         options = LockOptions.defaults().withFixedLease().withLabel(label);
     }

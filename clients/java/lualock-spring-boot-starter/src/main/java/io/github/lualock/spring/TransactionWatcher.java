@@ -9,32 +9,37 @@ import org.springframework.transaction.TransactionExecution;
 import org.springframework.transaction.TransactionExecutionListener;
 
 /**
- * Hears of each transaction that the application's managers begin. So one that begins under a lock is guarded, whether the
- * method itself is transactional, calls one that is, or uses a TransactionTemplate.
+ * Hears of each transaction of the application's managers. So one that begins under a lock is guarded, whether the method
+ * itself is transactional, calls one that is, or uses a TransactionTemplate.
  */
 final class TransactionWatcher implements BeanPostProcessor, PriorityOrdered {
-    // If this were a bean, Boot would add it to its own managers a second time.
-    private final TransactionExecutionListener listener = new TransactionExecutionListener() {
+    private record Listener(Object manager) implements TransactionExecutionListener {
         @Override
         public void afterBegin(TransactionExecution transaction, Throwable failure) {
-            if (failure == null) {
-                CommitGuard.guardNewTransaction();
+            // A savepoint is part of the transaction around it.
+            if (failure == null && transaction.isNewTransaction()) {
+                CommitGuard.begin(manager, transaction);
             }
         }
-    };
+
+        @Override
+        public void beforeCommit(TransactionExecution transaction) {
+            CommitGuard.confirm(transaction);
+        }
+    }
 
     @Override
     public Object postProcessAfterInitialization(Object bean, String name) {
         if (bean instanceof ConfigurableTransactionManager manager) {
             // The present collection may be one that cannot be changed.
             List<TransactionExecutionListener> listeners = new ArrayList<>(manager.getTransactionExecutionListeners());
-            listeners.add(listener);
+            listeners.add(new Listener(manager));
             manager.setTransactionExecutionListeners(listeners);
         }
         return bean;
     }
 
-    /** A post-processor does not see the beans that are made for those before it. */
+    /** This comes first, or it would miss a manager that is made as a dependency of another post-processor. */
     @Override
     public int getOrder() {
         return HIGHEST_PRECEDENCE;

@@ -4,7 +4,6 @@ import io.github.lualock.Hold;
 import io.github.lualock.LockHeldException;
 import io.github.lualock.LockOptions;
 import io.github.lualock.LockState;
-import io.github.lualock.LockUnavailableException;
 import io.github.lualock.Locker;
 import io.github.lualock.ThreadLock;
 import io.github.lualock.internal.wire.Router;
@@ -13,8 +12,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Supplier;
 
 /** The locker. It makes its connections and threads when it is first used. */
@@ -24,12 +21,12 @@ public final class RedisLocker implements Locker {
     private final AtomicInteger waiting = new AtomicInteger();
     private volatile Observer observer = new Observer() { };
 
-    // This guards the changes of the next two. It is no monitor, since a virtual thread may block while it has it.
-    private final Lock lifecycle = new ReentrantLock();
+    // This guards the changes of the next two.
+    private final Object lifecycle = new Object();
     private volatile Session session;
     private boolean stopped;
 
-    /** The supplier is asked on the first use, and again on the first after a restart. */
+    /** The supplier is asked on the first use, and again on the first after a restart. It must not block. */
     public RedisLocker(Supplier<Router> routers) {
         this.routers = routers;
     }
@@ -117,25 +114,14 @@ public final class RedisLocker implements Locker {
         if (open != null) {
             return open;
         }
-        lifecycle.lock();
-        try {
+        synchronized (lifecycle) {
             if (stopped) {
                 throw Failures.closed();
             }
             if (session == null) {
-                session = new Session(openRouter(), () -> observer);
+                session = new Session(routers.get(), () -> observer);
             }
             return session;
-        } finally {
-            lifecycle.unlock();
-        }
-    }
-
-    private Router openRouter() {
-        try {
-            return routers.get();
-        } catch (RuntimeException e) {
-            throw new LockUnavailableException("cannot find Redis: " + e.getMessage(), e);
         }
     }
 
@@ -147,13 +133,10 @@ public final class RedisLocker implements Locker {
     /** Is {@link #close()}, with another time for the holders to release. */
     public void stop(Duration grace) {
         Session open;
-        lifecycle.lock();
-        try {
+        synchronized (lifecycle) {
             open = session;
             session = null;
             stopped = true;
-        } finally {
-            lifecycle.unlock();
         }
         if (open != null) {
             open.close(grace);
@@ -162,11 +145,8 @@ public final class RedisLocker implements Locker {
 
     /** Lets a stopped locker be used again, as a Spring context that is restarted needs. */
     public void restart() {
-        lifecycle.lock();
-        try {
+        synchronized (lifecycle) {
             stopped = false;
-        } finally {
-            lifecycle.unlock();
         }
     }
 

@@ -18,7 +18,13 @@ final class Release {
     private volatile boolean writtenInTime;
     private volatile boolean excused;
 
-    /** The last three arguments may be null. See {@link Claim#release}. */
+    /**
+     * The last three arguments may be null.
+     *
+     * @param oldToken is the token that the claim had before a move, if that may still have a place
+     * @param trustedUntil is the hold's deadline
+     * @param keepUntil is when the minimum hold ends
+     */
     Release(Session session, Terms terms, String token, String oldToken, Moment trustedUntil, Deadline keepUntil) {
         this.session = session;
         this.terms = terms;

@@ -31,7 +31,7 @@ final class Session {
     private final Subscriber subscriber;
     private final Lines lines = new Lines();
     private final Activity activity = new Activity();
-    private final Set<RedisHold> holds = ConcurrentHashMap.newKeySet();
+    private final Set<HoldState> holds = ConcurrentHashMap.newKeySet();
     private final Set<String> warnings = ConcurrentHashMap.newKeySet();
     private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, Threads.named("timer"));
     // The user's code and the user's logger may block, so they get a thread that renews nothing. It ends when it is idle.
@@ -46,12 +46,14 @@ final class Session {
         this.observer = observer;
         subscriber = new Subscriber(router, this::warnOnce);
         timer.setRemoveOnCancelPolicy(true);
-        timer.scheduleWithFixedDelay(this::sweep, SWEEP_INTERVAL, SWEEP_INTERVAL, TimeUnit.MILLISECONDS);
+        schedule(this::sweep, SWEEP_INTERVAL);
     }
 
     /** A timer counts on the monotonic clock, so after a suspension of the host it comes late. This reads both clocks. */
     private void sweep() {
-        holds.forEach(RedisHold::poll);
+        // The next one is set first, so that an error in this one does not end them all.
+        schedule(this::sweep, SWEEP_INTERVAL);
+        holds.forEach(HoldState::poll);
         subscriber.hangUpIfIdle();
     }
 
@@ -60,16 +62,17 @@ final class Session {
         try {
             Deadline.in(FIRST_DIAL_TIMEOUT).await(firstDial(terms.name()), interruptible);
             Claim claim = new Claim(this, terms);
-            RedisHold hold = new RedisHold(this, claim, new Wait(this, claim, interruptible).run());
+            Answer.Grant grant = new Wait(this, claim, interruptible).run();
+            HoldState hold = new HoldState(this, claim, grant.sentAt());
             activity.begin();
             holds.add(hold);
             // If close has not seen this hold, then we see that it has begun.
             if (closing) {
-                hold.releaseInBackground();
+                hold.giveBack();
                 throw Failures.closed();
             }
             hold.schedule();
-            return hold;
+            return new RedisHold(this, claim, hold, grant.fence());
         } finally {
             activity.end();
         }
@@ -94,7 +97,7 @@ final class Session {
     }
 
     /** Is called once for each hold, when it ends. */
-    void remove(RedisHold hold) {
+    void remove(HoldState hold) {
         holds.remove(hold);
         activity.end();
     }
@@ -105,10 +108,10 @@ final class Session {
         subscriber.close();
         activity.awaitIdle(Deadline.in(Terms.millis(grace)));
 
-        List<RedisHold> orphans = List.copyOf(holds).stream().filter(RedisHold::abort).toList();
+        List<HoldState> orphans = List.copyOf(holds).stream().filter(HoldState::abort).toList();
         // The callbacks come first, so that they can stop the work before the next holder starts.
         activity.awaitIdle(Deadline.in(Deadline.CALL_TIMEOUT));
-        orphans.forEach(RedisHold::releaseInBackground);
+        orphans.forEach(HoldState::release);
         activity.awaitIdle(Deadline.in(orphans.isEmpty() ? 0 : Deadline.CALL_TIMEOUT));
 
         router.close();
@@ -125,7 +128,7 @@ final class Session {
     void send(Request request) {
         if (!hasReachedRedis) {
             request.reply().whenComplete((reply, failure) -> {
-                if (failure == null || !Fault.of(failure).isUnreachable()) {
+                if (failure == null || Fault.of(failure).isReply()) {
                     hasReachedRedis = true;
                 }
             });

@@ -26,10 +26,11 @@ final class Wait {
     private final Deadline oneCall = Deadline.in(Deadline.CALL_TIMEOUT);
     private final Deadline giveUpAt;
 
-    // A try takes no place, so it has none of these.
+    // It is null for a try, which takes no place.
     private Lines.Ticket ticket;
     // What we met last, which decides the exception if time runs out.
     private Answer obstacle;
+    private boolean wasRefused;
     private boolean queued;
     private boolean grantedLate;
 
@@ -48,9 +49,8 @@ final class Wait {
         Grant grant = null;
         ticket = terms.isTry() ? null : session.lines().join(terms.name());
         try {
-            if (ticket != null && !giveUpAt.await(ticket.turn(), interruptible)) {
-                obstacle = ticket.news();
-                throw timeIsUp();
+            if (ticket != null && !ticket.turn().isDone()) {
+                awaitTurn();
             }
             grant = askUntilGranted();
             return grant;
@@ -67,8 +67,23 @@ final class Wait {
         }
     }
 
+    /** What those ahead of us in this process have met is what we would meet. */
+    private void awaitTurn() throws InterruptedException {
+        boolean ourTurn;
+        do {
+            ourTurn = (giveUpAt.hasPassed() ? deadline() : giveUpAt).await(ticket.turn(), interruptible);
+            obstacle = ticket.news();
+            wasRefused |= obstacle instanceof Refusal;
+        } while (!ourTurn && !deadline().hasPassed());
+        if (deadline().hasPassed()) {
+            throw timeIsUp();
+        }
+    }
+
     private Grant askUntilGranted() throws InterruptedException {
+        // Our own message woke us, so the lock is probably ours, and the next request is urgent.
         boolean called = false;
+        // We had a place and a channel, so a hand-off should have come with a message.
         boolean dueAMessage = false;
         while (true) {
             CompletableFuture<Boolean> hint = subscriber.nextHint(message);
@@ -85,7 +100,7 @@ final class Wait {
                 dueAMessage = false;
             } else if (!(answer instanceof Refusal refusal && refusal.unfinished())) {
                 note(answer);
-                called = Deadline.in(pauseAfter(answer)).orSooner(giveUpAt).await(hint, interruptible) && hint.join();
+                called = Deadline.in(pauseAfter(answer)).orSooner(deadline()).await(hint, interruptible) && hint.join();
                 dueAMessage = !hint.isDone() && answer instanceof Refusal && queued && !channel.isEmpty();
             }
             if (deadline().hasPassed()) {
@@ -115,13 +130,13 @@ final class Wait {
         }
     }
 
-    /** A short wait must not fail on a free lock that a try would get. */
+    /** A short wait must not fail on a free lock that a try would get. So it has a try's time until it has met a holder. */
     private Deadline deadline() {
-        return obstacle == null ? giveUpAt.orLater(oneCall) : giveUpAt;
+        return wasRefused ? giveUpAt : giveUpAt.orLater(oneCall);
     }
 
     private boolean cameInTime(Grant grant) {
-        if (!RedisHold.trustedUntil(grant.sentAt(), terms.firstLease(), terms.firstLease()).hasPassed()) {
+        if (!HoldState.trustedUntil(grant.sentAt(), terms.firstLease(), terms.firstLease()).hasPassed()) {
             return true;
         }
         // One late grant may be a hiccup. To ask for ever would keep the lock from everyone.
@@ -138,6 +153,7 @@ final class Wait {
             if (terms.isTry()) {
                 throw timeIsUp();
             }
+            wasRefused = true;
             grantedLate = false;
             queued = refusal.queued();
         }

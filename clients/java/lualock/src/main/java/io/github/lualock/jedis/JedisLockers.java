@@ -2,13 +2,11 @@ package io.github.lualock.jedis;
 
 import io.github.lualock.Locker;
 import io.github.lualock.internal.RedisLocker;
+import io.github.lualock.internal.jedis.JedisRouters;
 import io.github.lualock.internal.wire.Address;
-import io.github.lualock.internal.wire.Router;
-import io.github.lualock.internal.wire.Server;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
-import java.util.function.Function;
 import org.apache.commons.pool2.PooledObjectFactory;
 import redis.clients.jedis.Connection;
 import redis.clients.jedis.HostAndPort;
@@ -28,37 +26,38 @@ public final class JedisLockers {
     /** Returns a locker for one server. It connects as the pool does, and never borrows from it. Pass {@code jedis.getPool()}. */
     public static Locker create(Pool<Connection> pool) {
         PooledObjectFactory<Connection> factory = pool.getFactory();
-        return new RedisLocker(() -> Router.single(new JedisServer(() -> factory.makeObject().getObject())));
+        return new RedisLocker(() -> JedisRouters.open(factory));
     }
 
     /** Returns a locker for one server. */
     public static Locker create(HostAndPort server, JedisClientConfig config) {
-        Server only = servers(config).apply(addressOf(server));
-        return new RedisLocker(() -> Router.single(only));
+        Address address = addressOf(server);
+        check(config);
+        return new RedisLocker(() -> JedisRouters.open(address, config));
     }
 
     /** Returns a locker for the master that the Sentinels name. */
     public static Locker sentinel(String masterName, JedisClientConfig masterConfig, Set<HostAndPort> sentinels,
             JedisClientConfig sentinelConfig) {
         Objects.requireNonNull(masterName, "the master's name is null");
-        List<Server> watchers = addressesOf(sentinels).stream().map(servers(sentinelConfig)).toList();
-        Function<Address, Server> masters = servers(masterConfig);
-        return new RedisLocker(() -> Router.sentinel(masterName, watchers, masters));
+        Objects.requireNonNull(sentinelConfig, "the Sentinels' config is null");
+        List<Address> addresses = addressesOf(sentinels);
+        check(masterConfig);
+        return new RedisLocker(() -> JedisRouters.openSentinel(masterName, masterConfig, addresses, sentinelConfig));
     }
 
     /** Returns a locker for the Cluster that has these nodes. It finds the others. */
     public static Locker cluster(Set<HostAndPort> nodes, JedisClientConfig config) {
         List<Address> seeds = addressesOf(nodes);
-        Function<Address, Server> servers = servers(config);
-        return new RedisLocker(() -> Router.cluster(() -> seeds, servers));
+        check(config);
+        return new RedisLocker(() -> JedisRouters.openCluster(seeds, config));
     }
 
-    private static Function<Address, Server> servers(JedisClientConfig config) {
+    private static void check(JedisClientConfig config) {
         if (hasKeyPrefix(Objects.requireNonNull(config, "the config is null"))) {
             System.getLogger("io.github.lualock")
                     .log(System.Logger.Level.WARNING, "locks bypass Jedis's key prefix: a lock's name is its key, as it stands");
         }
-        return address -> new JedisServer(() -> new Connection(new HostAndPort(address.host(), address.port()), config));
     }
 
     /** The method is new in Jedis 8. Before that, a prefix was set on a client, which we never see. */

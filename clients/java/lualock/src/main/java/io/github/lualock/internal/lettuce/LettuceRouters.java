@@ -4,20 +4,12 @@ import io.github.lualock.internal.wire.Address;
 import io.github.lualock.internal.wire.Router;
 import io.github.lualock.internal.wire.Server;
 import io.lettuce.core.AbstractRedisClient;
-import io.lettuce.core.ClientOptions;
-import io.lettuce.core.RedisClient;
 import io.lettuce.core.RedisURI;
-import io.lettuce.core.TimeoutOptions;
-import io.lettuce.core.cluster.RedisClusterClient;
-import io.lettuce.core.cluster.models.partitions.Partitions;
-import java.time.Duration;
 import java.util.List;
 import java.util.function.Function;
 
-/** Copies how a Lettuce client connects. */
+/** Makes routers that connect as a Lettuce client does. */
 public final class LettuceRouters {
-    private static final Duration DIAL_TIMEOUT = Duration.ofSeconds(3);
-
     private LettuceRouters() {
     }
 
@@ -25,47 +17,27 @@ public final class LettuceRouters {
         return uri.getHost() != null || uri.getSocket() != null || !uri.getSentinels().isEmpty();
     }
 
-    public static Router open(RedisClient theirs, RedisURI uri) {
-        RedisClient ours = copyOf(theirs);
-        return uri.getSentinels().isEmpty()
-                ? Router.single(server(ours, RedisURI.builder(uri)))
-                : Router.sentinel(uri.getSentinelMasterId(),
-                        uri.getSentinels().stream().map(sentinel -> server(ours, RedisURI.builder(sentinel))).toList(), like(ours, uri));
+    /** The URI names one server, or Sentinels. */
+    public static Router open(AbstractRedisClient client, RedisURI uri) {
+        Dialer dialer = new Dialer(client);
+        List<Server> sentinels = uri.getSentinels().stream().map(sentinel -> server(dialer, RedisURI.builder(sentinel))).toList();
+        Router router = sentinels.isEmpty() ? Router.single(server(dialer, RedisURI.builder(uri)))
+                : Router.sentinel(uri.getSentinelMasterId(), sentinels, like(dialer, uri));
+        return router.closing(dialer::close);
     }
 
-    public static Router open(RedisClusterClient theirs) {
-        // Only the first call of this blocks. The client keeps the object up to date, and gives each node its own login and TLS.
-        Partitions nodes = theirs.getPartitions();
-        RedisURI model = nodes.getPartition(0).getUri();
-        return Router.cluster(() -> addressesOf(nodes), like(copyOf(theirs), model));
+    /** As in Lettuce, every node gets the login and the TLS settings of the first seed. */
+    public static Router openCluster(AbstractRedisClient client, List<RedisURI> seeds) {
+        Dialer dialer = new Dialer(client);
+        List<Address> addresses = seeds.stream().map(seed -> new Address(seed.getHost(), seed.getPort())).toList();
+        return Router.cluster(addresses, like(dialer, seeds.get(0))).closing(dialer::close);
     }
 
-    private static List<Address> addressesOf(Partitions nodes) {
-        return nodes.stream().map(node -> new Address(node.getUri().getHost(), node.getUri().getPort())).toList();
+    private static Function<Address, Server> like(Dialer dialer, RedisURI model) {
+        return address -> server(dialer, RedisURI.builder(model).withHost(address.host()).withPort(address.port()));
     }
 
-    /**
-     * After a reconnect, Lettuce would write the unanswered commands again, and late. So our client never reconnects.
-     * It needs no shutdown: its threads are the user's, and each link closes its own connection.
-     */
-    private static RedisClient copyOf(AbstractRedisClient theirs) {
-        ClientOptions options = theirs.getOptions();
-        RedisClient ours = RedisClient.create(theirs.getResources());
-        ours.setOptions(options.mutate()
-                .autoReconnect(false)
-                .disconnectedBehavior(ClientOptions.DisconnectedBehavior.REJECT_COMMANDS)
-                .requestQueueSize(Integer.MAX_VALUE)
-                .timeoutOptions(TimeoutOptions.builder().timeoutCommands(false).build())
-                .socketOptions(options.getSocketOptions().mutate().connectTimeout(DIAL_TIMEOUT).build())
-                .build());
-        return ours;
-    }
-
-    private static Function<Address, Server> like(RedisClient client, RedisURI model) {
-        return address -> server(client, RedisURI.builder(model).withHost(address.host()).withPort(address.port()));
-    }
-
-    private static Server server(RedisClient client, RedisURI.Builder uri) {
-        return new LettuceServer(client, uri.withTimeout(DIAL_TIMEOUT).build());
+    private static Server server(Dialer dialer, RedisURI.Builder uri) {
+        return new LettuceServer(dialer, uri.withTimeout(Dialer.TIMEOUT).build());
     }
 }

@@ -4,7 +4,6 @@ import io.github.lualock.internal.wire.Fault;
 import io.github.lualock.internal.wire.Resp;
 import io.github.lualock.internal.wire.Server;
 import io.lettuce.core.RedisChannelHandler;
-import io.lettuce.core.RedisClient;
 import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.RedisConnectionStateListener;
 import io.lettuce.core.RedisException;
@@ -26,15 +25,16 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /** One server, on Lettuce. */
-record LettuceServer(RedisClient client, RedisURI uri) implements Server {
+record LettuceServer(Dialer dialer, RedisURI uri) implements Server {
     @Override
     public Connection connect() {
-        return new Commands(withRefusals(() -> client.connect(ByteArrayCodec.INSTANCE, uri)));
+        return new Commands(dialer, withRefusals(() -> dialer.dial(client -> client.connect(ByteArrayCodec.INSTANCE, uri))));
     }
 
     @Override
     public Feed openFeed() {
-        return new Messages(withRefusals(() -> client.connectPubSub(ByteArrayCodec.INSTANCE, uri)), new CompletableFuture<>());
+        return new Messages(dialer, withRefusals(() -> dialer.dial(client -> client.connectPubSub(ByteArrayCodec.INSTANCE, uri))),
+                new CompletableFuture<>());
     }
 
     private static <T> T withRefusals(Supplier<T> step) {
@@ -45,12 +45,17 @@ record LettuceServer(RedisClient client, RedisURI uri) implements Server {
         }
     }
 
-    private record Commands(StatefulRedisConnection<byte[], byte[]> connection) implements Connection {
+    private record Commands(Dialer dialer, StatefulRedisConnection<byte[], byte[]> connection) implements Connection {
         @Override
         public void exchange(List<byte[][]> commands, Consumer<Object> replies) {
             List<AsyncCommand<byte[], byte[], Object>> batch = commands.stream().map(Commands::encode).toList();
-            connection.dispatch(batch);
-            batch.forEach(command -> replies.accept(await(command)));
+            try {
+                connection.dispatch(batch);
+                batch.forEach(command -> replies.accept(await(command)));
+            } finally {
+                // If the event loop is blocked, a command that we gave up on has yet to be written. It could follow its release.
+                batch.forEach(command -> command.cancel(false));
+            }
         }
 
         private static AsyncCommand<byte[], byte[], Object> encode(byte[][] words) {
@@ -78,11 +83,12 @@ record LettuceServer(RedisClient client, RedisURI uri) implements Server {
 
         @Override
         public void close() {
-            connection.closeAsync();
+            dialer.hangUp(connection);
         }
     }
 
-    private record Messages(StatefulRedisPubSubConnection<byte[], byte[]> connection, CompletableFuture<Void> ended) implements Feed {
+    private record Messages(Dialer dialer, StatefulRedisPubSubConnection<byte[], byte[]> connection, CompletableFuture<Void> ended)
+            implements Feed {
         @Override
         public void listen(byte[] channel, Runnable subscribed, Consumer<byte[]> messages) {
             connection.addListener(new RedisConnectionStateListener() {
@@ -105,7 +111,7 @@ record LettuceServer(RedisClient client, RedisURI uri) implements Server {
                 subscribed.run();
                 ended.join();
             } finally {
-                connection.closeAsync();
+                dialer.hangUp(connection);
             }
         }
 

@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
@@ -20,7 +19,7 @@ final class ClusterRouter implements Router {
     private static final int MAX_REDIRECTS = 8;
     private static final Duration MAP_INTERVAL = Duration.ofSeconds(1);
 
-    private final Supplier<List<Address>> seeds;
+    private final List<Address> seeds;
     private final Function<Address, Server> servers;
 
     // The monitor guards the rest.
@@ -32,10 +31,10 @@ final class ClusterRouter implements Router {
     private long nextMapAt = System.nanoTime();
     private boolean closed;
 
-    ClusterRouter(Supplier<List<Address>> seeds, Function<Address, Server> servers) {
+    ClusterRouter(List<Address> seeds, Function<Address, Server> servers) {
         this.seeds = seeds;
         this.servers = servers;
-        guide = seeds.get().get(0);
+        guide = seeds.get(0);
     }
 
     @Override
@@ -141,7 +140,7 @@ final class ClusterRouter implements Router {
             }
         }
         if (node.equals(guide)) {
-            List<Address> known = Stream.concat(masters.stream(), seeds.get().stream()).distinct().toList();
+            List<Address> known = Stream.concat(masters.stream(), seeds.stream()).distinct().toList();
             guide = known.get(Math.floorMod(++guidesTried, known.size()));
             if (guide.equals(node)) {
                 guide = known.get(Math.floorMod(++guidesTried, known.size()));

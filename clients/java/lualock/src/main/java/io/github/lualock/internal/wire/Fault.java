@@ -49,7 +49,8 @@ public final class Fault extends RuntimeException {
     /** Makes the fault for a server's error reply. */
     public static Fault reply(String text) {
         String code = codeOf(text);
-        return new Fault(text, null, code, HALFWAY_CODES.contains(code), code.equals(PROXY_LOST));
+        // A server that does not know HELLO or AUTH repeats its arguments, and so the password.
+        return new Fault(text.split(", with args beginning with", 2)[0], null, code, HALFWAY_CODES.contains(code), code.equals(PROXY_LOST));
     }
 
     /** Returns the server's error reply, if the library has wrapped one in an exception of that type. */
@@ -137,6 +138,11 @@ public final class Fault extends RuntimeException {
     /** Tells whether the request is known to have left, and neither its result nor a refusal came. */
     public boolean isUnanswered() {
         return unanswered;
+    }
+
+    /** Tells whether a server has sent this, and so can be reached. */
+    public boolean isReply() {
+        return !isUnreachable() && !code.equals(FINAL);
     }
 
     /** Tells whether no server could be reached. */

@@ -2,7 +2,6 @@ package io.github.lualock.internal.wire;
 
 import java.util.List;
 import java.util.function.Function;
-import java.util.function.Supplier;
 
 /** Sends each request to the server that has its first key. No method blocks. */
 public interface Router {
@@ -15,17 +14,39 @@ public interface Router {
 
     /** Returns the router for one server, or for a library that does its own routing. */
     static Router single(Server server) {
-        return new SingleRouter(server, () -> { });
+        return new SingleRouter(server);
     }
 
     /** Returns the router for the master that these Sentinels name. */
     static Router sentinel(String service, List<Server> sentinels, Function<Address, Server> servers) {
         Sentinels watchers = new Sentinels(service, sentinels);
-        return new SingleRouter(new SentinelMaster(watchers, servers), watchers::close);
+        return single(new SentinelMaster(watchers, servers)).closing(watchers::close);
     }
 
-    /** Returns the router for a Cluster. The seeds are asked for again whenever a node has failed. */
-    static Router cluster(Supplier<List<Address>> seeds, Function<Address, Server> servers) {
+    /** Returns the router for a Cluster. */
+    static Router cluster(List<Address> seeds, Function<Address, Server> servers) {
         return new ClusterRouter(seeds, servers);
+    }
+
+    /** Returns this router, with one more thing to do when it is closed. */
+    default Router closing(Runnable afterwards) {
+        Router inner = this;
+        return new Router() {
+            @Override
+            public void send(Request request) {
+                inner.send(request);
+            }
+
+            @Override
+            public Server serverFor(byte[] key) {
+                return inner.serverFor(key);
+            }
+
+            @Override
+            public void close() {
+                inner.close();
+                afterwards.run();
+            }
+        };
     }
 }

@@ -12,8 +12,6 @@ import java.util.function.BooleanSupplier;
  * enough that no request waits for it, and an idle client asks nothing.
  */
 final class Sentinels {
-    private static final System.Logger LOG = System.getLogger("io.github.lualock");
-
     private static final Duration SURVEY_INTERVAL = Duration.ofMillis(200);
     private static final Duration MAX_SURVEY_AGE = Duration.ofMillis(500);
     // A survey waits for a majority, because the first answer may be stale. It waits only so long after that answer.
@@ -32,6 +30,7 @@ final class Sentinels {
     private long confirmedAt;
     private long trustedUntil = System.nanoTime();
     private long nextSurveyAt = System.nanoTime();
+    private boolean blind;
     private boolean hasWarned;
 
     Sentinels(String service, List<Server> sentinels) {
@@ -41,9 +40,14 @@ final class Sentinels {
 
     /** Returns the master. It blocks if the Sentinels must be asked first. */
     synchronized Address master() {
-        // If the process is paused during a survey, its answers are old by the time that it ends. Hence the second.
-        for (int i = 0; i < 2 && !isTrusted(); i++) {
-            await(startSurvey());
+        if (!isTrusted()) {
+            Survey first = await(startSurvey());
+            // It may take a second survey. The first may have found only connections that were closed while they were idle.
+            // Or the process was paused during it, and its answers are old by now.
+            Survey last = isTrusted() || !first.hasAnswer() && !first.isComplete() ? first : await(startSurvey());
+            if (!isTrusted() && !last.hasAnswer()) {
+                goBlind(last.failure());
+            }
         }
         if (System.nanoTime() - nextSurveyAt >= 0) {
             startSurvey();
@@ -114,6 +118,9 @@ final class Sentinels {
         }
         if (survey.hasAnswer()) {
             consider(survey);
+        } else if (blind && survey.isComplete()) {
+            // They are still all down, so a busy client need not stop to find that out.
+            trustedUntil = System.nanoTime() + BLIND_PERIOD.toNanos();
         }
         notifyAll();
     }
@@ -137,7 +144,7 @@ final class Sentinels {
         return survey.isComplete() || survey.hasMajorityFor(view);
     }
 
-    private void await(Survey survey) {
+    private Survey await(Survey survey) {
         BooleanSupplier heard = () -> survey.hasAnswer() || survey.isComplete();
         waitUntil(heard, FIRST_ANSWER_WAIT);
         // After a pause of the process, the first wait ends before the answers that have come are read.
@@ -145,23 +152,30 @@ final class Sentinels {
         if (survey.hasAnswer()) {
             waitUntil(() -> isSettled(survey), MAJORITY_WAIT);
             trustUntil(survey.startedAt() + MAX_SURVEY_AGE.toNanos());
-        } else if (view == null) {
-            throw survey.failure();
-        } else {
-            trustedUntil = System.nanoTime() + BLIND_PERIOD.toNanos();
-            if (!hasWarned) {
-                LOG.log(System.Logger.Level.WARNING, "no Sentinel answers, so a failover would go unnoticed", survey.failure());
-            }
-            hasWarned = true;
         }
+        return survey;
+    }
+
+    private void goBlind(Fault why) {
+        if (view == null) {
+            throw why;
+        }
+        trustedUntil = System.nanoTime() + BLIND_PERIOD.toNanos();
+        blind = true;
+        if (!hasWarned) {
+            // The user's logger may block, and this thread sends the renewals.
+            Threads.named("warning").newThread(() -> System.getLogger("io.github.lualock")
+                    .log(System.Logger.Level.WARNING, "no Sentinel answers, so a failover would go unnoticed", why)).start();
+        }
+        hasWarned = true;
     }
 
     private void trustUntil(long time) {
         // A blind period ends with the first answer, or a failover just after it would go unnoticed for seconds.
-        boolean isBlind = trustedUntil - System.nanoTime() > MAX_SURVEY_AGE.toNanos();
-        if (isBlind || time - trustedUntil > 0) {
+        if (blind || time - trustedUntil > 0) {
             trustedUntil = time;
         }
+        blind = false;
     }
 
     private void waitUntil(BooleanSupplier condition, Duration limit) {

@@ -3,10 +3,8 @@ package io.github.lualock.internal.wire;
 /** Sends everything to one server. */
 final class SingleRouter implements Router {
     private final Link link;
-    private final Runnable afterClose;
 
-    SingleRouter(Server server, Runnable afterClose) {
-        this.afterClose = afterClose;
+    SingleRouter(Server server) {
         link = new Link("redis", server);
     }
 
@@ -23,6 +21,5 @@ final class SingleRouter implements Router {
     @Override
     public void close() {
         link.close();
-        afterClose.run();
     }
 }

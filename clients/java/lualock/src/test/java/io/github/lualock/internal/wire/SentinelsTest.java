@@ -7,6 +7,7 @@ import static org.awaitility.Awaitility.await;
 import io.github.lualock.internal.wire.Survey.View;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -21,6 +22,7 @@ class SentinelsTest {
 
     /** A Sentinel that names one master, or is down if it has no view. */
     private static final class Played implements Server, Server.Connection {
+        private final AtomicBoolean closedWhileIdle = new AtomicBoolean();
         private volatile View view;
 
         @Override
@@ -36,7 +38,7 @@ class SentinelsTest {
         @Override
         public void exchange(List<byte[][]> commands, Consumer<Object> replies) {
             View now = view;
-            if (now == null) {
+            if (now == null || closedWhileIdle.getAndSet(false)) {
                 throw new IllegalStateException("down");
             }
             commands.forEach(words -> replies.accept(List.of(Resp.text(words[1]).equals("MASTER")
@@ -91,6 +93,17 @@ class SentinelsTest {
         assertFollows(OLD);
         play(new View(NEW, 0), new View(NEW, 0), new View(NEW, 0));
         assertFollows(NEW);
+    }
+
+    @Test
+    void connectionsThatWereClosedWhileIdleHideNoFailover() throws InterruptedException {
+        play(new View(OLD, 1), new View(OLD, 1), new View(OLD, 1));
+        assertThat(sentinels.master()).isEqualTo(OLD);
+        // This is the time that a client has to hear of a failover.
+        Thread.sleep(1000);
+        play(new View(NEW, 2), new View(NEW, 2), new View(NEW, 2));
+        played.forEach(sentinel -> sentinel.closedWhileIdle.set(true));
+        assertThat(sentinels.master()).isEqualTo(NEW);
     }
 
     @Test

@@ -1,7 +1,9 @@
-package io.github.lualock.jedis;
+package io.github.lualock.internal.jedis;
 
 import io.github.lualock.internal.wire.Fault;
+import io.github.lualock.internal.wire.Resp;
 import io.github.lualock.internal.wire.Server;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -34,7 +36,16 @@ record JedisServer(Callable<redis.clients.jedis.Connection> dialer) implements S
         }
     }
 
-    private record Commands(redis.clients.jedis.Connection connection) implements Connection {
+    private static final class Commands implements Connection {
+        private static final Duration IDLE_BEFORE_PING = Duration.ofMillis(100);
+
+        private final redis.clients.jedis.Connection connection;
+        private long lastReplyAt = System.nanoTime();
+
+        Commands(redis.clients.jedis.Connection connection) {
+            this.connection = connection;
+        }
+
         @Override
         public void exchange(List<byte[][]> commands, Consumer<Object> replies) {
             for (byte[][] words : commands) {
@@ -50,6 +61,8 @@ record JedisServer(Callable<redis.clients.jedis.Connection> dialer) implements S
                 return plain(connection.getOne());
             } catch (JedisDataException e) {
                 return Fault.reply(e.getMessage());
+            } finally {
+                lastReplyAt = System.nanoTime();
             }
         }
 
@@ -70,10 +83,21 @@ record JedisServer(Callable<redis.clients.jedis.Connection> dialer) implements S
             return flat;
         }
 
-        /** Jedis would open a closed connection again by itself, with no login and in database 0. */
+        /**
+         * Nobody reads an idle Jedis connection, so we cannot know that the server has closed it. A release that we wrote to
+         * it would count as one whose reply was lost, and that would hide the loss of a lock in a restart.
+         */
         @Override
         public boolean isUsable() {
-            return connection.isConnected() && !connection.isBroken();
+            if (System.nanoTime() - lastReplyAt < IDLE_BEFORE_PING.toNanos()) {
+                return true;
+            }
+            try {
+                exchange(List.<byte[][]>of(Resp.words("PING")), anyReply -> { });
+                return true;
+            } catch (JedisConnectionException e) {
+                return false;
+            }
         }
 
         @Override

@@ -1,0 +1,111 @@
+package com.example;
+
+import static com.example.Apps.eventually;
+import static com.example.Apps.inThread;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.github.lualock.Hold;
+import io.github.lualock.LockException;
+import io.github.lualock.Locker;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.core.StringRedisTemplate;
+import org.springframework.data.redis.core.script.RedisScript;
+
+/** What the server says reaches the locker through each kind of factory. */
+class ServerTest {
+    private final ConfigurableApplicationContext app = start();
+    private final Locker locker = app.getBean(Locker.class);
+    private StringRedisTemplate redis;
+
+    /** The factory is wrapped here, as for tracing. So the locker borrows its connections, whichever the library. */
+    static class WrappedTest extends ServerTest {
+        @Override
+        ConfigurableApplicationContext start() {
+            return Apps.start(Wrapper.class);
+        }
+    }
+
+    static class Wrapper implements BeanPostProcessor {
+        @Override
+        public Object postProcessAfterInitialization(Object bean, String name) {
+            return bean instanceof RedisConnectionFactory ? new ProxyFactory(bean).getProxy() : bean;
+        }
+    }
+
+    ConfigurableApplicationContext start() {
+        return Apps.start();
+    }
+
+    @BeforeEach
+    void emptyRedis() {
+        redis = Apps.emptyRedis(app);
+    }
+
+    @AfterAll
+    void stop() {
+        app.close();
+    }
+
+    private long subscriptions() {
+        return redis.execute(RedisScript.of("return #redis.call('pubsub', 'channels', 'lualock:*')", Long.class), List.of());
+    }
+
+    @Test
+    void aScriptThatTheServerForgotIsSentAgain() throws Exception {
+        Runnable forget = () -> redis.execute(connection -> {
+            connection.scriptingCommands().scriptFlush();
+            return null;
+        }, true);
+        forget.run();
+        try (Hold hold = locker.acquire("job")) {
+            forget.run();
+            hold.extend();
+            assertThat(locker.inspect("job").holders()).singleElement().matches(holder -> holder.token().equals(hold.token()));
+        }
+        assertThat(redis.keys("*")).isEmpty();
+    }
+
+    @Test
+    void aWaiterListensForItsHandOffAndTheSubscriptionEndsAfterIt() throws Exception {
+        Hold first = locker.acquire("job");
+        CompletableFuture<Hold> second = inThread(() -> locker.acquire("job"));
+        eventually(() -> subscriptions() == 1);
+        first.release();
+        second.get().release();
+        eventually(() -> subscriptions() == 0);
+        eventually(() -> Thread.getAllStackTraces().keySet().stream().noneMatch(thread -> thread.getName().equals("lualock-subscriber")));
+    }
+
+    @Test
+    void aRefusalIsReportedAtOnceInRedissWords() {
+        Admin.run("CONFIG", "SET", "maxmemory", "1");
+        try {
+            assertThatThrownBy(() -> locker.acquire("job")).isExactlyInstanceOf(LockException.class)
+                    .hasMessageContaining("OOM command not allowed").hasMessageNotContaining("channel");
+        } finally {
+            Admin.run("CONFIG", "SET", "maxmemory", "0");
+        }
+    }
+
+    @Test
+    void aTransientReplyIsRiddenOut() throws Exception {
+        Admin.run("CONFIG", "RESETSTAT");
+        Admin.run("CONFIG", "SET", "min-replicas-to-write", "1");
+        CompletableFuture<Hold> waiter = inThread(() -> locker.acquire("job"));
+        try {
+            eventually(() -> Admin.run("INFO", "errorstats").matches("(?s).*errorstat_(NOREPLICAS|ERR):count=([3-9]|\\d\\d).*"));
+        } finally {
+            Admin.run("CONFIG", "SET", "min-replicas-to-write", "0");
+        }
+        waiter.get().release();
+    }
+}
