@@ -13,7 +13,8 @@ need_jdk_and_maven() {
 	need mvn maven
 }
 
-maven() { mvn --batch-mode --quiet -Dstyle.color=never "$@" >&2; }
+# The options keep colour codes out of the log, and spare a short run the optimizing compiler.
+maven() { MAVEN_OPTS="-Djansi.noreset=true -XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --batch-mode --quiet "$@" >&2; }
 
 # digest FILE... sums up the files, and all that is in those that are directories.
 digest() { find "$@" -type f -print0 | sort -z | xargs -0 cksum | cksum; }

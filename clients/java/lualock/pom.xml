@@ -32,6 +32,22 @@
     </dependency>
   </dependencies>
 
+  <profiles>
+    <profile>
+      <id>newest</id>
+      <dependencyManagement>
+        <dependencies>
+          <!-- It is newer than Boot's. -->
+          <dependency>
+            <groupId>io.lettuce</groupId>
+            <artifactId>lettuce-core</artifactId>
+            <version>7.9.0.RELEASE</version>
+          </dependency>
+        </dependencies>
+      </dependencyManagement>
+    </profile>
+  </profiles>
+
   <build>
     <plugins>
       <plugin>

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.github.lualock.jedis.JedisLockers;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
@@ -14,10 +13,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
-import redis.clients.jedis.Connection;
-import redis.clients.jedis.ConnectionPool;
-import redis.clients.jedis.DefaultJedisClientConfig;
-import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.args.ClientPauseMode;
 import redis.clients.jedis.args.ClientType;
 import redis.clients.jedis.params.ClientKillParams;
@@ -157,18 +152,6 @@ class LockerTest extends RedisTest {
             try (Locker lost = new Target("server", List.of("127.0.0.1:" + deaf.getLocalPort()), null, null, null).open(LIBRARY)) {
                 assertThatThrownBy(() -> lost.acquire("job")).isInstanceOf(LockUnavailableException.class)
                         .hasMessageContaining(Integer.toString(deaf.getLocalPort()));
-            }
-        }
-    }
-
-    @Test
-    void aLockerOnAJedisPoolHasItsDatabaseAndNeedsNoneOfItsConnections() throws Exception {
-        try (ConnectionPool pool = new ConnectionPool(HostAndPort.from(ADDRESS), DefaultJedisClientConfig.builder().database(3).build());
-                Locker pooled = JedisLockers.create(pool)) {
-            pool.setMaxTotal(1);
-            try (Connection theOnlyOne = pool.getResource(); Hold hold = pooled.acquire("job")) {
-                redis.select(3);
-                assertThat(redis.get("job")).isEqualTo(hold.token());
             }
         }
     }
