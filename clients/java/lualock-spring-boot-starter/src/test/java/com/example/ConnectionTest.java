@@ -11,25 +11,22 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CyclicBarrier;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.core.RedisTemplate;
-import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.serializer.StringRedisSerializer;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /** The locker shares the application's connection factory, and none of its ways. */
-class ConnectionTest {
-    private final ConfigurableApplicationContext app =
-            Apps.start(List.of("spring.data.redis.database=3", "spring.data.redis.lettuce.pool.enabled=false", "spring.aop.auto=false"),
-                    Work.class);
+class ConnectionTest extends AppTest {
     private final Work work = app.getBean(Work.class);
-    private StringRedisTemplate redis;
+
+    ConnectionTest() {
+        super(Apps.start(List.of("spring.data.redis.database=3", "spring.data.redis.lettuce.pool.enabled=false", "spring.aop.auto=false"),
+                Work.class));
+    }
 
     static class Work {
         @Bean
@@ -45,16 +42,6 @@ class ConnectionTest {
         <T> T run(String name, Supplier<T> body) {
             return body.get();
         }
-    }
-
-    @BeforeEach
-    void emptyRedis() {
-        redis = Apps.emptyRedis(app);
-    }
-
-    @AfterAll
-    void stop() {
-        app.close();
     }
 
     /** Binds a connection to the thread's transaction. From then on its commands are only queued. */

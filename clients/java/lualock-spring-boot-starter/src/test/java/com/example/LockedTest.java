@@ -13,7 +13,6 @@ import io.github.lualock.Hold;
 import io.github.lualock.LockException;
 import io.github.lualock.LockHeldException;
 import io.github.lualock.LockLostException;
-import io.github.lualock.Locker;
 import io.github.lualock.spring.CurrentLock;
 import io.github.lualock.spring.Locked;
 import java.io.IOException;
@@ -22,22 +21,18 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.annotation.EnableAsync;
 
-class LockedTest {
+class LockedTest extends AppTest {
     private static final Callable<Object> MUST_NOT_RUN = () -> fail("the method ran");
 
-    private final ConfigurableApplicationContext app =
-            Apps.start(List.of("lualock.label=web-1", "lualock.ttl=10m", "report.ttl=2m", "stage=prod"), Work.class, Courier.class);
     private final Work work = app.getBean(Work.class);
-    private final Locker locker = app.getBean(Locker.class);
-    private StringRedisTemplate redis;
+
+    LockedTest() {
+        super(Apps.start(List.of("lualock.label=web-1", "lualock.ttl=10m", "report.ttl=2m", "stage=prod"), Work.class, Courier.class));
+    }
 
     record Order(String customer) {
     }
@@ -93,16 +88,6 @@ class LockedTest {
         public String deliver(int anotherName) {
             return CurrentLock.hold().toString();
         }
-    }
-
-    @BeforeEach
-    void emptyRedis() {
-        redis = Apps.emptyRedis(app);
-    }
-
-    @AfterAll
-    void stop() {
-        app.close();
     }
 
     private void assertHolds(String name) {

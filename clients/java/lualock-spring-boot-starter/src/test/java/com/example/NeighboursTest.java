@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.github.lualock.Hold;
 import io.github.lualock.LockOptions;
-import io.github.lualock.Locker;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -17,36 +16,23 @@ import net.javacrumbs.shedlock.core.LockConfiguration;
 import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.core.SimpleLock;
 import net.javacrumbs.shedlock.provider.redis.spring.RedisLockProvider;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.redisson.Redisson;
 import org.redisson.api.RLock;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
-import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
-import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.integration.redis.util.RedisLockRegistry;
 import org.springframework.integration.support.locks.LockRegistry;
 
 /** Shows what docs/java.md says of other libraries' locks on the same key. */
 @Tag("neighbours")
-class NeighboursTest {
-    private final ConfigurableApplicationContext app = Apps.start(List.of("lualock.shutdown-timeout=0"));
-    private final Locker locker = app.getBean(Locker.class);
+class NeighboursTest extends AppTest {
     private final RedisConnectionFactory factory = app.getBean(RedisConnectionFactory.class);
-    private StringRedisTemplate redis;
 
-    @BeforeEach
-    void emptyRedis() {
-        redis = Apps.emptyRedis(app);
-    }
-
-    @AfterAll
-    void stop() {
-        app.close();
+    NeighboursTest() {
+        super(Apps.start(List.of("lualock.shutdown-timeout=0")));
     }
 
     /** The other library has the key. We wait, and get the lock when it unlocks. */

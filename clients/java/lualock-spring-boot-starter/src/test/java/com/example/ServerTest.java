@@ -7,30 +7,27 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.github.lualock.Hold;
 import io.github.lualock.LockException;
-import io.github.lualock.Locker;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
-import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
-import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.core.script.RedisScript;
 
 /** What the server says reaches the locker through each kind of factory. */
-class ServerTest {
-    private final ConfigurableApplicationContext app = start();
-    private final Locker locker = app.getBean(Locker.class);
-    private StringRedisTemplate redis;
+abstract class ServerTest extends AppTest {
+    ServerTest(Class<?>... beans) {
+        super(Apps.start(beans));
+    }
+
+    static class PlainTest extends ServerTest {
+    }
 
     /** The factory is wrapped here, as for tracing. So the locker borrows its connections, whichever the library. */
     static class WrappedTest extends ServerTest {
-        @Override
-        ConfigurableApplicationContext start() {
-            return Apps.start(Wrapper.class);
+        WrappedTest() {
+            super(Wrapper.class);
         }
     }
 
@@ -39,20 +36,6 @@ class ServerTest {
         public Object postProcessAfterInitialization(Object bean, String name) {
             return bean instanceof RedisConnectionFactory ? new ProxyFactory(bean).getProxy() : bean;
         }
-    }
-
-    ConfigurableApplicationContext start() {
-        return Apps.start();
-    }
-
-    @BeforeEach
-    void emptyRedis() {
-        redis = Apps.emptyRedis(app);
-    }
-
-    @AfterAll
-    void stop() {
-        app.close();
     }
 
     private long subscriptions() {

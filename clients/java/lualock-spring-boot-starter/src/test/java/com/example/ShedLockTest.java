@@ -17,28 +17,16 @@ import net.javacrumbs.shedlock.core.DefaultLockingTaskExecutor;
 import net.javacrumbs.shedlock.core.LockConfiguration;
 import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.core.SimpleLock;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.springframework.context.ConfigurableApplicationContext;
-import org.springframework.data.redis.core.StringRedisTemplate;
 
-class ShedLockTest {
+class ShedLockTest extends AppTest {
     private static final Duration NONE = Duration.ZERO;
     private static final Duration LONG = Duration.ofMinutes(10);
 
-    private final ConfigurableApplicationContext app = Apps.start(List.of("lualock.shutdown-timeout=0"));
     private final LockProvider provider = app.getBean(LockProvider.class);
-    private StringRedisTemplate redis;
 
-    @BeforeEach
-    void emptyRedis() {
-        redis = Apps.emptyRedis(app);
-    }
-
-    @AfterAll
-    void stop() {
-        app.close();
+    ShedLockTest() {
+        super(Apps.start(List.of("lualock.shutdown-timeout=0")));
     }
 
     private Optional<SimpleLock> lock(Duration atMost, Duration atLeast) {
