@@ -85,7 +85,8 @@ abstract class ServerTest extends AppTest {
         Admin.run("CONFIG", "SET", "min-replicas-to-write", "1");
         CompletableFuture<Hold> waiter = inThread(() -> locker.acquire("job"));
         try {
-            eventually(() -> Admin.run("INFO", "errorstats").matches("(?s).*errorstat_(NOREPLICAS|ERR):count=([3-9]|\\d\\d).*"));
+            // It has been refused at least twice, and has come again.
+            eventually(() -> Admin.run("INFO", "commandstats").matches("(?s).*cmdstat_evalsha:calls=([3-9]|\\d\\d).*"));
         } finally {
             Admin.run("CONFIG", "SET", "min-replicas-to-write", "0");
         }
