@@ -59,9 +59,8 @@ func onEachLibrary(t *testing.T, module string, libraries []string, test func(*t
 
 func (j junit) run(t *testing.T) {
 	t.Helper()
-	classes := filepath.Join(filepath.Dir(worker.JavaJar(j.module)), "test-classes")
 	args := worker.JavaCommand(j.module, string(j.version), j.without, append(j.flags, "org.junit.platform.console.ConsoleLauncher", "execute",
-		"--scan-classpath", classes, "--include-tag", j.tags, "--fail-if-no-tests", "--disable-banner", "--disable-ansi-colors", "--details=summary")...)
+		"--scan-classpath", worker.JavaTests(j.module), "--include-tag", j.tags, "--fail-if-no-tests", "--disable-banner", "--disable-ansi-colors", "--details=summary")...)
 	if only := os.Getenv("LUALOCK_TEST_CLASS"); only != "" {
 		args = append(args, "--include-classname", ".*\\."+only)
 	}

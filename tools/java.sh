@@ -22,11 +22,11 @@ digest() { find "$@" -type f -print0 | sort -z | xargs -0 cksum | cksum; }
 # need_jars builds, unless it has already done so with this JDK and these files.
 need_jars() {
 	local recipe
-	recipe=$(javac -version 2>&1 && digest pom.xml ./*/pom.xml ./*/src ../../scripts/*.lua)
+	recipe=$(javac -version 2>&1 && digest ../../tools/java.sh pom.xml ./*/pom.xml ./*/src ../../scripts/*.lua)
 	[ "$(cat lualock/target/recipe 2>/dev/null)" = "$recipe" ] && return
 	say "clients/java: mvn package"
 	rm -rf ./*/target
-	maven package dependency:build-classpath
+	maven --projects lualock,lualock-spring-boot-starter package jar:test-jar dependency:build-classpath
 	# The same jars are tested on the newest libraries. "compile" compiles nothing here, but lets one module find the other.
 	maven --activate-profiles newest -Dmaven.main.skip compile dependency:build-classpath
 	printf '%s\n' "$recipe" >lualock/target/recipe

@@ -55,15 +55,16 @@ func (w *worker) inviteGuests(ctx context.Context) {
 		go func() {
 			defer close(g.opened)
 			// A worker can start during a fault, and some Redis libraries give up if their first connection fails.
-			for g.process == nil && ctx.Err() == nil {
-				g.process = openGuest(driver, w.URLs[0])
+			// Each attempt has more time, since a JVM on a busy machine may only be slow.
+			for limit := patience / 4; g.process == nil && ctx.Err() == nil; limit = min(2*limit, patience) {
+				g.process = openGuest(driver, w.URLs[0], limit)
 			}
 		}()
 	}
 }
 
 // openGuest returns nil if the guest could not reach its servers.
-func openGuest(driver remote.Driver, url string) *remote.Process {
+func openGuest(driver remote.Driver, url string, limit time.Duration) *remote.Process {
 	_, rest, _ := strings.Cut(url, "://")
 	hosts, service, isSentinel := strings.Cut(rest, "/")
 	to := remote.Target{Kind: "server", Addresses: strings.Split(hosts, ","), Service: service}
@@ -81,7 +82,7 @@ func openGuest(driver remote.Driver, url string) *remote.Process {
 		select {
 		case <-call.Done:
 			return call.Answer.Outcome == remote.Done
-		case <-time.After(patience / 4):
+		case <-time.After(limit):
 			return false
 		}
 	}

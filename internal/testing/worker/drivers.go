@@ -21,6 +21,8 @@ type Driver struct {
 	Needs string
 	// Lacks has the ops and kinds of server that the worker may answer "unsupported" to, and perhaps Redial.
 	Lacks []string
+
+	prepare func(testing.TB) // what Require does last, if anything
 }
 
 // Python returns the driver for "threads" or "asyncio", on the "oldest" or "newest" redis-py.
@@ -53,6 +55,9 @@ func Node(library string) Driver {
 func (d Driver) Require(t testing.TB) {
 	t.Helper()
 	if _, err := os.Stat(d.Needs); d.Needs == "" || err == nil {
+		if d.prepare != nil {
+			d.prepare(t)
+		}
 		return
 	}
 	if os.Getenv("LUALOCK_TEST_REQUIRE") != "" {
