@@ -7,7 +7,9 @@ import java.io.UncheckedIOException;
 import java.net.Socket;
 import java.net.SocketException;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.apache.commons.pool2.PooledObjectFactory;
 import redis.clients.jedis.Connection;
 import redis.clients.jedis.DefaultJedisSocketFactory;
@@ -28,7 +30,8 @@ public final class JedisRouters {
     }
 
     public static Router openSentinel(String service, JedisClientConfig config, List<Address> sentinels, JedisClientConfig sentinelConfig) {
-        return Router.sentinel(service, sentinels.stream().map(servers(sentinelConfig)).toList(), servers(config));
+        Map<Address, Server> seeds = sentinels.stream().distinct().collect(Collectors.toMap(Function.identity(), servers(sentinelConfig)));
+        return Router.sentinel(service, seeds, servers(sentinelConfig), servers(config));
     }
 
     public static Router openCluster(List<Address> seeds, JedisClientConfig config) {

@@ -5,7 +5,9 @@ import io.github.lualock.internal.wire.Router;
 import io.github.lualock.internal.wire.Server;
 import io.lettuce.core.AbstractRedisClient;
 import io.lettuce.core.RedisURI;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 
 /** Makes routers that connect as a Lettuce client does. */
@@ -20,9 +22,7 @@ public final class LettuceRouters {
     /** The URI names one server, or Sentinels. */
     public static Router open(AbstractRedisClient client, RedisURI uri) {
         Dialer dialer = new Dialer(client);
-        List<Server> sentinels = uri.getSentinels().stream().map(sentinel -> server(dialer, RedisURI.builder(sentinel))).toList();
-        Router router = sentinels.isEmpty() ? Router.single(server(dialer, RedisURI.builder(uri)))
-                : Router.sentinel(uri.getSentinelMasterId(), sentinels, like(dialer, uri));
+        Router router = uri.getSentinels().isEmpty() ? Router.single(server(dialer, RedisURI.builder(uri))) : openSentinel(dialer, uri);
         return router.closing(dialer::close);
     }
 
@@ -31,6 +31,16 @@ public final class LettuceRouters {
         Dialer dialer = new Dialer(client);
         List<Address> addresses = seeds.stream().map(seed -> new Address(seed.getHost(), seed.getPort())).toList();
         return Router.cluster(addresses, like(dialer, seeds.get(0))).closing(dialer::close);
+    }
+
+    /** Each Sentinel of the URI has its own login and TLS settings. Those that are learnt get the first one's. */
+    private static Router openSentinel(Dialer dialer, RedisURI uri) {
+        Map<Address, Server> seeds = new HashMap<>();
+        for (RedisURI seed : uri.getSentinels()) {
+            String host = seed.getSocket() == null ? seed.getHost() : seed.getSocket();
+            seeds.put(new Address(host, seed.getPort()), server(dialer, RedisURI.builder(seed)));
+        }
+        return Router.sentinel(uri.getSentinelMasterId(), seeds, like(dialer, uri.getSentinels().get(0)), like(dialer, uri));
     }
 
     private static Function<Address, Server> like(Dialer dialer, RedisURI model) {

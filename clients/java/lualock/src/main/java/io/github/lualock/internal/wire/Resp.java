@@ -1,7 +1,9 @@
 package io.github.lualock.internal.wire;
 
 import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** Makes the words of a command, and reads the parts of a reply. */
 public final class Resp {
@@ -27,5 +29,15 @@ public final class Resp {
 
     public static List<?> list(Object reply) {
         return (List<?>) reply;
+    }
+
+    /** Reads a reply in which names and values alternate. */
+    static Map<String, String> fields(Object reply) {
+        List<?> words = list(reply);
+        Map<String, String> fields = new HashMap<>();
+        for (int i = 0; i + 1 < words.size(); i += 2) {
+            fields.put(text(words.get(i)), text(words.get(i + 1)));
+        }
+        return fields;
     }
 }

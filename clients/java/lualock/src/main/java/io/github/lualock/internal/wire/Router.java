@@ -1,6 +1,7 @@
 package io.github.lualock.internal.wire;
 
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 
 /** Sends each request to the server that has its first key. No method blocks. */
@@ -17,10 +18,10 @@ public interface Router {
         return new SingleRouter(server);
     }
 
-    /** Returns the router for the master that these Sentinels name. */
-    static Router sentinel(String service, List<Server> sentinels, Function<Address, Server> servers) {
-        Sentinels watchers = new Sentinels(service, sentinels);
-        return single(new SentinelMaster(watchers, servers)).closing(watchers::close);
+    /** Returns the router for the master that these Sentinels and their peers name. */
+    static Router sentinel(String service, Map<Address, Server> seeds, Function<Address, Server> peers, Function<Address, Server> masters) {
+        Sentinels watchers = new Sentinels(service, seeds, peers);
+        return single(new SentinelMaster(watchers, masters)).closing(watchers::close);
     }
 
     /** Returns the router for a Cluster. */

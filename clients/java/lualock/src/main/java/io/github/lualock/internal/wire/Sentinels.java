@@ -1,11 +1,14 @@
 package io.github.lualock.internal.wire;
 
+import io.github.lualock.internal.wire.Roster.Member;
 import io.github.lualock.internal.wire.Survey.View;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 
 /**
  * Knows which master the Sentinels name, from a recent survey of them all. A busy client starts the next survey early
@@ -19,9 +22,11 @@ final class Sentinels {
     // While no Sentinel answers, we stay with the master that we know, and requests seldom wait for a survey.
     private static final Duration FIRST_ANSWER_WAIT = Duration.ofSeconds(1);
     private static final Duration BLIND_PERIOD = Duration.ofSeconds(5);
+    // At first there is no master to stay with, and the library may still be loading its classes.
+    private static final Duration FIRST_CONTACT_WAIT = Duration.ofSeconds(10);
 
     private final String service;
-    private final List<Link> links;
+    private final Roster roster;
 
     // The monitor guards the rest.
     private View view;
@@ -33,9 +38,9 @@ final class Sentinels {
     private boolean blind;
     private boolean hasWarned;
 
-    Sentinels(String service, List<Server> sentinels) {
+    Sentinels(String service, Map<Address, Server> seeds, Function<Address, Server> peers) {
         this.service = service;
-        links = sentinels.stream().map(sentinel -> new Link("sentinel", sentinel)).toList();
+        roster = new Roster(service, seeds, peers);
     }
 
     /** Returns the master. It blocks if the Sentinels must be asked first. */
@@ -64,7 +69,7 @@ final class Sentinels {
     }
 
     void close() {
-        links.forEach(Link::close);
+        roster.close();
     }
 
     private boolean isTrusted() {
@@ -72,27 +77,28 @@ final class Sentinels {
     }
 
     private Survey startSurvey() {
-        Survey survey = new Survey(links.size());
+        List<Member> members = roster.members();
+        Survey survey = new Survey(members.size());
         nextSurveyAt = survey.startedAt() + SURVEY_INTERVAL.toNanos();
-        for (Link link : links) {
-            ask(link).whenComplete((answer, failure) -> record(survey, answer, failure));
+        for (Member member : members) {
+            ask(member).whenComplete((answer, failure) -> record(survey, member, answer, failure));
         }
         return survey;
     }
 
-    private CompletableFuture<View> ask(Link link) {
+    private CompletableFuture<View> ask(Member member) {
         // During a failover the first reply has the new epoch with the old address, so the address comes from the second.
-        Request state = Request.of("SENTINEL", "MASTER", service);
-        Request address = Request.of("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service);
-        link.send(state);
-        link.send(address);
-        return state.reply().handle(Sentinels::epochIn).thenCombine(address.reply(), (epoch, reply) -> {
-            if (reply == null) {
-                throw Fault.never("the Sentinel knows no master called " + service);
-            }
-            List<?> parts = Resp.list(reply);
-            return new View(new Address(Resp.text(parts.get(0)), Integer.parseInt(Resp.text(parts.get(1)))), epoch);
-        });
+        CompletableFuture<Long> epoch = member.send("SENTINEL", "MASTER", service).handle(Sentinels::epochIn);
+        CompletableFuture<Address> master = member.send("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service).thenApply(this::addressIn);
+        return member.verify().thenCompose(verified -> master.thenCombine(epoch, View::new));
+    }
+
+    private Address addressIn(Object reply) {
+        if (reply == null) {
+            throw Fault.never("the Sentinel knows no master called " + service);
+        }
+        List<?> parts = Resp.list(reply);
+        return new Address(Resp.text(parts.get(0)), Integer.parseInt(Resp.text(parts.get(1))));
     }
 
     /** A Sentinel that keeps its epoch from us counts as one that has none. */
@@ -100,21 +106,16 @@ final class Sentinels {
         if (failure != null && Fault.of(failure).isTransient()) {
             throw Fault.of(failure);
         }
-        List<?> fields = failure == null ? Resp.list(state) : List.of();
-        for (int i = 0; i + 1 < fields.size(); i += 2) {
-            if (Resp.text(fields.get(i)).equals("config-epoch")) {
-                return Long.parseLong(Resp.text(fields.get(i + 1)));
-            }
-        }
-        return 0;
+        return failure == null ? Long.parseLong(Resp.fields(state).getOrDefault("config-epoch", "0")) : 0;
     }
 
     /** An answer that comes after the wait for its survey has ended still counts. */
-    private synchronized void record(Survey survey, View answer, Throwable failure) {
+    private synchronized void record(Survey survey, Member member, View answer, Throwable failure) {
         if (failure == null) {
             survey.add(answer);
         } else {
             survey.add(Fault.of(failure));
+            roster.noteFailure(member);
         }
         if (survey.hasAnswer()) {
             consider(survey);
@@ -123,6 +124,10 @@ final class Sentinels {
             trustedUntil = System.nanoTime() + BLIND_PERIOD.toNanos();
         }
         notifyAll();
+        // One that names another master may belong to another deployment, and must not bring in its peers.
+        if (failure == null && lastNamed(answer.master())) {
+            roster.interview(member);
+        }
     }
 
     private void consider(Survey survey) {
@@ -146,7 +151,7 @@ final class Sentinels {
 
     private Survey await(Survey survey) {
         BooleanSupplier heard = () -> survey.hasAnswer() || survey.isComplete();
-        waitUntil(heard, FIRST_ANSWER_WAIT);
+        waitUntil(heard, view == null ? FIRST_CONTACT_WAIT : FIRST_ANSWER_WAIT);
         // After a pause of the process, the first wait ends before the answers that have come are read.
         waitUntil(heard, MAJORITY_WAIT);
         if (survey.hasAnswer()) {

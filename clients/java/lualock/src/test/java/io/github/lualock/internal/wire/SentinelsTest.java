@@ -7,8 +7,8 @@ import static org.awaitility.Awaitility.await;
 import io.github.lualock.internal.wire.Survey.View;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Consumer;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -17,43 +17,8 @@ class SentinelsTest {
     private static final Address OLD = new Address("old", 1);
     private static final Address NEW = new Address("new", 2);
 
-    private final List<Played> played = List.of(new Played(), new Played(), new Played());
-    private final Sentinels sentinels = new Sentinels("main", List.copyOf(played));
-
-    /** A Sentinel that names one master, or is down if it has no view. */
-    private static final class Played implements Server, Server.Connection {
-        private final AtomicBoolean closedWhileIdle = new AtomicBoolean();
-        private volatile View view;
-
-        @Override
-        public Connection connect() {
-            return this;
-        }
-
-        @Override
-        public Feed openFeed() {
-            throw new UnsupportedOperationException();
-        }
-
-        @Override
-        public void exchange(List<byte[][]> commands, Consumer<Object> replies) {
-            View now = view;
-            if (now == null || closedWhileIdle.getAndSet(false)) {
-                throw new IllegalStateException("down");
-            }
-            commands.forEach(words -> replies.accept(List.of(Resp.text(words[1]).equals("MASTER")
-                    ? Resp.words("config-epoch", now.epoch()) : Resp.words(now.master().host(), now.master().port()))));
-        }
-
-        @Override
-        public boolean isUsable() {
-            return true;
-        }
-
-        @Override
-        public void close() {
-        }
-    }
+    private final List<PlayedSentinel> played = List.of(new PlayedSentinel("a"), new PlayedSentinel("b"), new PlayedSentinel("c"));
+    private final Sentinels sentinels = PlayedSentinel.watch(played, played);
 
     @AfterEach
     void close() {
@@ -104,6 +69,13 @@ class SentinelsTest {
         play(new View(NEW, 2), new View(NEW, 2), new View(NEW, 2));
         played.forEach(sentinel -> sentinel.closedWhileIdle.set(true));
         assertThat(sentinels.master()).isEqualTo(NEW);
+    }
+
+    @Test
+    void aSlowFirstDialIsWaitedFor() {
+        play(new View(OLD, 1), new View(OLD, 1), new View(OLD, 1));
+        played.forEach(sentinel -> sentinel.dialing = new CompletableFuture<Void>().completeOnTimeout(null, 2, TimeUnit.SECONDS));
+        assertThat(sentinels.master()).isEqualTo(OLD);
     }
 
     @Test
