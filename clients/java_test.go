@@ -126,11 +126,7 @@ func TestJavaStarterPassesItsOwnTests(t *testing.T) {
 }
 
 func addressList(servers []*redistest.Server) string {
-	var addresses []string
-	for _, s := range servers {
-		addresses = append(addresses, s.Addr)
-	}
-	return strings.Join(addresses, ",")
+	return strings.Join(redistest.Addresses(servers), ",")
 }
 
 func TestJavaStarterWorksOnEveryTopology(t *testing.T) {

@@ -12,21 +12,14 @@ import (
 	"github.com/lualock/lualock/internal/testing/worker"
 )
 
-func addresses(servers []*redistest.Server) (all []string) {
-	for _, s := range servers {
-		all = append(all, s.Addr)
-	}
-	return all
-}
-
 func (s *scene) startSentinel() (*redistest.Sentinel, *client) {
 	d := redistest.StartSentinel(s, redistest.TopologyOptions{})
 	s.server = d.Master()
-	return d, s.open(worker.Target{Kind: "sentinel", Addresses: addresses(d.Sentinels), Service: redistest.Service})
+	return d, s.open(worker.Target{Kind: "sentinel", Addresses: redistest.Addresses(d.Sentinels), Service: redistest.Service})
 }
 
 func clusterAt(d *redistest.Cluster) worker.Target {
-	return worker.Target{Kind: "cluster", Addresses: addresses(d.Servers)}
+	return worker.Target{Kind: "cluster", Addresses: redistest.Addresses(d.Servers)}
 }
 
 // replicate waits until the replicas have every write so far, so that a failover loses none.

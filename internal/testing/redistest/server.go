@@ -38,6 +38,14 @@ func (n *node) server(t testing.TB) *Server {
 // URL returns the redis:// URL of Addr.
 func (s *Server) URL() string { return "redis://" + s.Addr }
 
+// Addresses returns each server's Addr.
+func Addresses(servers []*Server) (all []string) {
+	for _, s := range servers {
+		all = append(all, s.Addr)
+	}
+	return all
+}
+
 // AdminLogin returns the login of the user "redistest", which may do anything.
 func (s *Server) AdminLogin() *url.Userinfo {
 	return url.UserPassword(s.node.admin.user, s.node.admin.password)
