@@ -55,8 +55,7 @@ func (w *worker) runFlood(ctx context.Context, f flood) {
 	defer cancel()
 	var own, hot gauge
 	var refused atomic.Int64
-	ownWays := []func(*turn){waitIn(&own), tryIn(&own, &refused)}
-	hotJob := job{title: floodJob, ways: []func(*turn){waitIn(&hot)}, names: []string{hotName}, ttl: shortTTL, rest: ms, work: 5 * ms}
+	hotJob := job{title: floodJob, names: []string{hotName}, ttl: shortTTL, rest: ms, work: 5 * ms}
 
 	var started, callers sync.WaitGroup
 	start := make(chan struct{})
@@ -65,12 +64,19 @@ func (w *worker) runFlood(ctx context.Context, f flood) {
 		callers.Add(1)
 		go func() {
 			defer callers.Done()
+			// A turn begins with a rest, which can last seconds on a busy machine. So a caller has started only at its first call.
+			calling := sync.OnceFunc(started.Done)
+			defer calling()
+			ways := []func(*turn){waitIn(&hot, calling)}
+			if i >= f.HotCallers {
+				ways = []func(*turn){waitIn(&own, calling), tryIn(&own, calling, &refused)}
+			}
 			<-start
-			started.Done()
 			for random := rand.New(rand.NewPCG(f.Seed, uint64(i))); ctx.Err() == nil; {
 				j := hotJob
+				j.ways = ways
 				if i >= f.HotCallers {
-					j.ways, j.names, j.ttl = ownWays, []string{fmt.Sprintf("%s%x", floodTag, random.Uint64())}, longTTL
+					j.names, j.ttl = []string{fmt.Sprintf("%s%x", floodTag, random.Uint64())}, longTTL
 				}
 				w.takeTurn(ctx, j, random)
 			}
@@ -85,9 +91,10 @@ func (w *worker) runFlood(ctx context.Context, f flood) {
 }
 
 // waitIn has no deadline, so it must ride the overload out.
-func waitIn(calls *gauge) func(*turn) {
+func waitIn(calls *gauge, calling func()) func(*turn) {
 	return func(t *turn) {
 		calls.add(1)
+		calling()
 		lock, err := t.client.Acquire(t.ctx, t.job.names[0], t.job.options()...)
 		calls.add(-1)
 		t.useGrant(lock, err)
@@ -95,9 +102,10 @@ func waitIn(calls *gauge) func(*turn) {
 }
 
 // tryIn may be refused, as the manual says of a call that cannot be served in time.
-func tryIn(calls *gauge, refused *atomic.Int64) func(*turn) {
+func tryIn(calls *gauge, calling func(), refused *atomic.Int64) func(*turn) {
 	return func(t *turn) {
 		calls.add(1)
+		calling()
 		lock, err := t.client.TryAcquire(t.ctx, t.job.names[0], t.job.options()...)
 		calls.add(-1)
 		if errors.Is(err, lualock.ErrUnavailable) {
