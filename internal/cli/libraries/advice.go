@@ -7,7 +7,7 @@ const revoke = "Stop the holder, then run `lualock revoke NAME --token VALUE`"
 
 const (
 	redissonLock = "This is a Redisson lock. " +
-		"Unless it was taken with a lease, Redisson renews it for as long as the holder's process runs, even if its thread never unlocks. " +
+		"Unless it was taken with a lease, Redisson renews it while the holder's process runs, even if the thread has ended. " +
 		"Stop the holder, then call forceUnlock() on the same kind of lock (such as getLock or getFairLock), " +
 		"or run `DEL NAME`, which does not wake the waiters."
 	redissonReadWrite = "This is a Redisson read-write lock. " +
@@ -37,12 +37,12 @@ const (
 		"Such a lock expires after 60 seconds by default, unless its holder renews it. " +
 		revoke + ", which does not wake the waiters of a PUB_SUB_LOCK registry."
 
-	lock4jString = "It expires after 30 seconds by default, but with expire = -1 lock4j renews it while the holder's process runs. " +
+	lock4jString = "Unless @Lock4j sets expire, lock4j renews it for as long as the holder's process runs. " +
 		revoke + "."
 	lock4j          = "This is a lock4j lock, taken through RedisTemplate. " + lock4jString
 	lock4jOwnPrefix = "This only looks like a lock4j lock under your own lock-key-prefix, so check that setting first. " + lock4jString
 	lock4jRedisson  = "This is a lock4j lock, taken through Redisson. " +
-		"With expire = -1, Redisson renews it for as long as the holder's process runs. " +
+		"Unless @Lock4j sets expire, Redisson renews it for as long as the holder's process runs. " +
 		"Stop the holder, then call Redisson's getLock(NAME).forceUnlock(), or run `DEL NAME`, which does not wake the waiters."
 
 	pythonLock = "This only looks like a python-redis-lock lock, by its name and its random value. " +
@@ -57,9 +57,9 @@ const (
 		revoke + " against each Redis master that the lock uses."
 
 	nodeMutex = "This only looks like a redis-semaphore Mutex, by its name and its UUID. " +
-		"The library renews such a lock while the holder's process runs, and by default it expires 10 seconds after that. " +
+		"The library renews such a lock while the holder's process runs, and by default it expires 10 seconds after the last renewal. " +
 		revoke + "."
 	nodeSemaphore = "This only looks like a redis-semaphore Semaphore, by its name and type; each member would be one permit. " +
-		"The library renews a permit while its holder's process runs, and by default it lapses 10 seconds after that. " +
+		"The library renews a permit while its holder's process runs, and by default it lapses 10 seconds after the last renewal. " +
 		"Stop the holder, then run `ZREM NAME MEMBER`; DEL would free the other holders' permits too."
 )

@@ -78,7 +78,7 @@ public class Keys {
   }
 
   public static class Payments {
-    @Lock4j(name = "pay", keys = {"#p0", "#p1"}, expire = 30_000, autoRelease = false)
+    @Lock4j(name = "pay", keys = {"#p0", "#p1"}, autoRelease = false)
     public void pay(String user, int order) {}
   }
 
