@@ -19,6 +19,9 @@ import (
 // [context.Canceled]. A permanent fault fails at once. After any error the
 // caller holds nothing: a grant that it may have missed is released in the
 // background, or else expires.
+//
+// Holds are not re-entrant. If ctx comes from a hold that stands in the way, the
+// call waits like any other, but logs a warning, and its error names the cause.
 func (c *Client) Acquire(ctx context.Context, name string, opts ...Option) (*Lock, error) {
 	t, err := c.termsFor(name, opts)
 	if err != nil {
@@ -110,9 +113,18 @@ func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 		if cleared, err := cl.clearLegacy(ctx, holder); err != nil {
 			return grant{}, err
 		} else if !cleared {
-			return grant{}, cl.refused(&HeldError{Name: cl.name, Holder: holder})
+			cl.behindOwnHold = cl.isBehindOwnHold(ctx, holder.Token)
+			return grant{}, cl.refused(cl.heldError(holder, r.Answer.Kind))
 		}
 	}
+}
+
+func (cl *claim) heldError(holder Holder, found protocol.Kind) *HeldError {
+	err := &HeldError{Name: cl.name, Holder: holder}
+	if found.Shared && cl.terms.shared {
+		err.found, err.asked = found, cl.terms.kind()
+	}
+	return err
 }
 
 func (cl *claim) acquireRequest(ctx context.Context) protocol.AcquireRequest {

@@ -29,6 +29,10 @@ type claim struct {
 	detached *protocol.Detached
 
 	obstacle error // what the latest request met, to explain a wait that runs out
+	// behindOwnHold is true if the latest refusal was due to a hold that the caller's context comes from.
+	behindOwnHold bool
+	waiting       bool // Stats counts it
+	warned        bool // of behindOwnHold
 	// lateState waits for the request that an abandoned claim left behind, and
 	// returns the state that the claim would have had if it had waited.
 	lateState func() claimState
@@ -155,6 +159,12 @@ func (cl *claim) startOver(ctx context.Context) error {
 
 // finish turns a claim that has won into a Lock, and withdraws one that has failed with err.
 func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) {
+	if cl.waiting {
+		cl.client.contended.waiting.Add(-1)
+	}
+	if err != nil && cl.behindOwnHold {
+		err = fmt.Errorf("%w; %w", err, errOwnHold)
+	}
 	if err == nil {
 		var l *Lock
 		if l, err = cl.client.hold(ctx, cl, g); err == nil {

@@ -123,6 +123,24 @@ func (c *Client) storeOptions(s *settings) protocol.Options {
 	}
 }
 
+// Stats is a client's own figures at one moment.
+type Stats struct {
+	_ struct{}
+	// Held counts the holds that have not ended.
+	Held int
+	// Waiting counts the calls that have found their lock held, or the server out of reach, and wait on.
+	Waiting int
+	// Unreachable is true if the client's latest attempt to reach a server failed: any master of
+	// a Cluster, or so many of a quorum that no majority is left. An idle client makes no
+	// attempts, so it keeps its last answer. [Client.Ping] makes one.
+	Unreachable bool
+}
+
+// Stats returns the client's own figures. It asks no server.
+func (c *Client) Stats() Stats {
+	return Stats{Held: c.leases.Len(), Waiting: int(c.contended.waiting.Load()), Unreachable: c.store.Unreachable()}
+}
+
 // Ping checks that the server answers and accepts the login. Unlike other
 // calls it does not try again after a failed dial.
 func (c *Client) Ping(ctx context.Context) error {

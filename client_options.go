@@ -49,13 +49,13 @@ func newSettings(opts []ClientOption, quorum bool) (*settings, error) {
 }
 
 // WithDefaults gives options to every hold of the client; a call's own options
-// win. It accepts only [WithTTL], [WithSafetyMargin], [WithLabel], [WithFence]
-// and [WithMinReplicas].
+// win. It accepts only [WithTTL], [WithSafetyMargin], [WithMaxWait], [WithLabel],
+// [WithFence] and [WithMinReplicas].
 func WithDefaults(opts ...Option) ClientOption {
 	return ClientOption{func(s *settings) error {
 		for _, opt := range opts {
 			if !opt.isDefault {
-				return invalid("only the TTL, safety margin, label, fence and replicas can be defaults")
+				return invalid("only the TTL, safety margin, maximum wait, label, fence and replicas can be defaults")
 			}
 		}
 		s.defaults = append(s.defaults, opts...)

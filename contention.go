@@ -3,10 +3,12 @@ package lualock
 import (
 	"cmp"
 	"context"
+	"errors"
 	"hash/maphash"
 	"sync/atomic"
 
 	"github.com/lualock/lualock/internal/fifo"
+	"github.com/lualock/lualock/internal/trace"
 )
 
 // maxPlaces is how many of a client's waiters for one name ask the server. Each costs it a command
@@ -20,6 +22,8 @@ type contention struct {
 	// small and forgets freely: a wrong guess costs only a little time.
 	hashes [256]atomic.Uint64
 	lines  fifo.Lines
+
+	waiting atomic.Int64 // for Stats
 }
 
 var contentionSeed = maphash.MakeSeed()
@@ -53,6 +57,9 @@ func (cl *claim) awaitTurn(ctx context.Context, ticket *fifo.Ticket) error {
 			return err
 		}
 	}
+	// A burst of shares can fill the line with nothing in their way, so only a refusal tells for those.
+	cl.behindOwnHold = !cl.terms.shared && cl.isBehindOwnHold(ctx, "")
+	cl.waitBehind(ctx, ticket.News())
 	select {
 	case <-ticket.Turn:
 	case <-ctx.Done():
@@ -60,4 +67,36 @@ func (cl *claim) awaitTurn(ctx context.Context, ticket *fifo.Ticket) error {
 	}
 	cl.obstacle = cmp.Or(ticket.News(), cl.obstacle)
 	return cl.client.stopped(ctx, cl.obstacle)
+}
+
+var errOwnHold = errors.New("the call's context comes from a hold on this same lock, and holds are not re-entrant: pass the *Lock down")
+
+// waitBehind makes it known that the claim goes on waiting after obstacle, which is nil if it is not known yet.
+func (cl *claim) waitBehind(ctx context.Context, obstacle error) {
+	if !cl.waiting {
+		cl.waiting = true
+		cl.client.contended.waiting.Add(1)
+	}
+	if cl.behindOwnHold && !cl.warned {
+		cl.warned = true
+		cl.client.report.warn(ctx, "a call waits for a lock that its own caller holds", failed(cl.verb, cl.name, errOwnHold))
+	}
+	trace.Obstacle(ctx, obstacle)
+}
+
+// isBehindOwnHold reports whether a claim that was refused cannot get the lock until a hold ends that ctx comes from.
+func (cl *claim) isBehindOwnHold(ctx context.Context, holder Token) bool {
+	permits := map[*Lock]bool{} // one hold can give several of the contexts
+	for _, l := range holdsOf(ctx) {
+		// Another client may lock the same name on another server. Its token as the holder shows that it does not.
+		if l.name != cl.name || l.client != cl.client && l.token != holder || l.ended("hold") != nil {
+			continue
+		}
+		// A reader is refused beside its own read lock only behind a writer, which waits for that very lock.
+		// But any holder of a semaphore can make room, unless all of them are ours.
+		if permits[l] = true; l.terms.kind() != cl.terms.kind() || len(permits) >= cl.terms.limit {
+			return true
+		}
+	}
+	return false
 }

@@ -26,6 +26,17 @@ func newHoldContext(parent context.Context, locks []*Lock) *holdContext {
 	return c
 }
 
+// holdsOf returns the holds, ended or not, whose contexts ctx is derived from.
+func holdsOf(ctx context.Context) (locks []*Lock) {
+	for {
+		c, found := ctx.Value(holdKey{}).(*holdContext)
+		if !found {
+			return locks
+		}
+		locks, ctx = append(locks, c.locks...), c.Context
+	}
+}
+
 func (c *holdContext) Err() error {
 	c.check()
 	return c.Context.Err()

@@ -33,15 +33,18 @@ type HeldError struct {
 	_      struct{}
 	Name   string
 	Holder Holder
+
+	// These are set if a share was refused by shares under another limit.
+	found, asked protocol.Kind
 }
 
 // Error describes the holder, and the way out if the key will never expire.
 func (e *HeldError) Error() string {
 	who := fmt.Sprintf("by %.300q", string(e.Holder.Token))
 	if e.Holder.Token == "" {
-		who = "by a key that is not a lock"
+		who = "by a key that is not a lock of ours (lualock status can name some other libraries')"
 	}
-	if last, isReleased := strings.CutPrefix(string(e.Holder.Token), "lualock:released "); isReleased {
+	if last, isReleased := strings.CutPrefix(string(e.Holder.Token), protocol.ReleasedPrefix); isReleased {
 		who = fmt.Sprintf("for the minimum hold of %.300q,", last)
 	}
 	if due, isLegacy := e.Holder.legacyExpiry(); isLegacy {
@@ -51,7 +54,11 @@ func (e *HeldError) Error() string {
 	if e.Holder.Remaining < 0 {
 		return fmt.Sprintf("held %s, and never expires: run lualock audit to see whether it has leaked", who)
 	}
-	return fmt.Sprintf("held %s for another %v", who, e.Holder.Remaining.Round(time.Millisecond))
+	held := fmt.Sprintf("held %s for another %v", who, e.Holder.Remaining.Round(time.Millisecond))
+	if e.found != e.asked {
+		return fmt.Sprintf("%s as %v, and a request for %v must wait until all those holders have gone", held, e.found, e.asked)
+	}
+	return held
 }
 
 // Is reports whether target is [ErrHeld].

@@ -16,8 +16,24 @@ type State struct {
 	// Shared is true for a read lock or a semaphore.
 	Shared bool
 	// Waiters counts the places in the queue. A dead waiter's lasts up to 5 s,
-	// and beyond the first 256 is counted until it reaches the head.
+	// and beyond the first 256 may be counted until it reaches the head.
 	Waiters int
+	// Limit is the most holders that a semaphore admits. It is 0 for any other lock.
+	Limit int
+	// Queue has the first 100 live waiters, in the order of their turns. Only the
+	// first 1,000 places are searched for them. A quorum has no queue.
+	Queue []Waiter
+}
+
+// Waiter is one place in a lock's queue.
+type Waiter struct {
+	_ struct{}
+	// Token has the waiter's label, and the time at which it began to wait.
+	Token Token
+	// Shared is true if it asks for a read lock or a semaphore.
+	Shared bool
+	// Limit is the semaphore's limit that it asks for, or 0.
+	Limit int
 }
 
 // Holder is one hold on a lock.
@@ -34,7 +50,7 @@ func publicHolder(h protocol.Holder) Holder {
 	return Holder{Token: Token(h.Token), Remaining: h.Remaining}
 }
 
-// Inspect reports who holds the lock and how many wait, and changes nothing.
+// Inspect reports who holds the lock and who waits, and changes nothing.
 // The answer may be out of date when it arrives, so it is for people and not for exclusion.
 func (c *Client) Inspect(ctx context.Context, name string) (State, error) {
 	if err := checkName(name); err != nil {
@@ -46,7 +62,10 @@ func (c *Client) Inspect(ctx context.Context, name string) (State, error) {
 	if r.Err != nil {
 		return State{}, failed("inspect", name, r.Err)
 	}
-	state := State{Shared: r.Answer.Shared, Waiters: r.Answer.Waiters}
+	state := State{Shared: r.Answer.Shared, Waiters: r.Answer.Waiters, Limit: r.Answer.Limit}
+	for _, w := range r.Answer.Queue {
+		state.Queue = append(state.Queue, Waiter{Token: Token(w.Token), Shared: w.Shared, Limit: w.Limit})
+	}
 	for _, h := range r.Answer.Holders {
 		state.Holders = append(state.Holders, publicHolder(h))
 	}

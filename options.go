@@ -48,7 +48,7 @@ func WithSafetyMargin(d time.Duration) Option {
 // WithMaxWait bounds the whole wait for a lock, and nothing else. With 0 the
 // lock is tried once. By default only the context bounds the wait.
 func WithMaxWait(d time.Duration) Option {
-	return Option{apply: func(t *terms) error {
+	return Option{isDefault: true, apply: func(t *terms) error {
 		t.maxWait = d
 		return checkNotNegative("the maximum wait", d)
 	}}

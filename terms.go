@@ -14,7 +14,7 @@ const (
 	minTTL     = 10 * time.Millisecond
 	maxTTL     = protocol.MaxLease
 
-	maxNameBytes = 4096
+	maxNameBytes = protocol.MaxNameBytes
 
 	unset time.Duration = -1
 )
@@ -75,6 +75,8 @@ func (t *terms) check() error {
 	}
 	return nil
 }
+
+func (t *terms) kind() protocol.Kind { return protocol.Kind{Shared: t.shared, Limit: t.limit} }
 
 // isPlain reports whether SET NX PX can grant the hold.
 func (t *terms) isPlain() bool { return !t.shared && !t.fence && t.replicas == 0 && !t.quorum }

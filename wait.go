@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	placeLease   = 5 * time.Second // a waiter that stays silent for this long loses its place
+	placeLease   = protocol.PlaceLease
 	placeRefresh = time.Second
 
 	// A waiter that cannot expect a hand-off message asks more often.
@@ -95,6 +95,7 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 		if !cl.mayGoOn(err) {
 			return g, err
 		}
+		cl.waitBehind(ctx, err)
 		if cl.state == partial {
 			if err := cl.startOver(ctx); err != nil {
 				return grant{}, err

@@ -8,6 +8,8 @@ import _ "embed" // for the directives below
 
 // Each script opens with its keys, arguments and reply.
 var (
+	//go:embed inspect.lua
+	Inspect string
 	//go:embed reap.lua
 	Reap string
 	//go:embed expire.lua

@@ -35,6 +35,7 @@ func TestPruningOfPlacesIsCappedAndMakesProgress(t *testing.T) {
 	r.wait("live", exclusive, place)
 	r.pass(2 * tick)
 	r.equal("waiters, with the dead past the first 256", r.run("inspect", withQueue)[1], int64(351-256))
+	r.equal("details, which look further", r.run("inspect", withQueue, "1")[:6], []any{int64(0), int64(1), int64(-1), int64(0), int64(1), "live"})
 
 	r.expect(1, "release", withQueue, "a")
 	r.equal("places", len(r.look().Queue), 251)

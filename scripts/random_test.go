@@ -1,12 +1,17 @@
 package scripts_test
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/scripts"
 )
 
 func TestScriptsAgreeWithTheModel(t *testing.T) { walkBesideTheModel(t, 18, func(*rig) {}) }
@@ -241,6 +246,25 @@ func (w *walk) compare() {
 	}
 	w.equal("inspect's holders", holders, want.Holders)
 	w.equal("inspect's holders are in order of expiry", slices.IsSorted(lefts), true)
+	w.compareDetails(report, want.Limit)
+}
+
+// compareDetails uses today's script even where the walk takes turns with the released one, which has none.
+func (w *walk) compareDetails(plain []any, limit string) {
+	details, err := redis.Values(w.conn.Do("EVAL", scripts.Inspect, 2, withQueue[0], withQueue[1], "1"))
+	w.check(err)
+	got, want := []string{fmt.Sprint(details[2])}, []string{cmp.Or(limit, "-1")}
+	end := 5 + 3*int(details[4].(int64))
+	for listed := range slices.Chunk(details[5:end], 3) {
+		got = append(got, fmt.Sprintf("%s %d %d", listed[0], listed[1], ticks(listed[2].(int64))))
+	}
+	for _, queued := range w.model.queue {
+		if left := queued.end - w.model.now; left > 0 {
+			want = append(want, fmt.Sprintf("%s %s %d", queued.token, cmp.Or(queued.limit, "-1"), left))
+		}
+	}
+	w.equal("inspect's limit and queue", got, want)
+	w.equal("the fields for holders", len(details[end:]), len(plain[2:]))
 }
 
 func flag(set bool) int64 {

@@ -27,7 +27,7 @@ func (d *Deployment) Acquire(r AcquireRequest) Call[Verdict] {
 	if r.Place != (Place{}) {
 		args = append(args, millis(r.Place.Lease), d.inbox.channel, handOffMessage(r.Place), flagArg(true))
 	} else if r.Shared {
-		args = append(args, "", "", "", flagArg(true)) // only the details tell of dead waiters in a share's way
+		args = append(args, "", "", "", flagArg(true)) // only the details tell of dead waiters in a share's way, and of another limit
 	}
 	request.Script, request.Args, request.Fallback = d.scripts.Acquire, args, withoutQueue
 	return newCall(d, request, decodeAcquire)
@@ -87,7 +87,7 @@ func (d *Deployment) Reap(r ReapRequest) Call[bool] {
 
 // Inspect implements [Store].
 func (d *Deployment) Inspect(r InspectRequest) Call[State] {
-	args := []any{2, r.Name, QueueKey(r.Name)}
+	args := []any{2, r.Name, QueueKey(r.Name), flagArg(true)}
 	return newCall(d, wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Inspect, Args: args, Fallback: withoutQueue}, decodeState)
 }
 
@@ -124,6 +124,9 @@ func flagArg(set bool) string {
 	}
 	return ""
 }
+
+// PlaceLease is how long a waiter may stay silent before it loses its place.
+const PlaceLease = 5 * time.Second
 
 // MaxLease is the longest time that a request may ask for.
 const MaxLease = 30 * 24 * time.Hour

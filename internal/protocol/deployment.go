@@ -33,20 +33,24 @@ func Open(url string, scripts Scripts, opts Options) (*Deployment, error) {
 
 // OpenEndpoint is Open for a URL that has been parsed.
 func OpenEndpoint(target wire.Endpoint, scripts Scripts, opts Options) *Deployment {
-	return newDeployment(wire.Open(target, opts), scripts, opts)
+	return NewDeployment(wire.Open(target, opts), scripts, opts)
 }
 
 // OpenPool returns the Deployment that the pool's dial function reaches.
 func OpenPool(pool *redis.Pool, scripts Scripts, opts Options) *Deployment {
-	return newDeployment(wire.OpenPool(pool, opts), scripts, opts)
+	return NewDeployment(wire.OpenPool(pool, opts), scripts, opts)
 }
 
-func newDeployment(router *wire.Router, scripts Scripts, opts Options) *Deployment {
+// NewDeployment returns the Deployment that router reaches. Closing it closes the router.
+func NewDeployment(router *wire.Router, scripts Scripts, opts Options) *Deployment {
 	return &Deployment{router, scripts, newInbox(router, opts)}
 }
 
 // Listen implements [Store].
 func (d *Deployment) Listen(waiter string) Listener { return d.inbox.listen(waiter) }
+
+// Unreachable implements [Store].
+func (d *Deployment) Unreachable() bool { return d.router.Unreachable() }
 
 // Close implements [Store].
 func (d *Deployment) Close() {

@@ -2,6 +2,15 @@ package protocol
 
 import "strings"
 
+// MaxNameBytes is the length of the longest name that a lock may have.
+const MaxNameBytes = 4096
+
+// QueueGlob matches every queue's key, and perhaps other keys.
+const QueueGlob = "*" + queueSuffix + "*"
+
+// ReleasedPrefix comes before the token in the value of a lock that was released within its minimum hold.
+const ReleasedPrefix = "lualock:released "
+
 const queueSuffix, fenceSuffix = ":lualock:queue", ":lualock:fence"
 
 // QueueKey returns the key of the lock's waiters.
@@ -22,14 +31,21 @@ func companion(name, suffix string) string {
 
 // IsCompanion reports whether key is what QueueKey or FenceKey returns for some name.
 func IsCompanion(key string) bool {
-	for _, suffix := range []string{queueSuffix, fenceSuffix} {
-		// The name stands in the key either once, or twice with a pair of braces.
-		rest := len(key) - len(suffix)
-		for _, length := range []int{rest, (rest - 2) / 2} {
-			if length > 0 && strings.HasPrefix(key[length:], suffix) && companion(key[:length], suffix) == key {
-				return true
-			}
+	_, isQueue := owner(key, queueSuffix)
+	_, isFence := owner(key, fenceSuffix)
+	return isQueue || isFence
+}
+
+// QueueOwner returns the name for which QueueKey returns key, if there is one.
+func QueueOwner(key string) (name string, found bool) { return owner(key, queueSuffix) }
+
+func owner(key, suffix string) (name string, found bool) {
+	// The name stands in the key either once, or twice with a pair of braces.
+	rest := len(key) - len(suffix)
+	for _, length := range []int{rest, (rest - 2) / 2} {
+		if length > 0 && strings.HasPrefix(key[length:], suffix) && companion(key[:length], suffix) == key {
+			return key[:length], true
 		}
 	}
-	return false
+	return "", false
 }

@@ -24,14 +24,14 @@ func decodeAcquire(r wire.Response) (v Verdict, err error) {
 		err = scanOptional(fields, &v.Fence, &v.Handed)
 		v.Handed = v.Handed && !r.InDoubt() // a repeat finds its own first attempt's grant
 	default:
-		watch := true
+		watch, limit := true, notShared
 		if v.Holder, fields, err = scanHolder(fields); err == nil {
 			fields, err = redis.Scan(fields, &v.Queued)
 		}
 		if err == nil {
-			err = scanOptional(fields, &watch, &v.AskAgain, &v.BytesRead)
+			err = scanOptional(fields, &watch, &v.AskAgain, &v.BytesRead, &limit)
 		}
-		v.Watched, v.AskAgain = !watch, v.AskAgain || v.Holder == Holder{}
+		v.Watched, v.AskAgain, v.Kind = !watch, v.AskAgain || v.Holder == Holder{}, kindOf(limit)
 	}
 	if err != nil {
 		return Verdict{}, unexpected(r.Reply)
@@ -87,9 +87,17 @@ func decodeYesOrNo(r wire.Response) (bool, error) {
 }
 
 func decodeState(r wire.Response) (s State, err error) {
+	var limit, listed int
 	fields, err := redis.Values(r.Reply, nil)
 	if err == nil {
-		fields, err = redis.Scan(fields, &s.Shared, &s.Waiters)
+		fields, err = redis.Scan(fields, nil, &s.Waiters, &limit, &s.HoldersCut, &listed)
+	}
+	s.Kind, s.QueueUnread = kindOf(limit), r.FellBack
+	for err == nil && len(s.Queue) < listed {
+		var token string
+		var left int64
+		fields, err = redis.Scan(fields, &token, &limit, &left)
+		s.Queue = append(s.Queue, Waiter{Token: token, Kind: kindOf(limit), PlaceLeft: time.Duration(left) * time.Millisecond})
 	}
 	for err == nil && len(fields) > 0 {
 		var h Holder
@@ -101,6 +109,11 @@ func decodeState(r wire.Response) (s State, err error) {
 	}
 	return s, nil
 }
+
+// notShared stands in a reply for the limit of an exclusive hold, or of none.
+const notShared = -1
+
+func kindOf(limit int) Kind { return Kind{Shared: limit != notShared, Limit: max(limit, 0)} }
 
 func decodeAnything(wire.Response) (struct{}, error) { return struct{}{}, nil }
 

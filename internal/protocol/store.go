@@ -4,6 +4,7 @@
 package protocol
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/lualock/lualock/internal/wire"
@@ -32,7 +33,7 @@ type Store interface {
 	Withdraw(WithdrawRequest) Call[bool]
 	// Reap deletes a leaked lock. Read its result with [MayHaveReaped].
 	Reap(ReapRequest) Call[bool]
-	// Inspect answers who holds a lock and how many wait.
+	// Inspect answers who holds a lock and who waits.
 	Inspect(InspectRequest) Call[State]
 	// Ping does not try again after a failed dial.
 	Ping(PingRequest) Call[struct{}]
@@ -40,6 +41,8 @@ type Store interface {
 	// Listen begins to collect the hand-offs to one waiter. A hand-off can
 	// overtake the result that confirms the place, so listen before you ask.
 	Listen(waiter string) Listener
+	// Unreachable reports whether the servers were out of reach when last tried. It sends nothing.
+	Unreachable() bool
 	// Close fails the requests that remain with ErrClosed, and closes the connections.
 	Close()
 }
@@ -149,6 +152,9 @@ type Verdict struct {
 	AskAgain bool   // the lock may have room, but more waiters must first be cleared from its queue
 	Mismatch bool   // the resume was refused because the hold is of another kind
 
+	// Kind is that of the holds that refused an acquire. It is known if that has a Place, or is Shared.
+	Kind Kind
+
 	// These are known only for an acquire with a Place.
 	Handed    bool // the grant confirms an earlier hand-off
 	Watched   bool // another waiter will look when the Holder expires, so this one need not
@@ -159,6 +165,24 @@ type Verdict struct {
 type Holder struct {
 	Token     string        // empty if the key is of a type that is not a lock
 	Remaining time.Duration // negative if the key never expires
+}
+
+// Kind is a kind of hold. Shares go together only if they are of one Kind.
+type Kind struct {
+	Shared bool
+	Limit  int // of a shared hold; 0 is any number
+}
+
+// String describes the kind to a person, as in "the holder has ...".
+func (k Kind) String() string {
+	switch {
+	case !k.Shared:
+		return "an exclusive hold"
+	case k.Limit == 0:
+		return "a read lock with no limit"
+	default:
+		return fmt.Sprint("a semaphore with a limit of ", k.Limit)
+	}
 }
 
 // ExtendRequest asks that a hold last for at least Lease more.
@@ -216,9 +240,20 @@ type InspectRequest struct {
 
 // State is a lock as the server saw it at one moment.
 type State struct {
-	Holders []Holder
-	Shared  bool
-	Waiters int
+	Kind
+	Holders    []Holder
+	HoldersCut bool // there are more
+	Waiters    int
+	Queue      []Waiter // the first live waiters
+	// QueueUnread means that the server refused the queue's key, so that any waiters are unknown.
+	QueueUnread bool
+}
+
+// Waiter is a live place in a lock's queue.
+type Waiter struct {
+	Token string
+	Kind
+	PlaceLeft time.Duration // until it loses its place, unless it asks again
 }
 
 // PingRequest asks whether the server answers.

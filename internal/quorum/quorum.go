@@ -146,6 +146,17 @@ func (q *Store) Reap(protocol.ReapRequest) protocol.Call[bool] {
 // nothing. It still counts the waiters, which is how they know how often to poll.
 func (q *Store) Listen(waiter string) protocol.Listener { return q.members[0].Listen(waiter) }
 
+// Unreachable implements [protocol.Store]. A minority may be out of reach, since locks still work then.
+func (q *Store) Unreachable() bool {
+	inReach := 0
+	for _, member := range q.members {
+		if !member.Unreachable() {
+			inReach++
+		}
+	}
+	return 2*inReach <= len(q.members)
+}
+
 // Close first gives the slower members a moment to finish the releases that a majority has confirmed.
 func (q *Store) Close() {
 	drained := make(chan struct{})

@@ -87,6 +87,13 @@ func (s *Scheduler[T]) Values() []T {
 	return values
 }
 
+// Len returns how many Values there are.
+func (s *Scheduler[T]) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.tasks)
+}
+
 func (s *Scheduler[T]) wakeFor(task *Task[T]) {
 	now := time.Since(s.epoch)
 	s.wakeAt = min(task.due, now+longestSleep)

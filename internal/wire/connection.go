@@ -1,8 +1,10 @@
 package wire
 
 import (
+	"errors"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -13,6 +15,7 @@ import (
 // connection is the state of a pipe's connection, from its dial until it is
 // dropped. pipe.mu guards the fields, except where a comment says otherwise.
 type connection struct {
+	number uint64       // no other connection has it; never changes
 	redis  redis.Conn   // redigo lets one writer and one reader share it
 	socket *peekingConn // nil unless lone callers may read; never changes
 
@@ -42,6 +45,9 @@ type connection struct {
 	quietSince time.Time // when the present wait for a reply began, roughly
 }
 
+// connections counts those that were ever opened.
+var connections atomic.Uint64
+
 // owedReply stands for a command that was written and is not yet answered.
 type owedReply struct {
 	call   *call // nil if nobody waits for the reply
@@ -56,7 +62,7 @@ type owedReply struct {
 
 // serve writes batches to conn until it is dropped.
 func (p *pipe) serve(conn redis.Conn) {
-	cn := &connection{redis: conn, reading: true, resume: make(chan struct{}, 1)}
+	cn := &connection{number: connections.Add(1), redis: conn, reading: true, resume: make(chan struct{}, 1)}
 	if direct, ok := conn.(directConn); ok && p.cfg.replicas == 0 {
 		cn.socket = direct.socket
 	}
@@ -202,6 +208,10 @@ func (p *pipe) drop(cn *connection, cause error) {
 	p.current = nil
 	cn.resumeReader() // a reader that has stepped aside must wake up to end
 	p.countFailure(cause)
+	// A server may close a connection that it has served, as it does with an idle one. That is no outage.
+	if !cn.answered || errors.Is(cause, errSilent) || Code(cn.spent) == "MAXCLIENTS" {
+		p.contact = contact{at: time.Now(), failed: true}
+	}
 	// A full server turns a whole connection away with one reply, and runs none of its commands.
 	turnedAway := Code(cn.spent) == "MAXCLIENTS"
 	// In TLS 1.3 we hear only after our first write that the server rejects our certificate, and

@@ -47,6 +47,7 @@ type pipe struct {
 	queued       [lanes]callQueue
 	current      *connection // nil while there is none
 	failures     int         // dials and connections that failed since the last good reply
+	contact      contact
 	window       window
 	everAnswered bool      // on any connection
 	keyedUntil   time.Time // the deadline of the latest call that was routed by its key
@@ -179,6 +180,7 @@ func Backoff(n int, timeout time.Duration) time.Duration {
 func (p *pipe) dialFailed(err error) {
 	p.mu.Lock()
 	p.countFailure(err)
+	p.contact = contact{at: time.Now(), failed: true}
 	p.mu.Unlock()
 	p.failQueued(&dialError{err})
 }

@@ -61,10 +61,10 @@ func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 		c.noScripts++
 		p.send(c)
 	case err == nil && p.cfg.replicas > 0:
-		c.Reply, c.Err = reply, nil
+		c.Reply, c.Err, c.Connection = reply, nil, cn.number
 		cn.unacknowledged = append(cn.unacknowledged, c)
 	default:
-		c.Reply, c.Err = reply, err
+		c.Reply, c.Err, c.Connection = reply, err, cn.number
 		p.cfg.settle(c)
 	}
 	if spent != nil {
@@ -89,6 +89,9 @@ func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owed
 	owed = cn.inFlight.Pop()
 	cn.scripts.replied(owed, code)
 	p.makeRoom(cn, owed)
+	if !cn.answered && cn.spent == nil {
+		p.contact = contact{at: time.Now()}
+	}
 	cn.replied, cn.answered, cn.admitted, p.everAnswered = true, true, true, true
 	if refusal == nil && cn.spent == nil {
 		p.countSuccess()

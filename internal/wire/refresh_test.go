@@ -243,7 +243,7 @@ func TestAnUnknownEndpointIsNeverDialled(t *testing.T) {
 		r := w.openCluster("a:1")
 		err := r.Do(&Request{Key: "job", Command: "GET"}).Err
 		expect(t, fmt.Sprint("a call waits for the node: ", err), errors.Is(err, ErrUnavailable) && errors.Is(err, errUnknownNode), true)
-		_, err = r.Masters(context.Background())
+		_, err = r.Layout(context.Background())
 		expect(t, "a scan is refused", errors.Is(err, errUnknownNode), true)
 
 		w.change(func() { slots[1] = []any{1, slotCount - 1, append(unknown, []any{"ip", "b"})} })

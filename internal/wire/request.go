@@ -21,7 +21,7 @@ func NewScript(source string) *Script {
 // Request is one command. It may be sent more than once, so it must be harmless to repeat.
 type Request struct {
 	Key     string  // chooses the server
-	Node    string  // chooses it instead, for a command with no key: one of Router.Masters
+	Node    string  // chooses it instead, for a command with no key: one of Layout.Masters
 	Command string  // the command's name, unless Script is set
 	Script  *Script // if set, Args are the number of keys, the keys and the arguments
 	// Args must never be changed, not even after the response. An argument that
@@ -50,6 +50,9 @@ type Response struct {
 	// Unacknowledged is set if there is a Reply, but fewer replicas than the
 	// request asked for are known to have its writes.
 	Unacknowledged error
+	// Connection numbers the connection that the Reply came on. Two replies with one
+	// number are from one process, unless a proxy stands in between.
+	Connection uint64
 	Attempts
 }
 

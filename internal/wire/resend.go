@@ -106,6 +106,9 @@ func (r *Router) redirect(from string, c *call, once bool) {
 // unlocated holds a call back until the topology knows its server.
 func (r *Router) unlocated(c *call, err error) {
 	failed := !errors.Is(err, errLocating)
+	if failed || time.Now().After(c.deadline) {
+		r.serversUnknown.Store(true)
+	}
 	switch {
 	case r.ctx.Err() != nil:
 		c.fail(ErrClosed)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -53,6 +54,8 @@ type Router struct {
 	spareCalls sync.Pool
 	// redirectedTo has the addresses that redirects have named since the last retireStrays.
 	redirectedTo sync.Map
+	// serversUnknown is set while calls are held up because the topology has failed to find their server.
+	serversUnknown atomic.Bool
 
 	mu         sync.RWMutex // guards the rest, and orders Close against a new pipe or worker
 	pipes      map[pipeKey]*pipe
@@ -91,6 +94,9 @@ func (r *Router) dispatch(c *call) {
 	} else if addr, err := r.topology.locate(c.Key); err != nil {
 		r.unlocated(c, err)
 	} else {
+		if r.serversUnknown.Load() { // reading first spares the usual call a write to shared memory
+			r.serversUnknown.Store(false)
+		}
 		r.sendTo(addr, c)
 	}
 }
@@ -179,9 +185,9 @@ func (r *Router) backgroundLocked(work func()) {
 	}
 }
 
-// Masters returns the address of every server that holds keys, for Request.Node.
+// masters returns the address of every server that is believed to hold keys.
 // It waits for at most the timeout to find them.
-func (r *Router) Masters(ctx context.Context) ([]string, error) {
+func (r *Router) masters(ctx context.Context) ([]string, error) {
 	deadline := time.Now().Add(r.cfg.Timeout)
 	for attempt := 0; ; attempt++ {
 		addrs, err := r.topology.masters()

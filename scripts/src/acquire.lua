@@ -16,9 +16,10 @@
 --          -1 if it never expires, and queued is 1 if this call took or refreshed a place.
 --          A holder of '' with 0 ms left means that the caller should ask again at once.
 --          With details, they are {1, fence or 0, had} and {0, holder, ms left, queued, watch,
---          unfinished, bytes read}. had is 1 if the token held the lock already. watch is 0 if
+--          unfinished, bytes read, limit}. had is 1 if the token held the lock already. watch is 0 if
 --          another waiter will look when the hold expires. unfinished is 1 if the caller should ask
---          again at once. bytes read is how much of the key's value this call had to copy.
+--          again at once. bytes read is how much of the key's value this call had to copy. limit is
+--          that of the present shared holds, or -1 if there are none.
 
 -- #include shared/arguments.lua
 -- #include shared/digits.lua
@@ -79,4 +80,5 @@ if queued then take_place(lock, queue, token, place_ms, ttl, limit, ARGV[5] or '
 local holder, ms_left = blocking_holder(lock, limit)
 if not details then return {0, holder, ms_left, queued and 1 or 0} end
 local watch = not behind or (limit or 0) == 0 or should_watch(queue, token, behind, place_ms, limit)
-return {0, holder, ms_left, queued and 1 or 0, watch and 1 or 0, queue.unfinished and 1 or 0, #(lock.holder or '')}
+return {0, holder, ms_left, queued and 1 or 0,
+  watch and 1 or 0, queue.unfinished and 1 or 0, #(lock.holder or ''), lock.limit or -1}

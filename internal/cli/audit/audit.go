@@ -171,11 +171,11 @@ func (r *Report) addJavaNames(ctx context.Context, servers keyspace.Servers, bat
 }
 
 func (r *Report) checkEviction(ctx context.Context, servers keyspace.Servers) error {
-	masters, err := servers.Masters(ctx)
+	layout, err := servers.Layout(ctx)
 	if err != nil {
 		return fmt.Errorf("find the masters: %w", err)
 	}
-	for _, node := range masters {
+	for _, node := range layout.Masters {
 		policy, err := keyspace.EvictionPolicy(ctx, servers, node)
 		switch {
 		case err != nil && wire.Code(err) == "":

@@ -17,7 +17,7 @@ import (
 // Servers is what a scan needs of a [wire.Router].
 type Servers interface {
 	Start(wire.Request, func(wire.Response))
-	Masters(context.Context) ([]string, error)
+	Layout(context.Context) (wire.Layout, error)
 }
 
 // Exchange pipelines the requests and returns their responses, in the same order.

@@ -25,11 +25,11 @@ type masters struct {
 	alter   func(wire.Request, *wire.Response) // may change a reply
 }
 
-func (m masters) Masters(context.Context) (nodes []string, _ error) {
+func (m masters) Layout(context.Context) (layout wire.Layout, _ error) {
 	for i := range m.servers {
-		nodes = append(nodes, strconv.Itoa(i))
+		layout.Masters = append(layout.Masters, strconv.Itoa(i))
 	}
-	return nodes, nil
+	return layout, nil
 }
 
 func (m masters) Start(c wire.Request, done func(wire.Response)) {

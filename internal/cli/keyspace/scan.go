@@ -56,12 +56,12 @@ type pass struct {
 }
 
 func (s Scan) walk(ctx context.Context, passes []pass, visit func(node string, names []string) error) error {
-	masters, err := s.Servers.Masters(ctx)
+	layout, err := s.Servers.Layout(ctx)
 	if err != nil {
 		return fmt.Errorf("find the masters: %w", err)
 	}
 	matched, seen := 0, newRecent()
-	for _, node := range masters {
+	for _, node := range layout.Masters {
 		for _, pass := range passes {
 			for cursor, more := "0", true; more; more = cursor != "0" {
 				var names []string

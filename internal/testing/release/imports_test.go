@@ -13,7 +13,7 @@ import (
 func TestImportsRunFromTheRootThroughTheStoreToTheWire(t *testing.T) {
 	const redigo, uuid = "github.com/gomodule/redigo/redis", "github.com/google/uuid"
 	for dir, allowed := range map[string][]string{
-		".":                        {redigo, uuid, "protocol", "protocol/legacy", "quorum", "clock", "fifo", "logs", "schedule"},
+		".":                        {redigo, uuid, "protocol", "protocol/legacy", "quorum", "clock", "fifo", "logs", "schedule", "trace"},
 		"internal/quorum":          {"protocol", "wire"},
 		"internal/protocol":        {redigo, uuid, "clock", "wire"},
 		"internal/protocol/legacy": {},
@@ -22,6 +22,7 @@ func TestImportsRunFromTheRootThroughTheStoreToTheWire(t *testing.T) {
 		"internal/logs":            {"fifo"},
 		"internal/schedule":        {"clock"},
 		"internal/clock":           {},
+		"internal/trace":           {},
 	} {
 		pkg, err := build.ImportDir(filepath.Join(root, dir), 0)
 		if err != nil {
