@@ -3,7 +3,9 @@
 package scenarios
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	. "github.com/lualock/lualock/internal/testing/harness"
@@ -55,6 +57,42 @@ var termsScenarios = []scenario{
 		first.release().succeeds()
 		third.succeeds()
 		Equal(s, "the number of holders", len(c.inspect(job).Holders), 2)
+	}},
+
+	{"a refusal under another limit gives both limits", func(s *scene) {
+		if slices.Contains(s.driver.Lacks, anything) {
+			s.Skip("a client from outside the project words its errors as it likes")
+		}
+		const one, three, readers = "a semaphore with a limit of 1", "a semaphore with a limit of 3", "a read lock with no limit"
+		both := func(found, asked string) string {
+			return found + ", and a request for " + asked + " must wait until all those holders have gone"
+		}
+		c := s.start()
+		c.hold(terms{Name: "semaphore", Semaphore: 1, TTL: long})
+		c.hold(terms{Name: "read", Shared: true, TTL: long})
+		c.hold(terms{Name: "exclusive", TTL: long})
+		for _, request := range []struct {
+			terms
+			want string
+		}{
+			{terms{Name: "semaphore", Semaphore: 3}, both(one, three)},
+			{terms{Name: "semaphore", Shared: true}, both(one, readers)},
+			{terms{Name: "read", Semaphore: 3}, both(readers, three)},
+			// In these, a limit is not what the two sides disagree on.
+			{terms{Name: "semaphore", Semaphore: 1}, ""},
+			{terms{Name: "semaphore"}, ""},
+			{terms{Name: "exclusive", Semaphore: 3}, ""},
+		} {
+			// The wait is long enough for a busy machine to have the server's refusal before it runs out.
+			for _, timeout := range []int{0, 500} {
+				request.Timeout = within(timeout)
+				message := c.ask(request.terms).ends(worker.Held).Message
+				_, limits, _ := strings.Cut(message, " as ")
+				if !strings.HasPrefix(limits, request.want) || request.want == "" && limits != "" {
+					s.Errorf("with a timeout of %d ms the error is %q, want its limits to be %q", timeout, message, request.want)
+				}
+			}
+		}
 	}},
 
 	{"a share that is handed over is confirmed before it is used", func(s *scene) {

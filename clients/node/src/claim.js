@@ -24,6 +24,7 @@ const PLACE_TTL = 5000;
  * @property {boolean} watch no other waiter will ask when the holder's lease ends
  * @property {boolean} unfinished the script spent its work on dead waiters, and must be called again at once
  * @property {number} bytesRead
+ * @property {number | undefined} limit that of the present holds: 0 for a read lock, undefined if they are not shared
  *
  * @typedef {[Buffer, ...Buffer[]]} Keys
  */
@@ -111,11 +112,12 @@ class Claim {
         this.#mayHaveHold = true;
         return { granted: true, sentAt, fence: fence ? reply[1] : undefined, had: reply[2] === 1 };
       }
-      const [, holder, left, queued, watch, unfinished, bytesRead] = reply;
+      const [, holder, left, queued, watch, unfinished, bytesRead, foundLimit] = reply;
       this.#mayHavePlace ||= queued === 1;
       return {
         granted: false, holder, remaining: timeLeft(left), queued: queued === 1, watch: watch !== 0, bytesRead,
         unfinished: unfinished === 1 || (holder.length === 0 && left === 0),
+        limit: foundLimit < 0 ? undefined : foundLimit,
       };
     } catch (error) {
       if (error instanceof Fault && error.mayHaveRun) {

@@ -148,8 +148,24 @@ class Wait {
     const { holder, remaining } = obstacle;
     const by = holder.length > 0 ? quote(holder) : 'a key that is no lock';
     const lease = remaining === Infinity ? 'and never expires' : `for ${remaining} ms more`;
-    return new HeldError(`${this.#claim.subject} is held by ${by} ${lease}`, holder, remaining);
+    const limits = explainLimits(obstacle.limit, this.#claim.terms.limit);
+    return new HeldError(`${this.#claim.subject} is held by ${by} ${lease}${limits}`, holder, remaining);
   }
+}
+
+/**
+ * Returns the end of the message for a shared request that met shared holds with another limit, and otherwise ''.
+ * @param {number | undefined} found
+ * @param {number | undefined} asked
+ */
+function explainLimits(found, asked) {
+  if (found === undefined || asked === undefined || found === asked) return '';
+  return ` as ${sharedKind(found)}, and a request for ${sharedKind(asked)} must wait until all those holders have gone`;
+}
+
+/** @param {number} limit */
+function sharedKind(limit) {
+  return limit === 0 ? 'a read lock with no limit' : `a semaphore with a limit of ${limit}`;
 }
 
 exports.Wait = Wait;

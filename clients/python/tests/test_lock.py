@@ -1,6 +1,7 @@
 import pickle
 import time
 import uuid
+from unittest import mock
 
 import redis
 import redis.asyncio
@@ -31,6 +32,18 @@ class LockTest(ServerTest):
                 with locks.acquire("é", label="é") as lock:
                     lock.extend()
                     self.assertEqual(self.redis.get(b"\xc3\xa9")[36:], b" \xc3\xa9")
+
+    def test_a_wait_that_ends_in_the_line_gives_its_own_limit(self) -> None:
+        locks = self.client()
+        with mock.patch("lualock._line.MAX_PLACES", 1):
+            with locks.acquire("job", semaphore=1):
+                ahead = background(lambda: locks.acquire("job", semaphore=2).release())
+                self.eventually(lambda: self.waiters() == 1)
+                with self.assertRaises(lualock.HeldError) as caught:
+                    locks.acquire("job", semaphore=3, timeout=0.05)
+            ahead.result(PATIENCE)
+        error = pickle.loads(pickle.dumps(caught.exception))
+        self.assertIn("limit of 1, and a request for a semaphore with a limit of 3 ", str(error))
 
     def test_bad_arguments_are_refused_before_anything_is_sent(self) -> None:
         proxy, nan = Proxy(self), float("nan")

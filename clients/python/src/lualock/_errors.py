@@ -27,7 +27,21 @@ class HeldError(LockError):
         self.name = name
         self.holder = holder
         self.remaining = remaining
+        # The limit of the present holds, and the one that was asked for. None if not shared.
+        self._found_limit: int | None = None
+        self._asked_limit: int | None = None
 
     def __str__(self) -> str:
         until = "and never expires" if self.remaining is None else f"for {self.remaining} s more"
-        return f"lock {self.name!r} is held by {self.holder!r} {until}"
+        held = f"lock {self.name!r} is held by {self.holder!r} {until}"
+        found, asked = self._found_limit, self._asked_limit
+        if found is None or asked is None or found == asked:
+            return held
+        return (
+            f"{held} as {_shared_kind(found)}, and a request for {_shared_kind(asked)} "
+            "must wait until all those holders have gone"
+        )
+
+
+def _shared_kind(limit: int) -> str:
+    return f"a semaphore with a limit of {limit}" if limit else "a read lock with no limit"

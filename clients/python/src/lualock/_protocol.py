@@ -54,6 +54,7 @@ class Held(NamedTuple):
     watch: bool  # If not, another waiter will look when the hold expires.
     unfinished: bool  # The call spent its work on other waiters, and should be repeated at once.
     bytes_read: int
+    limit: int | None  # That of the present holds: 0 for a read lock, None if they are not shared.
 
 
 def acquire(name: bytes, token: bytes, terms: Terms, channel: bytes | None, lane: int) -> Call:
@@ -66,9 +67,12 @@ def acquire(name: bytes, token: bytes, terms: Terms, channel: bytes | None, lane
 
 
 def held(reply: list[Any]) -> Held:
-    _, holder, ms_left, queued, watch, unfinished, bytes_read = reply[:7]
+    _, holder, ms_left, queued, watch, unfinished, bytes_read, limit = reply[:8]
     unfinished = unfinished or not holder and ms_left == 0
-    return Held(holder, _seconds(ms_left), queued == 1, watch == 1, bool(unfinished), bytes_read)
+    return Held(
+        holder, _seconds(ms_left), queued == 1, watch == 1, bool(unfinished), bytes_read,
+        None if limit < 0 else limit,
+    )
 
 
 def move(name: bytes, old_token: bytes, token: bytes, terms: Terms) -> Call:

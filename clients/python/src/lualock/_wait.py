@@ -63,7 +63,7 @@ async def acquire(engine: Engine, name: bytes, terms: Terms) -> Hold:
 async def _try(engine: Engine, claim: Claim) -> Hold:
     answer = await engine.router.resending(lambda: _ask(engine, claim, False, ASKING, NEVER))
     if isinstance(answer, Held):
-        raise HeldError(claim.name, answer.holder, answer.remaining)
+        raise _held_error(claim, answer)
     hold = Hold(claim, answer)
     if not hold.trusted():
         raise _too_late(claim)
@@ -87,6 +87,12 @@ async def _sweep(engine: Engine, name: bytes) -> None:
     """Serves the queue, by releasing a token that nobody can have."""
     with suppress(redis.RedisError):
         await engine.router.run(_protocol.release(name, b"lualock:nobody"))
+
+
+def _held_error(claim: Claim, held: Held) -> HeldError:
+    error = HeldError(claim.name, held.holder, held.remaining)
+    error._found_limit, error._asked_limit = held.limit, claim.terms.limit
+    return error
 
 
 def _too_late(claim: Claim) -> LostError:
@@ -114,7 +120,7 @@ class _Waiter:
             if left <= 0 and not line.obstacle:
                 left = min(0.1, self._began + FIRST_ANSWER - time.monotonic())
             if left <= 0:
-                raise _faults.duplicate(line.obstacle or redis.TimeoutError("Timeout in the line"))
+                raise self._error_in(line)
             await engine.runtime.wait(self._turn, left)
         return await self._take_place(line)
 
@@ -126,6 +132,14 @@ class _Waiter:
             line.leave(self._turn)
             if not line.asking:
                 del engine.lines[name]
+
+    def _error_in(self, line: Line) -> Exception:
+        """Explains a wait that ends in the line, by what another waiter has met."""
+        error = _faults.duplicate(line.obstacle or redis.TimeoutError("Timeout in the line"))
+        if isinstance(error, HeldError):
+            # That waiter may have asked for another limit than we did.
+            error._asked_limit = self._claim.terms.limit
+        return error
 
     async def _take_place(self, line: Line) -> Hold:
         obstacle: Exception | None = None
@@ -150,7 +164,7 @@ class _Waiter:
                     if hold := self._accept(answer, bell):
                         return hold
                     continue
-                obstacle = HeldError(self._claim.name, answer.holder, answer.remaining)
+                obstacle = _held_error(self._claim, answer)
                 pause = self._pause_after(answer, line)
             line.obstacle = obstacle
             left = self._deadline - time.monotonic()

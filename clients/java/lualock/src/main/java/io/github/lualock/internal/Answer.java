@@ -16,7 +16,7 @@ sealed interface Answer {
         long remaining = number(reply.get(2));
         boolean unfinished = number(reply.get(5)) == 1 || holder.length == 0 && remaining == 0;
         return new Refusal(holder, remaining < 0 ? Terms.FOREVER : remaining, number(reply.get(3)) == 1, number(reply.get(4)) != 0,
-                unfinished, number(reply.get(6)));
+                unfinished, number(reply.get(6)), number(reply.get(7)));
     }
 
     /**
@@ -32,8 +32,10 @@ sealed interface Answer {
      *
      * @param watch no other waiter will ask when the holder's lease ends
      * @param unfinished the script spent its work on dead waiters, and must be called again at once
+     * @param limit that of the present holds: 0 for a read lock, and -1 if they are not shared
      */
-    record Refusal(byte[] holder, long remaining, boolean queued, boolean watch, boolean unfinished, long bytesRead) implements Answer {
+    record Refusal(byte[] holder, long remaining, boolean queued, boolean watch, boolean unfinished, long bytesRead, long limit)
+            implements Answer {
     }
 
     /** Redis could not say, and may on another try. */

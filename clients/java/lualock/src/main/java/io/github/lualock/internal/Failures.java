@@ -23,10 +23,25 @@ final class Failures {
                 : new LockException(attempt + fault.getMessage(), causeOf(fault));
     }
 
-    static LockHeldException held(Name name, Answer.Refusal refusal) {
+    static LockHeldException held(Terms terms, Answer.Refusal refusal) {
         String holder = refusal.holder().length > 0 ? Name.quote(refusal.holder()) : "a key that is no lock";
         String lease = refusal.remaining() == Terms.FOREVER ? "and never expires" : "for " + refusal.remaining() + " ms more";
-        return new LockHeldException(name + " is held by " + holder + " " + lease, Resp.text(refusal.holder()));
+        String message = terms.name() + " is held by " + holder + " " + lease + explainLimits(terms, refusal.limit());
+        return new LockHeldException(message, Resp.text(refusal.holder()));
+    }
+
+    /** Returns the end of the message for a shared request that met shared holds with another limit, and otherwise "". */
+    private static String explainLimits(Terms terms, long found) {
+        if (found < 0 || !terms.isShared()) {
+            return "";
+        }
+        long asked = Long.parseLong(terms.limit());
+        return found == asked ? ""
+                : " as " + sharedKind(found) + ", and a request for " + sharedKind(asked) + " must wait until all those holders have gone";
+    }
+
+    private static String sharedKind(long limit) {
+        return limit == 0 ? "a read lock with no limit" : "a semaphore with a limit of " + limit;
     }
 
     static LockLostException lost(Name name, String why, Fault fault) {

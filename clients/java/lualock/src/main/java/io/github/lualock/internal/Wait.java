@@ -176,7 +176,7 @@ final class Wait {
 
     private LockException timeIsUp() {
         if (obstacle instanceof Refusal refusal) {
-            return Failures.held(terms.name(), refusal);
+            return Failures.held(terms, refusal);
         }
         return Failures.of("acquire", terms.name(), obstacle instanceof Outage outage ? outage.fault() : null);
     }
