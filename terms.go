@@ -14,8 +14,6 @@ const (
 	minTTL     = 10 * time.Millisecond
 	maxTTL     = protocol.MaxLease
 
-	maxNameBytes = protocol.MaxNameBytes
-
 	unset time.Duration = -1
 )
 
@@ -122,8 +120,8 @@ func (t *terms) trustUntil(sent time.Time, ttl time.Duration, holdEnd time.Time)
 }
 
 func checkName(name string) error {
-	if name == "" || len(name) > maxNameBytes {
-		return invalid("a name must have 1 to %d bytes, not %d", maxNameBytes, len(name))
+	if err := protocol.CheckName(name); err != nil {
+		return invalid("%v", err)
 	}
 	return nil
 }

@@ -26,10 +26,18 @@ func likelyCauses(r *audit.Report) []string {
 		causes = append(causes, "A Java client sends names through ObjectOutputStream, as Spring's RedisTemplate does by default. "+
 			"Such a lock does not exclude one taken under the plain name. Set its key serializer to StringRedisSerializer.")
 	}
-	if has(audit.NoTime) {
+	if has(audit.WrappedName) {
+		causes = append(causes, "A client sends names through a JSON, XML or Java serializer, so such a lock does not exclude one taken "+
+			"under the plain name. Give every call the same key serializer (in Spring, StringRedisSerializer).")
+	}
+	if has(audit.Seconds) {
+		causes = append(causes, "A lock helper stores the expiry time in Unix seconds and sets no TTL. An ID or a counter can look "+
+			"the same, so reap deletes such keys only with --seconds.")
+	}
+	if r.Unexplained[audit.NoTime] > 0 {
 		causes = append(causes, "A string with no TTL and no time is either a lock whose EXPIRE never followed its SETNX, or ordinary data.")
 	}
-	if has(audit.OtherType) {
+	if r.Unexplained[audit.OtherType] > 0 && r.UnreadHashes == 0 {
 		causes = append(causes, "A key that is not a string is probably ordinary data, and reap never touches it. Narrow the pattern to leave it out.")
 	}
 	return causes
@@ -38,12 +46,17 @@ func likelyCauses(r *audit.Report) []string {
 // afterAudit suggests only commands that change nothing.
 func (s *servers) afterAudit(pattern keyspace.Pattern, r *audit.Report) []string {
 	next := []string{}
-	if glob, found := reapPattern(pattern, r.Findings[audit.Overdue]); found {
-		next = append(next, s.nextCommand("reap", glob))
+	suggest := func(kind audit.Kind, flags ...string) {
+		if r.WrappedLeaks {
+			flags = append(flags, "--wrapped")
+		}
+		if glob, found := reapPattern(pattern, r.Findings[kind]); found && r.Unexplained[kind] > 0 {
+			next = append(next, s.nextCommand("reap", glob, flags...))
+		}
 	}
-	if glob, found := reapPattern(pattern, r.Findings[audit.NoTime]); found {
-		next = append(next, s.nextCommand("reap", glob, "--expire", "24h"))
-	}
+	suggest(audit.Overdue)
+	suggest(audit.Seconds, "--seconds")
+	suggest(audit.NoTime, "--expire", "24h")
 	if len(next) == 0 && !r.Clean() {
 		next = append(next, s.nextCommand("list", pattern.String()))
 	}

@@ -6,9 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/lualock/lualock/internal/cli/libraries/librariestest"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -35,7 +37,7 @@ func leak(srv *redistest.Server, n int, value string) {
 	}
 }
 
-func newBackup(t *testing.T) string { return filepath.Join(t.TempDir(), "backup.jsonl") }
+func newBackup(t testing.TB) string { return filepath.Join(t.TempDir(), "backup.jsonl") }
 
 // dump maps each key to its content, and whether it expires.
 func dump(srv *redistest.Server) map[string]string {
@@ -80,4 +82,24 @@ func (o outcome) fields(t testing.TB, pairs ...any) outcome {
 		}
 	}
 	return o
+}
+
+// plant writes keys that other libraries really wrote: those of the given cases or, with none given, all.
+// A key that had a TTL gets one that outlasts the test.
+func plant(srv *redistest.Server, cases ...string) (planted []librariestest.Key) {
+	for _, key := range librariestest.Keys() {
+		if len(cases) > 0 && !slices.Contains(cases, key.Case) {
+			continue
+		}
+		var args []any
+		for _, arg := range key.Write[1:] {
+			args = append(args, arg)
+		}
+		srv.Do(key.Write[0], args...)
+		if key.TTLMs > 0 {
+			srv.Do("EXPIRE", key.Key, 3600)
+		}
+		planted = append(planted, key)
+	}
+	return planted
 }

@@ -1,16 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/cli/child"
 	"github.com/lualock/lualock/internal/cli/text"
 )
 
@@ -20,7 +24,6 @@ const (
 	exitUnavailable = 69
 	exitFailure     = 70
 	exitLost        = 75
-	exitInterrupted = 130
 )
 
 // exitError ends the program with its code, and prints its cause unless that is nil.
@@ -54,8 +57,6 @@ func execute(root *cobra.Command) int {
 	switch {
 	case !started:
 		exit = &exitError{exitUsage, fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())}
-	case errors.Is(err, context.Canceled) && !errors.As(err, &exit):
-		exit = &exitError{exitInterrupted, errors.New("interrupted")}
 	case errors.As(err, &exit):
 	case errors.Is(err, lualock.ErrInvalid), errors.Is(err, errors.ErrUnsupported):
 		exit.code = exitUsage
@@ -66,12 +67,31 @@ func execute(root *cobra.Command) int {
 	return exit.code
 }
 
-// interruptible makes Ctrl-C cancel the command's context.
+// signalGrace is how long a command may take to report after a signal. Its batch of changes needs two
+// command timeouts at most. Longer than that, it is stuck on an output that nobody reads.
+const signalGrace = 3 * batchTimeout
+
+// interruptible makes Ctrl-C, TERM and HUP cancel the command's context, so that it can say what it has done.
 func interruptible(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
-		defer stop()
-		return run(ctx, args)
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+			signal.Notify(signals, syscall.SIGHUP)
+		}
+		ctx, cancel := context.WithCancelCause(cmd.Context())
+		defer cancel(nil)
+		go func() {
+			code := child.SignalCode(<-signals)
+			cancel(&exitError{code, errors.New("interrupted")})
+			time.Sleep(signalGrace)
+			os.Exit(code)
+		}()
+		err := run(ctx, args)
+		if errors.Is(err, context.Canceled) {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		return err
 	}
 }
 

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -84,11 +86,30 @@ func ok(t testing.TB, err error) {
 // hold takes a lock through the library, until the test ends.
 func hold(t testing.TB, url, name string, opts ...lualock.Option) *lualock.Lock {
 	t.Helper()
-	client, err := lualock.Open(url)
-	ok(t, err)
-	t.Cleanup(func() { _ = client.Close() })
-	l, err := client.TryAcquire(context.Background(), name, opts...)
+	l, err := harness.Open(t, url).TryAcquire(context.Background(), name, opts...)
 	ok(t, err)
 	t.Cleanup(func() { _ = l.Release() })
 	return l
+}
+
+// queue starts a wait through the library, and returns once it is last in the lock's queue. It lasts until the test ends.
+func queue(t testing.TB, url, name string, opts ...lualock.Option) {
+	t.Helper()
+	harness.Enqueue(context.Background(), t, harness.Open(t, url), name, opts...)
+}
+
+// matches checks standard output against a regular expression.
+func (o outcome) matches(t testing.TB, pattern string) outcome {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(o.stdout) {
+		t.Fatalf("%s does not match:\n%s", pattern, o.stdout)
+	}
+	return o
+}
+
+// says checks that standard output has each of the phrases, wherever its lines are wrapped.
+func (o outcome) says(t testing.TB, phrases ...string) outcome {
+	t.Helper()
+	outcome{stdout: strings.Join(strings.Fields(o.stdout), " ")}.expect(t, 0, phrases...)
+	return o
 }

@@ -3,75 +3,81 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/internal/cli/keyspace"
+	"github.com/lualock/lualock/internal/protocol"
 )
 
 func newList(s *servers) *cobra.Command {
-	var asJSON bool
+	var asJSON, contended bool
 	cmd := &cobra.Command{
 		Use:   "list PATTERN",
-		Short: "Show who holds each lock that matches a pattern",
+		Short: "Show who holds each lock that matches a pattern, or which have waiters",
 		Long: `Show who holds each lock that matches PATTERN, and how many wait. PATTERN is a Redis
 glob: quote it. Any key at a name keeps that lock taken, so all are listed but the
-queues and fences of locks. Exits 0 whether or not any match.`,
-		Example: "  lualock list 'lock:*'\n  lualock list --json 'lock:*' | jq -r '.locks[].name'",
-		Args:    cobra.ExactArgs(1),
-		RunE: interruptible(func(ctx context.Context, args []string) error {
-			pattern, err := patternArg(args[0])
-			if err != nil {
-				return err
-			}
-			router, err := s.router(ctx)
-			if err != nil {
-				return err
-			}
-			defer router.Close()
-			client, err := s.open(lualock.WithCommandTimeout(batchTimeout))
-			if err != nil {
-				return err
-			}
-			defer client.Close()
+queues and fences of locks. Exits 0 whether or not any match.
 
-			progress := newProgress("keys matched")
-			out := listing{asJSON: asJSON}
-			scan := keyspace.Scan{Servers: router, Pattern: pattern, Progress: progress.show}
-			err = scan.Names(ctx, func(names []string) error {
-				locks, err := inspectAll(ctx, client, names)
-				if out.pending = append(out.pending, locks...); err != nil || len(out.pending) < listPage {
-					return err
-				}
-				progress.erase()
-				return out.flush()
-			})
-			progress.erase()
-			return cmp.Or(err, out.finish(err == nil))
+--contended shows only the locks that have waiters, the longest queue first.
+PATTERN may then be left out.`,
+		Example: "  lualock list 'lock:*'\n  lualock list --contended\n  lualock list --json 'lock:*' | jq -r '.locks[].name'",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if contended {
+				return cobra.MaximumNArgs(1)(cmd, args)
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
+		RunE: interruptible(func(ctx context.Context, args []string) error {
+			if contended && len(s.flagged) > 1 {
+				return usagef("a quorum's waiters poll, so no server knows of them: watch the metric lualock.waiting instead")
+			}
+			pattern, err := patternArg(append(args, "*")[0])
+			if err != nil {
+				return err
+			}
+			out := listing{contended: contended}
+			if asJSON {
+				out.json = &jsonStream{field: "locks"}
+			}
+			return s.list(ctx, pattern, &out)
 		}),
 	}
+	cmd.Flags().BoolVar(&contended, "contended", false, "show only the locks that have waiters, the longest queue first")
+	s.hashesFlag(cmd)
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
-// inspectAll asks all at once, which the client pipelines. It leaves out a lock
-// that has been freed since the scan, and a key that no lock could be named.
-func inspectAll(ctx context.Context, client *lualock.Client, names []string) ([]lockReport, error) {
-	locks, errs := make([]lockReport, len(names)), make([]error, len(names))
-	var asking sync.WaitGroup
-	for i, name := range names {
-		asking.Add(1)
-		go func() {
-			defer asking.Done()
-			if state, err := client.Inspect(ctx, name); !errors.Is(err, lualock.ErrInvalid) {
-				locks[i], errs[i] = newLockReport(name, state), err
-			}
-		}()
+func (s *servers) list(ctx context.Context, pattern keyspace.Pattern, out *listing) error {
+	router, err := s.router(ctx)
+	if err != nil {
+		return err
 	}
-	asking.Wait()
-	return slices.DeleteFunc(locks, func(l lockReport) bool { return !l.Held && l.Waiters == 0 }), cmp.Or(errs...)
+	in := s.inspectorOn(router)
+	defer in.store.Close()
+
+	progress := newProgress("keys matched")
+	scan := keyspace.Scan{Reader: keyspace.Reader{Servers: router}, Pattern: pattern, Progress: progress.show}
+	walk := scan.Names
+	if out.contended {
+		walk = scan.Queued
+	}
+	var unread error
+	err = walk(ctx, func(names []string) error {
+		locks, err := in.inspect(ctx, slices.DeleteFunc(names, func(key string) bool { return protocol.CheckName(key) != nil })...)
+		if i := slices.IndexFunc(locks, func(l lockReport) bool { return l.QueueUnread }); i >= 0 && out.contended {
+			unread = fmt.Errorf("the list may lack locks such as %v: %s", locks[i].Name, whyQueueIsUnread)
+		}
+		if !out.add(locks) || err != nil {
+			return err
+		}
+		progress.erase()
+		return out.flush()
+	})
+	progress.erase()
+	err = cmp.Or(err, unread)
+	return cmp.Or(err, out.finish(err == nil))
 }

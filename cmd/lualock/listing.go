@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 )
 
@@ -14,48 +11,54 @@ const listPage = 10_000
 
 // listing prints locks a page at a time. It belongs to the goroutine that scans.
 type listing struct {
-	asJSON  bool
-	pending []lockReport
-	printed int
+	json *jsonStream // nil for text
+	// contended sorts by the length of the queue. The longest may come last, so there is only one page.
+	contended bool
+	pending   []lockReport
+	printed   int
 }
 
-const listOpening = "{\n  \"locks\": ["
+func (l *listing) add(locks []lockReport) (pageIsFull bool) {
+	for _, lock := range locks {
+		// A lock may have been freed, or its waiters served, since the scan saw it.
+		if lock.Waiters > 0 || lock.Held && !l.contended {
+			l.pending = append(l.pending, lock)
+		}
+	}
+	return len(l.pending) >= listPage && !l.contended
+}
 
 func (l *listing) flush() error {
 	locks := l.pending
-	if len(locks) == 0 {
-		return nil
-	}
-	slices.SortFunc(locks, func(a, b lockReport) int { return cmp.Compare(a.Name, b.Name) })
-	separator := ","
-	if l.printed == 0 {
-		separator = listOpening
-	}
 	l.pending, l.printed = nil, l.printed+len(locks)
-	if !l.asJSON {
-		return printLocks(locks...)
-	}
-	out := bufio.NewWriter(os.Stdout)
-	for _, lock := range locks {
-		encoded, err := json.Marshal(lock)
-		if err != nil {
-			return err
+	slices.SortFunc(locks, func(a, b lockReport) int {
+		if l.contended && a.Waiters != b.Waiters {
+			return b.Waiters - a.Waiters
 		}
-		fmt.Fprintf(out, "%s\n    %s", separator, encoded)
-		separator = ","
+		return cmp.Compare(a.Name, b.Name)
+	})
+	switch {
+	case len(locks) == 0:
+		return nil
+	case l.json != nil:
+		return streamJSON(l.json, locks)
+	case l.contended:
+		return printPage(func(p *page) { p.contention(locks) })
+	default:
+		return printPage(func(p *page) { p.holders(locks...) })
 	}
-	return out.Flush()
 }
 
 func (l *listing) finish(complete bool) error {
 	err := l.flush()
 	switch {
 	case err != nil:
-	case l.asJSON && l.printed == 0:
-		_, err = fmt.Printf("%s],\n  \"complete\": %t\n}\n", listOpening, complete)
-	case l.asJSON:
-		_, err = fmt.Printf("\n  ],\n  \"complete\": %t\n}\n", complete)
-	case l.printed == 0 && complete:
+	case l.json != nil:
+		err = l.json.finish(map[string]bool{"complete": complete})
+	case l.printed > 0 || !complete:
+	case l.contended:
+		_, err = fmt.Println("No lock that matches has waiters.")
+	default:
 		_, err = fmt.Println("No locks match.")
 	}
 	return err

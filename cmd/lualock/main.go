@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // version is set by the linker in a release archive.
@@ -34,7 +35,7 @@ otherwise redis://localhost:6379. A duration is written 90s, 1m30s or 90.
 --cacert, --cert and --key turn TLS on, and replace the URL's TLS parameters.
 
 Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
-70 any other failure, 130 interrupted. Each command's help lists its own.`,
+70 any other failure, 128+n ended by signal n. Each command's help lists its own.`,
 		Example: `  lualock run --nonblock nightly-report -- ./report.sh
   lualock status nightly-report
   lualock audit 'lock:*'`,
@@ -54,5 +55,25 @@ Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
 		newReap(&s),
 		newRestore(&s),
 	)
+	completeNoFiles(root)
 	return root
+}
+
+// completeNoFiles keeps a shell from offering file names for a lock's name, a pattern or any other value that is no file.
+func completeNoFiles(root *cobra.Command) {
+	for _, cmd := range append(root.Commands(), root) {
+		if cmd != root && cmd.Name() != "restore" {
+			cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+				if cmd.Name() == "run" && len(args) > 0 {
+					return nil, cobra.ShellCompDirectiveDefault // the command to run
+				}
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+		}
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if placeholder, _ := pflag.UnquoteUsage(flag); placeholder != "FILE" {
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.NoFileCompletions) // fails only for a flag that is not there
+			}
+		})
+	}
 }

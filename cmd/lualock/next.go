@@ -17,6 +17,10 @@ var (
 // shownURL is the server's URL with the word PASSWORD in place of any password.
 func (s *servers) shownURL() string {
 	raw, _ := s.url()
+	return hidePassword(raw)
+}
+
+func hidePassword(raw string) string {
 	shown, query, hasQuery := strings.Cut(strings.TrimSpace(raw), "?")
 	if !hasUserAlone(shown, query) {
 		shown = urlLogin.ReplaceAllString(shown, "${1}PASSWORD@")
@@ -48,8 +52,8 @@ func hasUserAlone(beforeQuery, query string) bool {
 // It repeats the TLS flags too.
 func (s *servers) nextCommand(verb, operand string, flags ...string) string {
 	words := []string{"lualock", verb}
-	if len(s.flagged) > 0 {
-		words = append(words, "--url", s.shownURL())
+	for _, url := range s.flagged {
+		words = append(words, "--url", hidePassword(url))
 	}
 	words = append(words, s.tls.words()...)
 	words = append(words, flags...)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,18 +19,10 @@ import (
 )
 
 type reapFlags struct {
-	olderThan, expire time.Duration
-	apply, asJSON     bool
-	backup            string
-}
-
-type reapReport struct {
-	Pattern  text.Bytes `json:"pattern"`
-	Complete bool       `json:"complete"`
-	Applied  bool       `json:"applied"`
-	Backup   text.Bytes `json:"backup,omitempty"`
-	*audit.Reaped
-	NextCommands []string `json:"next_commands"`
+	olderThan, expire     time.Duration
+	apply, asJSON         bool
+	all, seconds, wrapped bool
+	backup                string
 }
 
 func newReap(s *servers) *cobra.Command {
@@ -37,12 +31,12 @@ func newReap(s *servers) *cobra.Command {
 		Use:   "reap PATTERN",
 		Short: "Delete leaked locks, with a backup",
 		Long: `Delete the keys that audit finds to have no TTL and a stored time that has passed.
-It is a dry run unless given --apply. Each key is checked again as it is deleted,
-so a lock that was taken since the scan survives.
+It is a dry run unless given --apply, and --all lists every key that it takes. Each
+key is checked again as it is deleted, so a lock that was taken since the scan survives.
 
 An application's own timestamp looks like a leaked lock. So PATTERN needs a letter
 or digit outside its wildcards and classes, and --apply needs --backup.`,
-		Example: `  lualock reap 'lock:*'
+		Example: `  lualock reap --all 'lock:*'
   lualock reap --apply --backup locks.jsonl 'lock:*'
   lualock reap --expire 24h --apply --backup locks.jsonl 'lock:*'`,
 		Args: cobra.ExactArgs(1),
@@ -62,7 +56,10 @@ or digit outside its wildcards and classes, and --apply needs --backup.`,
 		return f.reap(ctx, s, pattern)
 	})
 	durationVar(cmd, &f.olderThan, "older-than", "", "how long ago the stored time must have passed")
-	durationVar(cmd, &f.expire, "expire", "", "also give this TTL to strings that have no TTL and no readable time")
+	durationVar(cmd, &f.expire, "expire", "", "also give this TTL to strings that have no TTL and no time in milliseconds")
+	cmd.Flags().BoolVar(&f.seconds, "seconds", false, "also delete keys whose stored time is in Unix seconds")
+	cmd.Flags().BoolVar(&f.wrapped, "wrapped", false, "also take names that match once unwrapped from JSON, XML or a Java byte array")
+	cmd.Flags().BoolVar(&f.all, "all", false, "list every key that is chosen, and not just three")
 	cmd.Flags().BoolVar(&f.apply, "apply", false, "make the changes")
 	cmd.Flags().StringVar(&f.backup, "backup", "", "a new `FILE` from which restore can undo --apply")
 	jsonFlag(cmd, &f.asJSON)
@@ -77,28 +74,50 @@ func (f reapFlags) reap(ctx context.Context, s *servers, pattern keyspace.Patter
 	defer router.Close()
 	progress := newProgress("keys matched")
 	reaper := audit.Reaper{
-		Scan:      keyspace.Scan{Servers: router, Pattern: pattern, Progress: progress.show},
-		OlderThan: f.olderThan, Expire: f.expire,
+		Scan:      keyspace.Scan{Reader: keyspace.Reader{Servers: router}, Pattern: pattern, Wrapped: f.wrapped, Progress: progress.show},
+		OlderThan: f.olderThan, Seconds: f.seconds, Expire: f.expire,
+	}
+	out := reapOutput{asJSON: f.asJSON, all: f.all, keys: jsonStream{field: "keys"}, progress: progress}
+	if f.all {
+		reaper.List = out.list
 	}
 	report := reapReport{Pattern: text.Bytes(pattern.String()), Applied: f.apply, NextCommands: []string{}}
+	var file *backup.Writer
 	if f.apply {
-		file, err := backup.Create(f.backup, backup.Origin{Created: time.Now().UTC().Format(time.RFC3339), Server: s.shownURL(), Pattern: report.Pattern})
-		if errors.Is(err, fs.ErrExist) {
-			return usagef("the backup %v exists already: name a new file", text.Bytes(f.backup))
-		} else if err != nil {
-			return fmt.Errorf("create the backup: %w", err)
+		if file, err = f.createBackup(s, pattern); err != nil {
+			return err
 		}
 		defer file.Close()
-		reaper.Save, report.Backup = file.Append, text.Bytes(f.backup)
+		reaper.Save = file.Append
+		// A reader that goes away, as head does, must not end the program before it has said how to undo its work.
+		signal.Ignore(syscall.SIGPIPE)
 	}
 
 	report.Reaped, err = reaper.Run(ctx)
 	progress.erase()
 	report.Complete = err == nil
-	if report.ToDelete.Count+report.ToExpire.Count > 0 {
+	if f.apply && file.Exists() {
+		report.Backup = text.Bytes(f.backup)
+	}
+	if report.ToDelete.Count+report.ToExpire.Count > 0 && (!f.apply || file.Exists()) {
 		report.NextCommands = append(report.NextCommands, f.next(s, pattern))
 	}
-	return cmp.Or(err, printReport(report, f.asJSON))
+	printErr := out.finish(report)
+	if printErr != nil && f.apply && len(report.NextCommands) > 0 {
+		warn(fmt.Sprintf("deleted %d keys and gave a TTL to %d; to undo it: %s", report.Deleted, report.GivenTTL, report.NextCommands[0]))
+	}
+	return cmp.Or(err, printErr)
+}
+
+func (f reapFlags) createBackup(s *servers, pattern keyspace.Pattern) (*backup.Writer, error) {
+	origin := backup.Origin{Created: time.Now().UTC().Format(time.RFC3339), Server: s.shownURL(), Pattern: text.Bytes(pattern.String())}
+	file, err := backup.Create(f.backup, origin)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, usagef("the backup %v exists already: name a new file", text.Bytes(f.backup))
+	} else if err != nil {
+		return nil, fmt.Errorf("create the backup: %w", err)
+	}
+	return file, nil
 }
 
 // next applies a dry run, or undoes a real one.
@@ -113,31 +132,12 @@ func (f reapFlags) next(s *servers, pattern keyspace.Pattern) string {
 	if f.expire > 0 {
 		flags = append(flags, "--expire", f.expire.String())
 	}
+	if f.seconds {
+		flags = append(flags, "--seconds")
+	}
+	if f.wrapped {
+		flags = append(flags, "--wrapped")
+	}
 	file := cmp.Or(f.backup, time.Now().UTC().Format("reap-20060102-150405.jsonl"))
 	return s.nextCommand("reap", pattern.String(), append(flags, "--apply", "--backup", file)...)
-}
-
-func (r reapReport) describe(p *page) {
-	if !r.Complete {
-		p.linef("Stopped early: these counts cover only part of the keys.")
-	}
-	p.linef("Keys that match %v: %d", r.Pattern, r.Matched)
-	p.count(r.Skipped, "Skipped, though they have no TTL")
-	p.count(r.Denied, "Skipped, as this user may not read them")
-	p.finding("To delete", &r.ToDelete)
-	p.finding("To give a TTL", &r.ToExpire)
-	p.count(r.LargeValues, "Of those, too large to back up, and so lost once they expire")
-	next := "To apply it"
-	if r.Applied {
-		next = "To undo it"
-		p.linef("\nDeleted: %d", r.Deleted)
-		p.count(r.GivenTTL, "Given a TTL")
-		p.count(r.Changed, "Left alone, as they changed after the scan")
-		p.count(r.Unknown, "Sent but not answered, and so perhaps done")
-	} else {
-		p.linef("\nThis was a dry run: nothing was changed.")
-	}
-	for _, command := range r.NextCommands {
-		p.linef("%s:\n  %s", next, command)
-	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"strings"
@@ -123,4 +124,57 @@ func TestARefusedDeleteFailsAndSaysWhatWasDone(t *testing.T) {
 	srv.Do("ACL", "SETUSER", "reader", "on", ">secret", "~*", "+@read", "+time")
 	cli(t, "redis://reader:secret@"+srv.Addr, "reap", "--apply", "--backup", newBackup(t), "--json", "lock:*").
 		expect(t, exitFailure, "NOPERM").fields(t, "deleted", 0, "complete", false)
+}
+
+func TestReapAllListsEachChosenKeyOnceWithItsOutcome(t *testing.T) {
+	srv := server(t)
+	const n = 2500
+	cli(t, srv.URL(), "reap", "--all", "--json", "lock:*").expect(t, 0).fields(t, "keys", []any{}, "complete", true)
+	leak(srv, n, longAgo)
+	srv.Do("SET", "lock:no-time", "1")
+	want := map[string]string{"lock:no-time": "expire"}
+	for i := range n {
+		want[fmt.Sprint("lock:", i+1)] = "delete"
+	}
+	srv.Do("HSET", "lock:spared", "f", "v")
+	reap := func(flags ...string) outcome {
+		return cli(t, srv.URL(), append([]string{"reap", "lock:*", "--all", "--expire", "1h"}, flags...)...).expect(t, 0)
+	}
+
+	list, summary, _ := strings.Cut(reap().stdout, "\n\n")
+	lines, got := strings.Split(list, "\n"), map[string]string{}
+	for _, line := range lines {
+		got[strings.Fields(line)[1]] = strings.Fields(line)[0]
+	}
+	wantSame(t, "the text", []any{got, len(lines), strings.Contains(summary, "To delete: 2500")}, []any{want, n + 1, true})
+
+	for _, flags := range [][]string{{"--json"}, {"--json", "--apply", "--backup", newBackup(t)}} {
+		keys, got := reap(flags...).fields(t, "to_delete.count", n).field(t, "keys").([]any), map[string]string{}
+		for _, item := range keys {
+			key := item.(map[string]any)
+			got[key["key"].(string)] = key["action"].(string)
+			if len(flags) > 1 {
+				wantSame(t, "the outcome", key["outcome"], map[any]any{"delete": "deleted", "expire": "given_ttl"}[key["action"]])
+			}
+		}
+		wantSame(t, "the JSON", []any{got, len(keys)}, []any{want, n + 1})
+	}
+}
+
+func TestReapTakesATimeInSecondsOnlyWithAFlag(t *testing.T) {
+	srv := server(t)
+	srv.Do("MSET", "lock:passed", 1500000000, "lock:to-come", time.Now().Add(time.Hour).Unix(), "lock:phone", 9876543210)
+	before := dump(srv)
+	cli(t, srv.URL(), "audit", "--json", "lock:*").expect(t, 1, "lualock reap --seconds 'lock:*'").
+		fields(t, "findings.seconds.count", 2, "findings.no_time.count", 1, "findings.overdue.count", 0, "max_overdue_ms", 0)
+	cli(t, srv.URL(), "reap", "--apply", "--backup", newBackup(t), "--json", "lock:*").expect(t, 0).fields(t, "skipped", 3, "in_seconds", 1)
+	wantSame(t, "keys after a plain reap", dump(srv), before)
+	cli(t, srv.URL(), "reap", "--expire", "1h", "--json", "lock:*").expect(t, 0).fields(t, "to_expire.count", 3, "to_delete.count", 0)
+	cli(t, srv.URL(), "reap", "--seconds", "lock:*").expect(t, 0, "lualock reap --seconds --apply")
+
+	file := newBackup(t)
+	cli(t, srv.URL(), "reap", "--seconds", "--apply", "--backup", file, "lock:*").expect(t, 0)
+	wantSame(t, "keys", srv.Keys(), []string{"lock:phone", "lock:to-come"})
+	cli(t, srv.URL(), "restore", file).expect(t, 0)
+	wantSame(t, "keys after restore", dump(srv), before)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/lualock/lualock/internal/cli/audit"
@@ -16,16 +17,36 @@ func printReport(report interface{ describe(*page) }, asJSON bool) error {
 	if asJSON {
 		return printJSON(report)
 	}
+	return printPage(report.describe)
+}
+
+func printPage(write func(*page)) error {
 	var p page
-	report.describe(&p)
+	write(&p)
 	_, err := os.Stdout.WriteString(p.String())
 	return err
 }
+
+const stoppedEarly = "Not complete: these counts may cover only part of the keys."
 
 // page gathers a report's text.
 type page struct{ strings.Builder }
 
 func (p *page) linef(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+
+// table lines up the cells, which end in tabs, once it is flushed.
+func (p *page) table(header string) *tabwriter.Writer {
+	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, header)
+	return table
+}
+
+// commands never wraps a line, so that it can be pasted.
+func (p *page) commands(title string, commands []string) {
+	if len(commands) > 0 {
+		p.linef("\n%s:\n  %s", title, strings.Join(commands, "\n  "))
+	}
+}
 
 // count leaves out a count of nothing.
 func (p *page) count(n int, what string) {
@@ -39,6 +60,10 @@ func (p *page) paragraphs(title string, items []string) {
 	if len(items) > 0 {
 		p.linef("\n%s:", title)
 	}
+	p.items(items...)
+}
+
+func (p *page) items(items ...string) {
 	for _, item := range items {
 		line := "  -"
 		for _, word := range strings.Fields(text.Line(item)) {
@@ -57,21 +82,25 @@ func (p *page) finding(title string, f *audit.Finding) {
 		p.linef("\n%s: %d", title, f.Count)
 	}
 	for _, e := range f.Examples {
-		switch {
-		case e.OverdueMS != nil && *e.OverdueMS > 0:
-			p.linef("  %v  passed %s ago, at %s", e.Key, roughSpan(*e.OverdueMS), e.StoredTime.Format(time.RFC3339))
-		case e.OverdueMS != nil:
-			p.linef("  %v  due in %s", e.Key, roughSpan(-*e.OverdueMS))
-		case e.Type != "" && e.Type != "string":
-			p.linef("  %v  %v", e.Key, text.Bytes(e.Type))
-		default:
-			p.linef("  %v  %s", e.Key, describeTTL(e.TTLMS))
-		}
+		p.linef("  %s", describeKey(e))
 		if e.TwinTTLMS != nil {
 			p.linef("    plain twin: %v  %s", *e.DecodedName, describeTTL(*e.TwinTTLMS))
 		} else if e.DecodedName != nil {
 			p.linef("    decoded: %v", *e.DecodedName)
 		}
+	}
+}
+
+func describeKey(e audit.Example) string {
+	switch {
+	case e.OverdueMS != nil && *e.OverdueMS > 0:
+		return fmt.Sprintf("%v  passed %s ago, at %s", e.Key, roughSpan(*e.OverdueMS), e.StoredTime.Format(time.RFC3339))
+	case e.OverdueMS != nil:
+		return fmt.Sprintf("%v  due in %s", e.Key, roughSpan(-*e.OverdueMS))
+	case e.Type != "" && e.Type != "string":
+		return fmt.Sprintf("%v  %v", e.Key, text.Bytes(e.Type))
+	default:
+		return fmt.Sprintf("%v  %s", e.Key, describeTTL(e.TTLMS))
 	}
 }
 
@@ -84,6 +113,10 @@ func describeTTL(ms int64) string {
 	default:
 		return "expires in " + roughSpan(ms)
 	}
+}
+
+func shortSpan(ms int64) string {
+	return (time.Duration(ms) * time.Millisecond).Round(100 * time.Millisecond).String()
 }
 
 func roughSpan(ms int64) string {

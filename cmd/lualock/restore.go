@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -29,29 +27,24 @@ func newRestore(s *servers) *cobra.Command {
 		Short: "Undo a reap from its backup",
 		Long: `Put back the keys that reap deleted, and remove the TTLs that it gave. A key that
 someone else has written since is left alone, so it is safe to run twice.
-The whole file is checked first. One that was cut short is restored as far as it goes.`,
-		Example: "  lualock restore locks.jsonl",
+The whole file is checked first. One that was cut short is restored as far as it goes.
+FILE may be a pipe, or - for standard input.`,
+		Example: "  lualock restore locks.jsonl\n  zcat locks.jsonl.gz | lualock restore -",
 		Args:    cobra.ExactArgs(1),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return err
-			}
-			defer file.Close()
 			report := restoreReport{Backup: text.Bytes(args[0]), Notes: []string{}}
-			contents, err := backup.Read(file, func(backup.Change) error { return ctx.Err() })
-			if err == nil {
-				_, err = file.Seek(0, io.SeekStart)
-			}
+			file, err := checkBackup(ctx, args[0])
 			if err != nil {
 				return fmt.Errorf("nothing was restored from %v: %w", report.Backup, err)
 			}
+			defer file.close()
+			contents := file.Contents
 			report.Records, report.CutShort = contents.Changes, contents.CutLine != 0
 			if report.CutShort {
 				report.Notes = append(report.Notes, fmt.Sprintf("the file was cut short in line %d, which is left out", contents.CutLine))
 			}
 			if contents.Server != "" && contents.Server != s.shownURL() {
-				report.Notes = append(report.Notes, fmt.Sprintf("the backup was made from %s, and this is %s", contents.Server, s.shownURL()))
+				report.Notes = append(report.Notes, fmt.Sprintf("the backup was made from %.200s, and this is %s", contents.Server, s.shownURL()))
 			}
 
 			router, err := s.router(ctx)

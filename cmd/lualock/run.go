@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/internal/cli/child"
+	"github.com/lualock/lualock/internal/trace"
 )
 
 func newRun(s *servers) *cobra.Command {
@@ -26,11 +28,13 @@ No shell interprets the command. It gets LUALOCK_NAME, LUALOCK_TOKEN and, with
 --fence, LUALOCK_FENCE. Signals are passed on. If the lock is lost, the
 command's process group gets TERM and, after the grace, KILL.
 
+A wait is silent, unless standard error is a terminal or the holder will never let go.
+
 The exit code is the command's own, or: 1 the lock is busy, 75 it was lost or
 reached --max-hold, 126 the command cannot be run, 127 it was not found,
 128+n signal n ended the command or the wait.`,
 		Example: `  lualock run migrate -- ./migrate up
-  lualock run -n -E 0 --min-hold 5m nightly-report -- ./report.sh
+  lualock run -n -E 0 --min-hold 5m --release-on-failure nightly-report -- ./report.sh
   lualock run --wait 1m --semaphore 3 encoders -- ffmpeg -i in.mov out.mp4`,
 	}
 	flags := newRunFlags(cmd)
@@ -92,6 +96,15 @@ func (j *job) plan() error {
 func (j *job) acquire() (*lualock.Lock, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	refusals := make(chan *lualock.HeldError, 1)
+	ctx = trace.WithObstacles(ctx, func(err error) {
+		if held := new(lualock.HeldError); errors.As(err, &held) {
+			select {
+			case refusals <- held:
+			default: // the next comes within a second
+			}
+		}
+	})
 	var lock *lualock.Lock
 	done := make(chan error)
 	go func() {
@@ -105,33 +118,45 @@ func (j *job) acquire() (*lualock.Lock, error) {
 		}
 		done <- err
 	}()
-	select {
-	case sig := <-j.signals:
-		cancel()
-		if <-done == nil {
-			j.giveBack(lock)
+	for notice := (&notice{job: j}); ; {
+		select {
+		case held := <-refusals:
+			notice.consider(ctx, held)
+		case sig := <-j.signals:
+			cancel()
+			if <-done == nil {
+				j.giveBack(lock)
+			}
+			return nil, &exitError{child.SignalCode(sig), nil}
+		case err := <-done:
+			if held := new(lualock.HeldError); errors.As(err, &held) {
+				return nil, &exitError{j.flags.busyCode, notice.describe(ctx, held)}
+			}
+			if errors.Is(err, lualock.ErrHeld) { // the wait was too short to learn by whom
+				return nil, &exitError{j.flags.busyCode, err}
+			}
+			return lock, err
 		}
-		return nil, &exitError{child.SignalCode(sig), nil}
-	case err := <-done:
-		if held := new(lualock.HeldError); errors.As(err, &held) {
-			return nil, &exitError{j.flags.busyCode, fmt.Errorf("%q is %w", j.name, held)}
-		}
-		if errors.Is(err, lualock.ErrHeld) { // the wait was too short to learn by whom
-			return nil, &exitError{j.flags.busyCode, err}
-		}
-		return lock, err
 	}
 }
 
 // giveBack frees a lock under which nothing ran. It waives the minimum hold,
 // so that another host can still do the job.
 func (j *job) giveBack(lock *lualock.Lock) {
-	if j.flags.minHold > 0 {
-		_ = j.client.Revoke(context.Background(), j.name, lock.Token()) // Release meets the same fault
-	}
-	if err := lock.Release(); !errors.Is(err, lualock.ErrLost) {
+	if err := j.release(lock, true); !errors.Is(err, lualock.ErrLost) {
 		warnIfUnreleased(err)
 	}
+}
+
+// release is Release, but can waive the minimum hold.
+func (j *job) release(lock *lualock.Lock, waive bool) error {
+	if !waive || j.flags.minHold == 0 {
+		return lock.Release()
+	}
+	lost := lock.Err()
+	err := j.client.Revoke(context.Background(), j.name, lock.Token())
+	_ = lock.Release() // stops the renewals; after the revoke, its answer is no news
+	return cmp.Or(lost, err)
 }
 
 // runUnder runs the command, and releases the lock once it has ended.
@@ -158,9 +183,9 @@ func (j *job) runUnder(lock *lualock.Lock) error {
 	// Nothing is printed or sent first: either could block past the lease.
 	if held.Err() != nil {
 		process.Stop(j.grace)
-		return &exitError{exitLost, lock.Release()}
+		return &exitError{exitLost, j.release(lock, j.flags.releaseOnFailure)}
 	}
-	err = lock.Release()
+	err = j.release(lock, j.flags.releaseOnFailure && process.Code() != 0)
 	if errors.Is(err, lualock.ErrLost) {
 		process.Stop(j.grace) // for what the command has left running
 		return &exitError{exitLost, err}

@@ -22,10 +22,10 @@ var errNoDashes = errors.New("put -- between the lock's name and the command, as
 type runFlags struct {
 	given func(flag string) bool
 
-	nonblock, shared, fence            bool
-	wait, ttl, minHold, maxHold, grace time.Duration
-	busyCode, semaphore, minReplicas   int
-	label                              string
+	nonblock, shared, fence, releaseOnFailure bool
+	wait, ttl, minHold, maxHold, grace        time.Duration
+	busyCode, semaphore, minReplicas          int
+	label                                     string
 }
 
 func newRunFlags(cmd *cobra.Command) *runFlags {
@@ -39,6 +39,7 @@ func newRunFlags(cmd *cobra.Command) *runFlags {
 	flags.IntVar(&f.semaphore, "semaphore", 0, "share the lock among at most `N` holders")
 	durationVar(cmd, &f.ttl, "ttl", "", "how long the lock outlives a holder that dies")
 	durationVar(cmd, &f.minHold, "min-hold", "", "keep the lock taken this long, even if the command ends sooner")
+	flags.BoolVar(&f.releaseOnFailure, "release-on-failure", false, "give the minimum hold back if the command fails, so that a retry can run")
 	durationVar(cmd, &f.maxHold, "max-hold", "", "stop the command so that it is dead by this long after the grant")
 	durationVar(cmd, &f.grace, "grace", "", "the time from TERM to KILL (default a fifth of the TTL, at most 10s)")
 	flags.BoolVar(&f.fence, "fence", false, "give the command a rising number in LUALOCK_FENCE")

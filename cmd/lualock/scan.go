@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock/internal/cli/keyspace"
 	"github.com/lualock/lualock/internal/wire"
@@ -12,14 +15,45 @@ import (
 // batchTimeout is longer than the library's timeout, since a call waits behind the rest of its batch.
 const batchTimeout = 5 * time.Second
 
+// quietWire logs nothing, since a command reports each failure itself, in one line.
+var quietWire = wire.Options{Timeout: batchTimeout, Log: func(string, error) {}}
+
+const hashAdvice = "A hash may be a Redisson lock. To tell, use --read-hashes, as a user who may run HLEN and HKEYS."
+
+func (s *servers) wireOptions() (options wire.Options, err error) {
+	options = quietWire
+	options.TLSConfig, err = s.tls.config()
+	return options, err
+}
+
+func (s *servers) hashesFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolFunc("read-hashes", "read the field names of hashes, to know Redisson's locks (default true, unless the URL names a user)",
+		func(value string) error {
+			given, err := strconv.ParseBool(value)
+			s.readHashes = &given
+			return err
+		})
+}
+
+// mayReadHashes does not just try. A user with no more than the published ACL
+// rules would be denied, and each denial is an entry in the server's ACL LOG.
+func (s *servers) mayReadHashes() bool {
+	if s.readHashes != nil {
+		return *s.readHashes
+	}
+	url, _ := s.url()
+	target, _ := wire.Parse(url) // first contact has judged it
+	return target.Login.User == "" || target.Login.User == "default"
+}
+
 // router makes first contact for the commands that work on keys and not on locks.
 func (s *servers) router(ctx context.Context) (*wire.Router, error) {
 	url, err := s.url()
 	if err != nil {
 		return nil, err
 	}
-	options := wire.Options{Timeout: batchTimeout, Log: func(string, error) {}}
-	if options.TLSConfig, err = s.tls.config(); err != nil {
+	options, err := s.wireOptions()
+	if err != nil {
 		return nil, err
 	}
 	target, err := options.Target(url)

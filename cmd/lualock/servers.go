@@ -15,6 +15,8 @@ import (
 type servers struct {
 	flagged []string
 	tls     tlsFlags
+
+	readHashes *bool // nil unless the flag was given
 }
 
 func (s *servers) url() (string, error) {

@@ -3,100 +3,127 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"text/tabwriter"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/cli/text"
+	"github.com/lualock/lualock/internal/cli/keyspace"
+	"github.com/lualock/lualock/internal/protocol"
 )
 
-// lockReport is how status and list show a lock.
-type lockReport struct {
-	Name    text.Bytes     `json:"name"`
-	Held    bool           `json:"held"`
-	Shared  bool           `json:"shared"`
-	Waiters int            `json:"waiters"`
-	Holders []holderReport `json:"holders"`
-}
+// longHold is the age from which a hold is worth a remark, even if nobody is seen to wait.
+const longHold = time.Minute
 
-type holderReport struct {
-	Token       text.Bytes `json:"token"`
-	Label       text.Bytes `json:"label"`
-	Since       *time.Time `json:"since"`        // null for another library's token
-	RemainingMS *int64     `json:"remaining_ms"` // null if the key never expires
-}
+const whyQueueIsUnread = "its queue could not be read, as happens while its Cluster slot moves, or if an ACL hides the key"
 
-func newLockReport(name string, state lualock.State) lockReport {
-	r := lockReport{text.Bytes(name), len(state.Holders) > 0, state.Shared, state.Waiters, []holderReport{}}
-	for _, holder := range state.Holders {
-		h := holderReport{Token: text.Bytes(holder.Token), Label: text.Bytes(holder.Token.Label())}
-		if since, known := holder.Token.Time(); known {
-			since = since.UTC()
-			h.Since = &since
-		}
-		if ms := holder.Remaining.Milliseconds(); ms >= 0 {
-			h.RemainingMS = &ms
-		}
-		r.Holders = append(r.Holders, h)
-	}
-	return r
-}
-
-// printLocks prints a table with a row for each holder.
-func printLocks(locks ...lockReport) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tSTATE\tWAITERS\tSINCE\tEXPIRES IN\tTOKEN")
-	for _, lock := range locks {
-		if !lock.Held {
-			fmt.Fprintf(table, "%v\tfree\t%d\t-\t-\t-\n", lock.Name, lock.Waiters)
-		}
-		for _, h := range lock.Holders {
-			state, since, left, token := "held", "-", "never", h.Token.String()
-			if lock.Shared {
-				state = "shared"
-			}
-			if h.Since != nil {
-				since = h.Since.Format(time.RFC3339)
-			}
-			if h.RemainingMS != nil {
-				left = (time.Duration(*h.RemainingMS) * time.Millisecond).Round(100 * time.Millisecond).String()
-			}
-			if h.Token == "" {
-				token = "(the key is not a lock)"
-			}
-			fmt.Fprintf(table, "%v\t%s\t%d\t%s\t%s\t%s\n", lock.Name, state, lock.Waiters, since, left, token)
-		}
-	}
-	return table.Flush()
+type statusReport struct {
+	lockReport
+	Notes        []string `json:"notes"`
+	NextCommands []string `json:"next_commands"`
 }
 
 func newStatus(s *servers) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status NAME",
-		Short: "Show who holds a lock, and how many wait",
-		Long: `Show who holds a lock, and how many wait. SINCE is when the holder asked for it.
-Exits 0 whether the lock is held or free.`,
+		Short: "Show who holds a lock, who waits, and why",
+		Long: `Show who holds a lock, who waits for it in what order, and what keeps them waiting.
+SINCE is when the holder asked for it. Exits 0 whether the lock is held or free.`,
 		Example: "  lualock status nightly-report\n  lualock status --json nightly-report",
 		Args:    cobra.ExactArgs(1),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
-			var state lualock.State
-			err := s.ask(ctx, func(ctx context.Context, client *lualock.Client) (err error) {
-				state, err = client.Inspect(ctx, args[0])
-				return err
-			})
+			if err := protocol.CheckName(args[0]); err != nil {
+				return usagef("%w", err)
+			}
+			in, err := s.inspector(ctx)
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return printJSON(newLockReport(args[0], state))
+			defer in.store.Close()
+			locks, err := in.inspect(ctx, args[0])
+			if err != nil {
+				return err
 			}
-			return printLocks(newLockReport(args[0], state))
+			report := statusReport{lockReport: locks[0], Notes: []string{}, NextCommands: []string{}}
+			report.explainHold(s)
+			report.explainQueue()
+			return printReport(report, asJSON)
 		}),
 	}
+	s.hashesFlag(cmd)
 	jsonFlag(cmd, &asJSON)
 	return cmd
+}
+
+func (r *statusReport) notef(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// explainHold says why the lock is not free, and how to free it.
+func (r *statusReport) explainHold(s *servers) {
+	if !r.Held {
+		return
+	}
+	h, name := r.Holders[0], string(r.Name)
+	suggest := func(verb, operand string, flags ...string) {
+		r.NextCommands = append(r.NextCommands, s.nextCommand(verb, operand, flags...))
+	}
+	suggestRevoke := func() {
+		if h.Token != "" && len(h.Token) <= r.shownBytes(h.owner) && !strings.Contains(string(h.Token), "\x00") {
+			suggest("revoke", name, "--token", string(h.Token))
+		}
+	}
+	switch {
+	case r.Library != "":
+		r.notef("%s", r.advice)
+		suggestRevoke()
+	case r.unreadHash:
+		r.notef("%s", hashAdvice)
+	case h.RemainingMS == nil:
+		r.notef("The key has no TTL, so it will not go by itself. It is a leaked lock, or ordinary data under the lock's name.")
+		if len(s.flagged) < 2 {
+			suggest("audit", keyspace.Escape(name))
+		}
+	case r.Released:
+		r.notef("%s has released the lock, and nothing runs under it. It stays reserved for its minimum hold, for another %s. "+
+			"Revoke it to let the next one in now.", r.who(h.owner), shortSpan(*h.RemainingMS))
+		suggestRevoke()
+	case r.Limit > 0:
+		r.notef("This is %v.", protocol.Kind{Shared: true, Limit: r.Limit})
+	case h.Since != nil && len(r.Holders) == 1 && (r.Waiters > 0 || time.Since(*h.Since) > longHold):
+		r.notef("%s asked for the lock %s ago. If it has died, the lock is free in %s. If it lives, it renews the lock, even "+
+			"while its work hangs. In that case stop it, or revoke its hold.", r.who(h.owner), h.age(), shortSpan(*h.RemainingMS))
+		suggestRevoke()
+	}
+}
+
+// explainQueue says what holds the waiters up, other than their turn.
+func (r *statusReport) explainQueue() {
+	if r.QueueUnread {
+		r.notef("Any waiters of this lock are not shown: %s.", whyQueueIsUnread)
+	}
+	if !r.Held && r.Waiters > 0 {
+		r.notef("Nobody holds the lock. The first live waiter gets it when any waiter next asks, which is about every second.")
+	}
+	held := protocol.Kind{Shared: r.Shared, Limit: r.Limit}
+	if i := slices.IndexFunc(r.Queue, func(w waiterReport) bool { return r.Shared && w.Shared && w.Limit != r.Limit }); i >= 0 {
+		r.notef("Waiter %d asks for %v, but the holders have %v. It must wait until they have all gone, and so must "+
+			"everyone behind it. Give all who use this name the same limit.", i+1, protocol.Kind{Shared: true, Limit: r.Queue[i].Limit}, held)
+	}
+	if i := slices.IndexFunc(r.Queue, func(w waiterReport) bool { return w.Silent }); i >= 0 {
+		r.notef("Waiter %d, %s, has fallen silent and may be dead. Unless it asks again, it loses its place in %s, and holds "+
+			"nobody up after that.", i+1, r.who(r.Queue[i].owner), shortSpan(r.Queue[i].PlaceMS))
+	}
+}
+
+func (r statusReport) describe(p *page) {
+	p.holders(r.lockReport)
+	if len(r.Queue) > 0 {
+		p.linef("")
+		p.queue(r.lockReport)
+	}
+	p.paragraphs("Note", r.Notes)
+	p.commands("Next", r.NextCommands)
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -75,4 +77,49 @@ func TestHelpVersionAndCompletionNeedNoServer(t *testing.T) {
 	}
 	cli(t, nowhere, "--version").expect(t, 0, "lualock version")
 	cli(t, nowhere, "completion", "bash").expect(t, 0, "complete ")
+}
+
+func TestAShellOffersFilesOnlyWhereAFileIsWanted(t *testing.T) {
+	t.Parallel()
+	for line, files := range map[string]bool{
+		"status": false, "list": false, "revoke": false, "audit": false, "reap": false, "run": false,
+		"revoke job --token": false, "run --label": false, "status --url": false,
+		"restore": true, "reap --backup": true, "status --cacert": true, "run job --": true,
+	} {
+		o := cli(t, "unix:///nonexistent", append(strings.Fields("__complete "+line), "")...).expect(t, 0)
+		wantSame(t, "files after "+line, strings.HasSuffix(o.stdout, ":0\n"), files)
+	}
+}
+
+func TestStatusShowsALockThatIsReleasedAndStillReserved(t *testing.T) {
+	s := server(t)
+	l := hold(t, s.URL(), "job", lualock.WithLabel("web1"), lualock.WithMinHold(time.Hour))
+	cli(t, s.URL(), "status", "--json", "job").fields(t, "held", true, "released", false)
+	ok(t, l.Release())
+	value := "lualock:released " + string(l.Token())
+	cli(t, s.URL(), "status", "job").matches(t, `job +released +0 +20\d\d-`).says(t, "web1 has released the lock", "stays reserved")
+	cli(t, s.URL(), "status", "--json", "job").fields(t, "held", true, "released", true, "holders.0.token", value, "holders.0.label", "web1",
+		"next_commands.0", "lualock revoke --token '"+value+"' job")
+	cli(t, s.URL(), "revoke", "--token", value, "job").expect(t, 0)
+	cli(t, s.URL(), "status", "job").expect(t, 0, "free")
+}
+
+func TestStatusSaysWhenItsListsAreCut(t *testing.T) {
+	s := server(t)
+	share := func(from, to int) {
+		s.Do("EVAL", "for i = ARGV[1], ARGV[2] do redis.call('ZADD', 'job', '9999999999999', 'reader' .. i) end", 0, from, to)
+	}
+	hold(t, s.URL(), "job", lualock.WithShared(), lualock.WithTTL(time.Hour))
+	share(2, 1000)
+	cli(t, s.URL(), "status", "--json", "job").fields(t, "holders_cut", false)
+	share(1001, 10_000)
+	o := cli(t, s.URL(), "status", "--json", "job").fields(t, "holders_cut", true)
+	wantSame(t, "holders", len(o.field(t, "holders").([]any)), 1000)
+
+	client := harness.Open(t, s.URL())
+	for range 103 {
+		harness.AcquireLater(context.Background(), client, "job")
+	}
+	harness.AwaitWaiters(t, client, "job", 103)
+	cli(t, s.URL(), "status", "job").expect(t, 0, "the list is cut: there are more than 1000 holders", "\n100 ", "\nand 3 more\n")
 }

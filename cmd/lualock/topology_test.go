@@ -32,6 +32,12 @@ func TestScansCoverEveryMasterOfACluster(t *testing.T) {
 	cli(t, url, "reap", "--apply", "--backup", file, "--json", "lock:*").expect(t, 0).fields(t, "deleted", 30)
 	wantSame(t, "keys", cluster.Keys(), []string{"lock:live"})
 	cli(t, url, "restore", "--json", file).expect(t, 0).fields(t, "restored", 30)
+	for _, name := range []string{"busy:a", "busy:b", "busy:c", "busy:d"} {
+		hold(t, url, name)
+		queue(t, url, name)
+	}
+	queue(t, url, "busy:d")
+	cli(t, url, "list", "--contended").expect(t, 0).matches(t, `\nbusy:d +2 .*\nbusy:a .*\nbusy:b .*\nbusy:c .*\n$`)
 	cli(t, url, "run", "--fence", "--min-replicas", "1", "job", "--", "echo", "ran").expect(t, 0, "ran")
 }
 
@@ -40,6 +46,8 @@ func TestTheCommandFindsAMasterThroughSentinels(t *testing.T) {
 	sentinel := redistest.StartSentinel(t, redistest.TopologyOptions{})
 	sentinel.Master().Do("SET", "lock:1", longAgo)
 	cli(t, sentinel.URL(), "audit", "lock:*").expect(t, 1, "lock:1")
+	queue(t, sentinel.URL(), "lock:1")
+	cli(t, sentinel.URL(), "list", "--contended").expect(t, 0, "lock:1")
 	cli(t, sentinel.URL(), "run", "--min-replicas", "2", "job", "--", "echo", "ran").expect(t, 0, "ran")
 	cli(t, sentinel.URL(), "run", "-n", "--min-replicas", "3", "job", "--", "true").expect(t, exitFailure, "of the 3 replicas")
 }
@@ -54,7 +62,8 @@ func TestSeveralURLsMakeAQuorum(t *testing.T) {
 	quorum("run", "--min-hold", "1h", "job", "--", "echo", "ran").expect(t, 0, "ran")
 	wantSame(t, "keys", [][]string{a.Keys(), b.Keys()}, [][]string{{"job"}, {"job"}})
 	quorum("run", "-n", "job", "--", "true").expect(t, 1, "minimum hold")
-	quorum("status", "job").expect(t, 0, "held")
+	quorum("status", "job").expect(t, 0, "released", "lualock revoke --url "+a.URL()+" --url "+b.URL())
+	quorum("list", "--contended").expect(t, exitUsage, "waiters poll")
 	quorum("run", "--fence", "job", "--", "true").expect(t, exitUsage, "a quorum offers no")
 	quorum("status", "--url", a.URL()+"/1", "job").expect(t, exitUsage, "same server")
 	quorum("audit", "lock:*").expect(t, exitUsage, "each server in turn")

@@ -1,9 +1,11 @@
 package protocol
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
-// MaxNameBytes is the length of the longest name that a lock may have.
-const MaxNameBytes = 4096
+const maxNameBytes = 4096
 
 // QueueGlob matches every queue's key, and perhaps other keys.
 const QueueGlob = "*" + queueSuffix + "*"
@@ -12,6 +14,14 @@ const QueueGlob = "*" + queueSuffix + "*"
 const ReleasedPrefix = "lualock:released "
 
 const queueSuffix, fenceSuffix = ":lualock:queue", ":lualock:fence"
+
+// CheckName refuses what cannot be a lock's name.
+func CheckName(name string) error {
+	if name == "" || len(name) > maxNameBytes {
+		return fmt.Errorf("a name must have 1 to %d bytes, not %d", maxNameBytes, len(name))
+	}
+	return nil
+}
 
 // QueueKey returns the key of the lock's waiters.
 func QueueKey(name string) string { return companion(name, queueSuffix) }

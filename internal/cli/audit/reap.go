@@ -10,7 +10,7 @@ import (
 
 	"github.com/lualock/lualock/internal/cli/backup"
 	"github.com/lualock/lualock/internal/cli/keyspace"
-	"github.com/lualock/lualock/internal/cli/text"
+	"github.com/lualock/lualock/internal/cli/libraries"
 	"github.com/lualock/lualock/internal/wire"
 	"github.com/lualock/lualock/scripts"
 )
@@ -24,10 +24,32 @@ var (
 type Reaper struct {
 	Scan      keyspace.Scan
 	OlderThan time.Duration // how long ago a stored time must have passed
-	Expire    time.Duration // the TTL for strings that store no time; 0 leaves them alone
+	Seconds   bool          // a time in Unix seconds counts as a stored time
+	Expire    time.Duration // the TTL for strings that store no time in milliseconds; 0 leaves them alone
 	// Save must put the changes on disk before it returns. Without it, nothing is changed.
 	Save func([]backup.Change) error
+	// List, if set, is given the chosen keys of each batch, once their outcomes are known.
+	List func([]Chosen) error
 }
+
+// Chosen is a key that a Reaper has picked.
+type Chosen struct {
+	Example
+	Action  string  `json:"action"`            // "delete" or "expire", as in a backup
+	Outcome Outcome `json:"outcome,omitempty"` // empty in a dry run
+}
+
+// Outcome is what came of one change. Each but Failed has a count of the same name in Reaped.
+type Outcome string
+
+// The outcomes, as --json names them.
+const (
+	Deleted  Outcome = "deleted"
+	GivenTTL Outcome = "given_ttl"
+	Changed  Outcome = "changed"
+	Unknown  Outcome = "unknown"
+	Failed   Outcome = "failed" // refused, or never sent
+)
 
 // Reaped is what a Reaper chose, and what came of it.
 type Reaped struct {
@@ -36,6 +58,8 @@ type Reaped struct {
 	ToExpire    Finding `json:"to_expire"`
 	LargeValues int     `json:"large_values"` // of ToExpire: a backup has only their start
 	Skipped     int     `json:"skipped"`      // they have no TTL, and were not chosen
+	InSeconds   int     `json:"in_seconds"`   // of Skipped: Seconds would have deleted them
+	Fences      int     `json:"fences"`       // of Skipped: other libraries' fence counters
 	Denied      int     `json:"denied"`       // serialized names that the user may not read
 	Deleted     int     `json:"deleted"`
 	GivenTTL    int     `json:"given_ttl"`
@@ -43,89 +67,122 @@ type Reaped struct {
 	Unknown     int     `json:"unknown"` // sent, and never answered
 }
 
+// plan is what is to be done to one batch. Its slices have an entry for each chosen key.
+type plan struct {
+	chosen   []Chosen
+	changes  []backup.Change
+	requests []wire.Request
+}
+
 // Run stops between batches when ctx ends. Its counts hold after an error too.
 func (r Reaper) Run(ctx context.Context) (*Reaped, error) {
 	result := &Reaped{ToDelete: Finding{Examples: []Example{}}, ToExpire: Finding{Examples: []Example{}}}
-	return result, r.Scan.Keys(ctx, func(batch keyspace.Batch) error {
-		changes, requests := r.choose(batch, result)
-		if r.Save == nil || len(changes) == 0 {
+	return result, r.Scan.Keys(ctx, func(batch keyspace.Batch) (err error) {
+		p := r.choose(batch, result)
+		if len(p.chosen) == 0 {
 			return nil
 		}
-		if err := r.Save(changes); err != nil {
-			return fmt.Errorf("write the backup: %w", err)
+		if r.Save != nil {
+			err = r.apply(p)
+			result.count(p.chosen)
 		}
-		return r.apply(requests, result)
+		if r.List != nil {
+			err = cmp.Or(err, r.List(p.chosen))
+		}
+		return err
 	})
 }
 
-// choose returns the batch's changes, and the request that makes each.
-func (r Reaper) choose(batch keyspace.Batch, result *Reaped) (changes []backup.Change, requests []wire.Request) {
+func (r Reaper) choose(batch keyspace.Batch, result *Reaped) (p plan) {
 	result.Matched += len(batch.Keys)
 	for _, key := range batch.Keys {
 		kind, stored := classify(key, batch.Now)
+		due := stored.Add(r.OlderThan)
 		change := backup.Change{Key: key.Name, Value: key.Value, Length: key.Length}
-		switch due := stored.Add(r.OlderThan); {
-		case kind == Overdue && batch.Now.After(due):
+		pick := func(action string, script *wire.Script, args ...any) {
+			p.chosen, p.changes = append(p.chosen, Chosen{Example: newExample(key, batch.Now), Action: action}), append(p.changes, change)
+			p.requests = append(p.requests, wire.Request{Key: key.Name, Script: script, Args: append([]any{1, key.Name, key.Value}, args...)})
+		}
+		switch {
+		case kind != "" && libraries.IsFence(key.Name):
+			result.Skipped++
+			result.Fences++
+		case (kind == Overdue || kind == Seconds && r.Seconds) && batch.Now.After(due):
 			result.ToDelete.add(key, batch.Now)
-			changes = append(changes, change)
-			requests = append(requests, wire.Request{Key: key.Name, Script: reapScript, Args: []any{1, key.Name, key.Value, due.UnixMilli()}})
-		case kind == NoTime && r.Expire > 0:
+			pick("delete", reapScript, due.UnixMilli())
+		case (kind == NoTime || kind == Seconds) && r.Expire > 0:
 			result.ToExpire.add(key, batch.Now)
 			if key.Length > len(key.Value) {
 				result.LargeValues++
 			}
 			change.ExpiresAt = batch.Now.Add(r.Expire).UnixMilli()
-			changes = append(changes, change)
-			requests = append(requests, wire.Request{Key: key.Name, Script: expireScript, Args: []any{1, key.Name, key.Value, key.Length, change.ExpiresAt}})
+			pick("expire", expireScript, key.Length, change.ExpiresAt)
+		case kind == Seconds && batch.Now.After(due):
+			result.Skipped++
+			result.InSeconds++
 		case kind != "":
 			result.Skipped++
 		case key.TTL == keyspace.Denied:
 			result.Denied++
 		}
 	}
-	return changes, requests
+	return p
 }
 
-func (r Reaper) apply(requests []wire.Request, result *Reaped) error {
-	var failure error
-	var resent, looks []wire.Request
-	for i, response := range keyspace.Settle(r.Scan.Servers, requests...) {
-		request := requests[i]
+// apply saves and then makes the changes. It sets every outcome, after an error too.
+func (r Reaper) apply(p plan) (failure error) {
+	for i := range p.chosen {
+		p.chosen[i].Outcome = Failed
+	}
+	if err := r.Save(p.changes); err != nil {
+		return fmt.Errorf("write the backup: %w", err)
+	}
+	var resent []*Chosen
+	var looks []wire.Request
+	for i, response := range keyspace.Settle(r.Scan.Servers, p.requests...) {
+		c := &p.chosen[i]
 		done, err := redis.Bool(response.Reply, response.Err)
 		unsure := response.InDoubt()
 		switch {
 		case err != nil:
-			failure = cmp.Or(failure, fmt.Errorf("reap %v: %w", text.Bytes(request.Key), err))
+			failure = cmp.Or(failure, fmt.Errorf("reap %v: %w", c.Key, err))
 			if unsure {
-				result.Unknown++
+				c.Outcome = Unknown
 			}
 		case !done && unsure:
-			resent, looks = append(resent, request), append(looks, keyspace.Command("PTTL", request.Key))
+			resent, looks = append(resent, c), append(looks, keyspace.Command("PTTL", string(c.Key)))
 		default:
-			result.count(request, done)
+			c.settle(done)
 		}
 	}
 
 	// A resend declines if the attempt whose reply was lost did the work. The key shows whether it did.
 	for i, look := range keyspace.Settle(r.Scan.Servers, looks...) {
-		request := resent[i]
-		ttl, err := redis.Int64(look.Reply, look.Err)
-		if err != nil {
-			result.Unknown++
-			continue
+		if ttl, err := redis.Int64(look.Reply, look.Err); err != nil {
+			resent[i].Outcome = Unknown
+		} else {
+			resent[i].settle(ttl == keyspace.Gone || resent[i].Action == "expire" && ttl >= 0)
 		}
-		result.count(request, ttl == keyspace.Gone || request.Script == expireScript && ttl >= 0)
 	}
 	return failure
 }
 
-func (r *Reaped) count(request wire.Request, done bool) {
+func (c *Chosen) settle(done bool) {
 	switch {
 	case !done:
-		r.Changed++
-	case request.Script == reapScript:
-		r.Deleted++
+		c.Outcome = Changed
+	case c.Action == "delete":
+		c.Outcome = Deleted
 	default:
-		r.GivenTTL++
+		c.Outcome = GivenTTL
+	}
+}
+
+func (r *Reaped) count(chosen []Chosen) {
+	counts := map[Outcome]*int{Deleted: &r.Deleted, GivenTTL: &r.GivenTTL, Changed: &r.Changed, Unknown: &r.Unknown}
+	for _, c := range chosen {
+		if c.Outcome != Failed {
+			*counts[c.Outcome]++
+		}
 	}
 }

@@ -5,6 +5,7 @@ package backup
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"os"
@@ -84,19 +85,23 @@ type Writer struct {
 	file    *os.File
 	buffer  *bufio.Writer
 	encoder *json.Encoder
+	needed  bool // a change was saved, and so may have been made
+	removed bool
 }
 
 // Create starts a backup that only its owner can read. It fails if path exists.
+//
+// If a write fails before any change is saved, here or in Append, the file is removed.
+// It would undo nothing, and its name would block the next try.
 func Create(path string, origin Origin) (*Writer, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	buffer := bufio.NewWriter(file)
-	w := &Writer{file, buffer, json.NewEncoder(buffer)}
-	err = errors.Join(w.encoder.Encode(header{formatName, formatVersion, origin}), w.Append(nil), syncDir(filepath.Dir(path)))
-	if err != nil {
-		_ = file.Close()
+	w := &Writer{file: file, buffer: buffer, encoder: json.NewEncoder(buffer)}
+	if err := cmp.Or(w.encoder.Encode(header{formatName, formatVersion, origin}), w.write(nil), syncDir(filepath.Dir(path))); err != nil {
+		w.remove()
 		return nil, err
 	}
 	return w, nil
@@ -117,6 +122,23 @@ func syncDir(path string) error {
 
 // Append returns nil once the changes are on the disk.
 func (w *Writer) Append(changes []Change) error {
+	err := w.write(changes)
+	if err != nil && !w.needed {
+		w.remove()
+	}
+	w.needed = w.needed || err == nil && len(changes) > 0
+	return err
+}
+
+// Exists reports false once the file has been removed.
+func (w *Writer) Exists() bool { return !w.removed }
+
+func (w *Writer) remove() {
+	_ = w.file.Close() // Windows removes no open file
+	w.removed = os.Remove(w.file.Name()) == nil
+}
+
+func (w *Writer) write(changes []Change) error {
 	for _, change := range changes {
 		if err := w.encoder.Encode(change.record()); err != nil {
 			return err

@@ -58,16 +58,17 @@ func Command(name, key string, args ...any) wire.Request {
 	return wire.Request{Key: key, Command: name, Args: append([]any{key}, args...)}
 }
 
-func ask(ctx context.Context, servers Servers, node, command string, args ...any) (any, error) {
+func ask(ctx context.Context, servers Servers, node, command string, args ...any) wire.Response {
 	responses, err := Exchange(ctx, servers, wire.Request{Node: node, Command: command, Args: args})
 	if err != nil {
-		return nil, err
+		return wire.Response{Err: err}
 	}
-	return responses[0].Reply, responses[0].Err
+	return responses[0]
 }
 
 func clock(ctx context.Context, servers Servers, node string) (time.Time, error) {
-	parts, err := redis.Int64s(ask(ctx, servers, node, "TIME"))
+	response := ask(ctx, servers, node, "TIME")
+	parts, err := redis.Int64s(response.Reply, response.Err)
 	if err == nil && len(parts) != 2 {
 		err = fmt.Errorf("unexpected reply %v", parts)
 	}
@@ -77,10 +78,11 @@ func clock(ctx context.Context, servers Servers, node string) (time.Time, error)
 	return time.UnixMilli(parts[0]*1000 + parts[1]/1000), nil
 }
 
-// EvictionPolicy returns a master's maxmemory-policy, or "" if it does not say.
-func EvictionPolicy(ctx context.Context, servers Servers, node string) (string, error) {
-	info, err := redis.String(ask(ctx, servers, node, "INFO", "memory"))
-	_, rest, _ := strings.Cut(info, "\nmaxmemory_policy:")
-	policy, _, _ := strings.Cut(rest, "\n")
-	return strings.TrimSpace(policy), err
+// Info returns one field of a master's INFO, or "" if it does not have that.
+func Info(ctx context.Context, servers Servers, node, section, field string) (string, error) {
+	response := ask(ctx, servers, node, "INFO", section)
+	info, err := redis.String(response.Reply, response.Err)
+	_, rest, _ := strings.Cut(info, "\n"+field+":")
+	value, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimSpace(value), err
 }

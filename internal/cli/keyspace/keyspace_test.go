@@ -2,11 +2,13 @@ package keyspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,7 +61,7 @@ func asRedigo(reply any) any {
 
 func batches(t *testing.T, m masters, glob string) (all []Batch) {
 	t.Helper()
-	err := Scan{Servers: m, Pattern: ParsePattern(glob)}.Keys(context.Background(), func(b Batch) error {
+	err := Scan{Reader: Reader{Servers: m}, Wrapped: true, Pattern: ParsePattern(glob)}.Keys(context.Background(), func(b Batch) error {
 		all = append(all, b)
 		return nil
 	})
@@ -81,10 +83,7 @@ func scanned(t *testing.T, m masters, glob string) (names []string) {
 }
 
 func serialize(name string) string {
-	content := ""
-	for _, r := range name {
-		content += legacy.ModifiedUTF8(r)
-	}
+	content := strings.NewReplacer("\x00", "\xc0\x80", "🔒", "\xed\xa0\xbd\xed\xb4\x92").Replace(name)
 	return legacy.JavaString + string([]byte{byte(len(content) >> 8), byte(len(content))}) + content
 }
 
@@ -131,8 +130,8 @@ func TestEachMasterIsScannedOnItsOwnClock(t *testing.T) {
 	m.servers[0].Do("SET", "kk", "even")
 	m.servers[1].Do("SET", "k", "odd")
 	want := []Batch{
-		{[]Key{{"kk", NoTTL, "string", "even", 4}}, time.Unix(1000, 0)},
-		{[]Key{{"k", NoTTL, "string", "odd", 3}}, time.Unix(1001, 0)},
+		{[]Key{{"kk", NoTTL, "string", "even", 4, nil}}, time.Unix(1000, 0)},
+		{[]Key{{"k", NoTTL, "string", "odd", 3, nil}}, time.Unix(1001, 0)},
 	}
 	if got := batches(t, m, "k*"); fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Fatalf("got %v, want %v", got, want)
@@ -187,3 +186,35 @@ func TestASpecificPatternHasALetterOrDigitOfItsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestAWalkThatCannotRememberEveryKeyDoesNotStartAgain(t *testing.T) {
+	for keys, wantErr := range map[int]error{2 * recentKeys: nil, 2*recentKeys + 1: errDisturbed} {
+		// The second page comes on a new connection.
+		visits, connection := 0, uint64(0)
+		servers := pages(func(cursor string) wire.Response {
+			var names []any
+			if connection = min(connection+1, 2); cursor != "0" {
+				for i := range keys {
+					names = append(names, []byte(strconv.Itoa(i)))
+				}
+			}
+			return wire.Response{Reply: []any{[]byte(map[string]string{"0": "1", "1": "0"}[cursor]), names}, Connection: connection}
+		})
+		err := Scan{Reader: Reader{Servers: servers}, Pattern: ParsePattern("*")}.Names(context.Background(), func(names []string) error {
+			visits += len(names)
+			return nil
+		})
+		if !errors.Is(err, wantErr) || visits != keys {
+			t.Errorf("%d visits to %d keys, and then %v", visits, keys, err)
+		}
+	}
+}
+
+// pages is one server that answers only SCAN.
+type pages func(cursor string) wire.Response
+
+func (pages) Layout(context.Context) (wire.Layout, error) {
+	return wire.Layout{Masters: []string{"only"}}, nil
+}
+
+func (p pages) Start(c wire.Request, done func(wire.Response)) { done(p(c.Args[0].(string))) }

@@ -3,13 +3,10 @@ package keyspace
 import (
 	"strings"
 	"unicode"
-	"unicode/utf8"
-
-	"github.com/lualock/lualock/internal/protocol/legacy"
 )
 
 // Pattern is a glob as Redis reads it. The server matches plain keys. Names that
-// Java serialized are matched here, once decoded.
+// a serializer has wrapped, and those that are read from a queue's key, are matched here.
 type Pattern struct {
 	source string
 	parts  []part
@@ -109,31 +106,6 @@ func (p Pattern) matches(name string) bool {
 		i++
 	}
 	return true
-}
-
-// java returns a glob for the serialized form of every name that p matches, and
-// perhaps of others. Each wildcard widens to a star, because Java spends more
-// bytes on some characters than UTF-8 does.
-func (p Pattern) java() string {
-	glob, starred := legacy.JavaString+"??", false
-	widen := func() {
-		if !starred {
-			glob, starred = glob+"*", true
-		}
-	}
-	for _, part := range p.parts {
-		if part.literal == "" {
-			widen()
-		}
-		for _, r := range part.literal {
-			if r == utf8.RuneError {
-				widen() // perhaps a piece of such a character
-			} else {
-				glob, starred = glob+Escape(legacy.ModifiedUTF8(r)), false
-			}
-		}
-	}
-	return glob
 }
 
 var escaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)

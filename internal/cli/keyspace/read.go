@@ -8,13 +8,19 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/lualock/lualock/internal/cli/libraries"
 	"github.com/lualock/lualock/internal/cli/text"
-	"github.com/lualock/lualock/internal/protocol/legacy"
 	"github.com/lualock/lualock/internal/wire"
 )
 
-// MaxValueBytes is as much of a value as is ever fetched.
-const MaxValueBytes = 1024
+const (
+	// MaxValueBytes is as much of a value as is ever fetched.
+	MaxValueBytes = 1024
+	// sampleBytes is enough of a value to tell its library.
+	sampleBytes = 256
+	// maxFields is the size of the largest hash whose field names are fetched.
+	maxFields = 128
+)
 
 // What Key.TTL holds in place of milliseconds. The first two are PTTL's own.
 const (
@@ -23,14 +29,23 @@ const (
 	Denied = -3 // the ACL hides the key, as one for a prefix does with a serialized name
 )
 
-// Key is what is known of a key. The fields after TTL are read only if it has NoTTL.
+// Key is what is known of a key. Unless it has NoTTL, the fields after TTL are read only for Reader.EveryKey.
 type Key struct {
 	Name   string
 	TTL    int64
 	Type   string
-	Value  string // of a string: its first MaxValueBytes
-	Length int    // of the whole value
+	Value  string   // of a string: its first MaxValueBytes, or fewer if it has a TTL
+	Length int      // of a string with NoTTL, in bytes; of a hash whose Fields may be read, in fields
+	Fields []string // of a hash; nil if they may not be read, and empty if there are too many
 }
+
+// Library tells whose lock the key is, if it is one of a library that we know.
+func (k Key) Library() (libraries.Match, bool) {
+	return libraries.Recognize(libraries.Key{Name: k.Name, Type: k.Type, Value: k.Value, Fields: k.Fields})
+}
+
+// IsUnreadHash reports whether Library might have known the key, had its fields been read.
+func (k Key) IsUnreadHash() bool { return k.Type == "hash" && k.Fields == nil }
 
 // Batch is some keys of one master.
 type Batch struct {
@@ -38,20 +53,42 @@ type Batch struct {
 	Now  time.Time // on that master's clock, after they were read
 }
 
-// read uses no script, so that a user who may only read can audit.
-func read(ctx context.Context, servers Servers, node string, names []string) (Batch, error) {
+// Reader reads keys. It uses no script, so that a user who may only read can audit.
+type Reader struct {
+	Servers Servers
+	// EveryKey also looks into the keys that have a TTL.
+	EveryKey bool
+	// Hashes also fetches the field names of small hashes, but never their values.
+	Hashes bool
+}
+
+// Read returns those of the keys that still exist.
+func (r Reader) Read(ctx context.Context, names []string) ([]Key, error) {
+	return r.read(ctx, names, readTTL, r.readValue, r.readDetail)
+}
+
+// Shapes is Read for the Type and Fields alone. It reads no string, which a user who may only list could not.
+func (r Reader) Shapes(ctx context.Context, names []string) ([]Key, error) {
+	return r.read(ctx, names, readType)
+}
+
+func (r Reader) read(ctx context.Context, names []string, steps ...step) ([]Key, error) {
 	keys := make([]Key, len(names))
 	for i, name := range names {
 		keys[i].Name = name
 	}
-	for _, step := range []step{readTTL, readValue, readDetail} {
-		if err := readEach(ctx, servers, keys, step); err != nil {
-			return Batch{}, err
+	if r.Hashes {
+		steps = append(steps, countFields, readFields)
+	}
+	for _, step := range steps {
+		if err := readEach(ctx, r.Servers, keys, step); err != nil {
+			return nil, err
 		}
 	}
-	now, err := clock(ctx, servers, node)
-	return Batch{slices.DeleteFunc(keys, func(k Key) bool { return k.TTL == Gone }), now}, err
+	return slices.DeleteFunc(keys, func(k Key) bool { return k.TTL == Gone }), nil
 }
+
+func (r Reader) looksInto(k *Key) bool { return k.TTL == NoTTL || r.EveryKey && k.TTL >= 0 }
 
 // step is one round of reading. It returns what to ask about a key, and the
 // function that takes in the response. That function is nil if there is nothing to ask.
@@ -79,7 +116,7 @@ func readEach(ctx context.Context, servers Servers, keys []Key, step step) error
 
 func readTTL(k *Key) (wire.Request, func(wire.Response) error) {
 	return Command("PTTL", k.Name), func(r wire.Response) (err error) {
-		if _, isJava := legacy.JavaStringBytes(k.Name); isJava && wire.Code(r.Err) == "NOPERM" {
+		if wire.Code(r.Err) == "NOPERM" && isWrapped(k.Name) {
 			k.TTL = Denied
 			return nil
 		}
@@ -88,11 +125,15 @@ func readTTL(k *Key) (wire.Request, func(wire.Response) error) {
 	}
 }
 
-func readValue(k *Key) (wire.Request, func(wire.Response) error) {
-	if k.TTL != NoTTL {
+func (r Reader) readValue(k *Key) (wire.Request, func(wire.Response) error) {
+	if !r.looksInto(k) {
 		return wire.Request{}, nil
 	}
-	return Command("GETRANGE", k.Name, 0, MaxValueBytes-1), func(r wire.Response) (err error) {
+	size := sampleBytes
+	if k.TTL == NoTTL {
+		size = MaxValueBytes
+	}
+	return Command("GETRANGE", k.Name, 0, size-1), func(r wire.Response) (err error) {
 		if wire.Code(r.Err) == "WRONGTYPE" {
 			return nil
 		}
@@ -103,16 +144,12 @@ func readValue(k *Key) (wire.Request, func(wire.Response) error) {
 }
 
 // readDetail settles what GETRANGE left open.
-func readDetail(k *Key) (wire.Request, func(wire.Response) error) {
+func (r Reader) readDetail(k *Key) (wire.Request, func(wire.Response) error) {
 	switch {
-	case k.TTL != NoTTL:
+	case !r.looksInto(k):
 	case k.Type == "":
-		return Command("TYPE", k.Name), func(r wire.Response) (err error) {
-			if k.Type, err = redis.String(r.Reply, r.Err); k.Type == "none" || k.Type == "string" {
-				k.TTL = Gone // a string here has replaced the key that we saw
-			}
-			return err
-		}
+		return readType(k)
+	case k.TTL != NoTTL:
 	case k.Length == 0:
 		return readTTL(k) // a key that has just gone reads as empty too
 	case k.Length == MaxValueBytes:
@@ -124,6 +161,48 @@ func readDetail(k *Key) (wire.Request, func(wire.Response) error) {
 		}
 	}
 	return wire.Request{}, nil
+}
+
+// readType is for a key that was seen to be no string. A string has replaced that key.
+func readType(k *Key) (wire.Request, func(wire.Response) error) {
+	return Command("TYPE", k.Name), func(r wire.Response) (err error) {
+		if k.Type, err = redis.String(r.Reply, r.Err); k.Type == "none" || k.Type == "string" {
+			k.TTL = Gone
+		}
+		return err
+	}
+}
+
+// A hash's fields only help to name its library. So a refusal, of the user or of a
+// key that has changed its type meanwhile, leaves them unread and is no failure.
+
+func countFields(k *Key) (wire.Request, func(wire.Response) error) {
+	if k.Type != "hash" {
+		return wire.Request{}, nil
+	}
+	return Command("HLEN", k.Name), func(r wire.Response) (err error) {
+		if k.Length, err = redis.Int(r.Reply, r.Err); k.Length > maxFields {
+			k.Fields = []string{}
+		}
+		return unlessRefused(err)
+	}
+}
+
+func readFields(k *Key) (wire.Request, func(wire.Response) error) {
+	if !k.IsUnreadHash() || k.Length == 0 {
+		return wire.Request{}, nil
+	}
+	return Command("HKEYS", k.Name), func(r wire.Response) (err error) {
+		k.Fields, err = redis.Strings(r.Reply, r.Err)
+		return unlessRefused(err)
+	}
+}
+
+func unlessRefused(err error) error {
+	if code := wire.Code(err); code == "NOPERM" || code == "WRONGTYPE" {
+		return nil
+	}
+	return err
 }
 
 // TTLs returns what Key.TTL would hold for each name.

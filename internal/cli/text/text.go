@@ -29,6 +29,18 @@ func (b Bytes) String() string {
 	return quoted
 }
 
+// Cut is String for at most the first limit bytes, and says so if there are more.
+func (b Bytes) Cut(limit int) string {
+	if len(b) <= limit {
+		return b.String()
+	}
+	// Half a character would be shown as escapes.
+	for back := 1; back < utf8.UTFMax && limit > 0 && !utf8.RuneStart(b[limit]); back++ {
+		limit--
+	}
+	return strconv.Quote(string(b[:limit])) + "... (cut short)"
+}
+
 // MarshalJSON implements json.Marshaler.
 func (b Bytes) MarshalJSON() ([]byte, error) {
 	if !utf8.ValidString(string(b)) {

@@ -70,7 +70,7 @@ func checkName(t *testing.T, name string) {
 	}
 	var encoded strings.Builder
 	for _, r := range name {
-		encoded.WriteString(ModifiedUTF8(r))
+		encoded.WriteString(modifiedUTF8(r))
 	}
 	if decoded, _ := DecodeName(serialize(encoded.String())); decoded != name {
 		t.Fatalf("%q came back as %q", name, decoded)

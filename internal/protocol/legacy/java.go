@@ -37,18 +37,3 @@ func surrogateAt(s string, i int) rune {
 	}
 	return 0xd000 | rune(s[i+1]&0x3f)<<6 | rune(s[i+2]&0x3f)
 }
-
-// ModifiedUTF8 returns the bytes that Java writes for r.
-func ModifiedUTF8(r rune) string {
-	switch {
-	case r == 0:
-		return javaNUL
-	case r <= 0xffff:
-		return string(r)
-	}
-	var pair []byte
-	for _, half := range utf16.AppendRune(nil, r) {
-		pair = append(pair, 0xed, 0x80|byte(half>>6)&0x3f, 0x80|byte(half)&0x3f)
-	}
-	return string(pair)
-}

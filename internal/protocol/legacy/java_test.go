@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"testing"
+	"unicode/utf16"
 )
 
 type fixtures struct {
@@ -31,7 +32,7 @@ func TestNamesMatchTheJDKInBothDirections(t *testing.T) {
 		}
 		encoded := ""
 		for _, r := range string(name.Plain) {
-			encoded += ModifiedUTF8(r)
+			encoded += modifiedUTF8(r)
 		}
 		if want, _ := JavaStringBytes(string(name.Java)); encoded != want {
 			t.Errorf("encoded %q as %q, want %q", name.Plain, encoded, want)
@@ -68,6 +69,37 @@ func TestOtherValuesAreNoStoredTime(t *testing.T) {
 		"host:1500000000123", `"1500000000123`, string(f.Integer), string(f.Long) + "x", string(f.Long[:len(f.Long)-1]),
 	} {
 		if at, ok := Expiry(value); ok {
+			t.Errorf("read %q as %v", value, at)
+		}
+	}
+}
+
+// modifiedUTF8 returns the bytes that Java writes for r.
+func modifiedUTF8(r rune) string {
+	switch {
+	case r == 0:
+		return javaNUL
+	case r <= 0xffff:
+		return string(r)
+	}
+	var pair []byte
+	for _, half := range utf16.AppendRune(nil, r) {
+		pair = append(pair, 0xed, 0x80|byte(half>>6)&0x3f, 0x80|byte(half)&0x3f)
+	}
+	return string(pair)
+}
+
+func TestATimeInSecondsIsReadOnlyWhenAskedFor(t *testing.T) {
+	integer := string(fromTheJDK(t).Integer) // of 7
+	integer = integer[:len(integer)-4] + "\x59\x68\x2f\x00"
+	for _, value := range []string{"1500000000", "1500000000.25", `"1500000000"`, JavaString + "\x00\x0a1500000000", integer} {
+		_, inMillis := Expiry(value)
+		if at, ok := ExpiryInSeconds(value); !ok || at.Unix() != 1500000000 || inMillis {
+			t.Errorf("read %q as %v, %v, and as milliseconds: %v", value, at, ok, inMillis)
+		}
+	}
+	for _, value := range []string{"150000000", "1200000000", "1500000000123", "1500000000.", "-1500000000"} {
+		if at, ok := ExpiryInSeconds(value); ok {
 			t.Errorf("read %q as %v", value, at)
 		}
 	}

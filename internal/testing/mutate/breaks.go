@@ -4,7 +4,7 @@ import "slices"
 
 // A break should be a mistake that compiles and that a reviewer could miss.
 // Its old text must occur once in its file.
-var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
+var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
 
 func in(dir, name string) test   { return test{dir, "^Test" + name + "$"} }
 func root(name string) test      { return in(".", name) }

@@ -41,6 +41,7 @@ type Proxy struct {
 
 	// mu owns the fields below, and the flags of every link.
 	mu         sync.Mutex
+	target     string // the server's address
 	links      []*link
 	accepted   int
 	commands   [][]string
@@ -67,7 +68,7 @@ func listen(t testing.TB) net.Listener {
 }
 
 func startProxy(t testing.TB, listener net.Listener, addr string, r *route) *Proxy {
-	p := &Proxy{Addr: listener.Addr().String(), route: r}
+	p := &Proxy{Addr: listener.Addr().String(), route: r, target: addr}
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -76,6 +77,7 @@ func startProxy(t testing.TB, listener net.Listener, addr string, r *route) *Pro
 			if err != nil {
 				return
 			}
+			p.locked(func() { addr = p.target })
 			p.connect(client, addr)
 		}
 	}()
@@ -95,6 +97,9 @@ func startProxy(t testing.TB, listener net.Listener, addr string, r *route) *Pro
 
 // URL returns the redis:// URL of Addr.
 func (p *Proxy) URL() string { return "redis://" + p.Addr }
+
+// Retarget sends new connections to the server at addr. To a client, that is a restart with no pause.
+func (p *Proxy) Retarget(addr string) { p.locked(func() { p.target = addr }) }
 
 // Commands returns every command forwarded so far, in order and byte for byte.
 // A proxy of a Network keeps none.

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/lualock/lualock"
+)
+
+// shortWait is a --wait that will soon name the holder anyway, when it runs out.
+const shortWait = 5 * time.Second
+
+// notice decides whether run says who it is waiting for. An ordinary wait stays
+// silent, because cron would mail the line. The main goroutine owns it.
+type notice struct {
+	job  *job
+	said bool
+	// checkedParent saves asking again. A share that the parent does not have now, it will not get later.
+	checkedParent, behindParent bool
+}
+
+// consider is given each refusal that the wait goes on after.
+func (n *notice) consider(ctx context.Context, held *lualock.HeldError) {
+	limit, limited := n.job.flags.maxWait()
+	watched := term.IsTerminal(int(os.Stderr.Fd()))
+	if n.said || limited && limit <= shortWait && !watched {
+		return
+	}
+	if n.said = watched || held.Holder.Remaining < 0 || n.isBehindParent(ctx, held); n.said {
+		warn(fmt.Errorf("waiting: %w", n.describe(ctx, held)))
+	}
+}
+
+func (n *notice) describe(ctx context.Context, held *lualock.HeldError) error {
+	if n.isBehindParent(ctx, held) {
+		return fmt.Errorf("%q is %w; this command runs inside a lualock run that holds it, so the job waits on itself", n.job.name, held)
+	}
+	return fmt.Errorf("%q is %w", n.job.name, held)
+}
+
+// isBehindParent reports whether the lock cannot be had until the run ends that started this one.
+func (n *notice) isBehindParent(ctx context.Context, held *lualock.HeldError) bool {
+	parent := lualock.Token(os.Getenv("LUALOCK_TOKEN"))
+	if parent == "" || os.Getenv("LUALOCK_NAME") != n.job.name {
+		return false
+	}
+	if !n.checkedParent {
+		// A refusal names only one of the holders, and does not say whether another could make room.
+		ctx, cancel := context.WithTimeout(ctx, time.Second) // signals wait meanwhile
+		defer cancel()
+		state, err := n.job.client.Inspect(ctx, n.job.name)
+		holds := held.Holder.Token == parent || slices.ContainsFunc(state.Holders, func(h lualock.Holder) bool { return h.Token == parent })
+		othersMakeRoom := state.Limit > 1 && state.Limit == n.job.flags.semaphore
+		n.checkedParent, n.behindParent = err == nil, holds && !othersMakeRoom
+	}
+	return n.behindParent
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+)
+
+// jsonStream prints one JSON document whose first field is a list too long to keep in memory.
+type jsonStream struct {
+	field  string
+	opened bool
+}
+
+func streamJSON[T any](s *jsonStream, items []T) error {
+	out := bufio.NewWriter(os.Stdout)
+	for _, item := range items {
+		encoded, err := json.Marshal(item)
+		if err != nil {
+			return err
+		}
+		if s.opened {
+			fmt.Fprintf(out, ",\n    %s", encoded)
+		} else {
+			fmt.Fprintf(out, "{\n  %q: [\n    %s", s.field, encoded)
+		}
+		s.opened = true
+	}
+	return out.Flush()
+}
+
+// finish ends the list, and then the document with the fields of rest.
+func (s *jsonStream) finish(rest any) error {
+	encoded, err := json.MarshalIndent(rest, "", "  ")
+	if err != nil {
+		return err
+	}
+	end := "\n  ]"
+	if !s.opened {
+		end = fmt.Sprintf("{\n  %q: []", s.field)
+	}
+	_, err = fmt.Printf("%s,%s\n", end, bytes.TrimPrefix(encoded, []byte("{")))
+	return err
+}

@@ -1,0 +1,170 @@
+package keyspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/lualock/lualock/internal/wire"
+)
+
+const (
+	// scanCount keeps one SCAN to about a millisecond of the server's time.
+	scanCount = 1000
+	// maxRounds is how often a walk starts, if the servers keep changing under it.
+	maxRounds = 3
+)
+
+var errDisturbed = errors.New("the scan may have missed keys, so run it again")
+
+// pass is one SCAN from start to end.
+type pass struct {
+	glob  string
+	wants func(key string) bool
+}
+
+// walker is the state of one walk. The goroutine that scans owns it.
+type walker struct {
+	Scan
+	passes  []pass
+	visit   func(node string, names []string) error
+	seen    *recent
+	matched int
+	round   int
+}
+
+// walk makes the passes on every master.
+//
+// A cursor means nothing to another process, which accepts it all the same, and a key can move to a
+// master that is already done. After either, the walk starts again and skips the keys that it has
+// visited. That works only while it remembers them all, so a larger walk gives up instead.
+func (s Scan) walk(ctx context.Context, passes []pass, visit func(node string, names []string) error) error {
+	w := walker{Scan: s, passes: passes, visit: visit, seen: newRecent()}
+	for w.round = 1; ; w.round++ {
+		err := w.everyMaster(ctx)
+		if !errors.Is(err, errDisturbed) || w.round == maxRounds || w.seen.hasForgotten {
+			return err
+		}
+	}
+}
+
+func (w *walker) everyMaster(ctx context.Context) error {
+	before, err := w.Servers.Layout(ctx)
+	if err != nil {
+		return fmt.Errorf("find the masters: %w", err)
+	}
+	var disturbed error
+	for _, node := range before.Masters {
+		if err := w.oneMaster(ctx, node); errors.Is(err, errDisturbed) {
+			disturbed = err // the other masters are still worth a look, in case this round is the last
+		} else if err != nil {
+			return err
+		}
+	}
+	after, err := w.Servers.Layout(ctx)
+	switch {
+	case err != nil:
+		return fmt.Errorf("check that the masters are still the same: %w", err)
+	case after.Stamp != before.Stamp:
+		return fmt.Errorf("%w: a master was replaced, or slots have moved", errDisturbed)
+	default:
+		return disturbed
+	}
+}
+
+func (w *walker) oneMaster(ctx context.Context, node string) error {
+	process := w.processID(ctx, node)
+	var connection uint64
+	reconnected := false
+	for _, pass := range w.passes {
+		for cursor, more := "0", true; more; more = cursor != "0" {
+			response := ask(ctx, w.Servers, node, "SCAN", cursor, "MATCH", pass.glob, "COUNT", scanCount)
+			reconnected = reconnected || cursor != "0" && response.Connection != connection
+			connection = response.Connection
+			var keys []string
+			if err := decodePage(response, &cursor, &keys); err != nil {
+				return fmt.Errorf("scan: %w", err)
+			}
+			if err := w.take(node, pass, keys); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case process == "" && reconnected:
+		return fmt.Errorf("%w: the connection to %s was lost, and the server may have restarted", errDisturbed, node)
+	case process != "" && process != w.processID(ctx, node):
+		return fmt.Errorf("%w: %s has restarted", errDisturbed, node)
+	default:
+		return nil
+	}
+}
+
+func decodePage(response wire.Response, cursor *string, keys *[]string) error {
+	fields, err := redis.Values(response.Reply, response.Err)
+	if err == nil {
+		_, err = redis.Scan(fields, cursor, keys)
+	}
+	return err
+}
+
+// take visits those keys of a page that are wanted and new.
+func (w *walker) take(node string, pass pass, keys []string) error {
+	keys = slices.DeleteFunc(keys, func(key string) bool { return !pass.wants(key) || w.seen.repeats(key) })
+	if w.round > 1 && w.seen.hasForgotten {
+		return fmt.Errorf("%w: the servers changed under it, and there are too many keys to count each once", errDisturbed)
+	}
+	if len(keys) > 0 {
+		if err := w.visit(node, keys); err != nil {
+			return err
+		}
+	}
+	if w.matched += len(keys); w.Progress != nil {
+		w.Progress(w.matched)
+	}
+	return nil
+}
+
+// processID returns a text that changes when the server restarts, or "" if that is not to be had.
+func (w *walker) processID(ctx context.Context, node string) string {
+	if !w.MayAskInfo {
+		return ""
+	}
+	id, _ := Info(ctx, w.Servers, node, "server", "run_id") // without it, the connection is the evidence
+	return id
+}
+
+// recent remembers at least the last recentKeys keys of one walk, and at most twice as many.
+// SCAN repeats keys when the server's table shrinks, and they are those just
+// behind the cursor, so there is no need to remember them all.
+type recent struct {
+	seed         maphash.Seed
+	newer, older map[uint64]struct{}
+	hasForgotten bool
+}
+
+const recentKeys = 100_000
+
+func newRecent() *recent {
+	return &recent{seed: maphash.MakeSeed(), newer: map[uint64]struct{}{}, older: map[uint64]struct{}{}}
+}
+
+// repeats records key, and reports whether it was there already.
+func (r *recent) repeats(key string) bool {
+	hash := maphash.String(r.seed, key)
+	_, inNewer := r.newer[hash]
+	if _, inOlder := r.older[hash]; inNewer || inOlder {
+		return true
+	}
+	if len(r.newer) == recentKeys {
+		r.hasForgotten = len(r.older) > 0
+		clear(r.older)
+		r.newer, r.older = r.older, r.newer
+	}
+	r.newer[hash] = struct{}{}
+	return false
+}

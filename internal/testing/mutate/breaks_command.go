@@ -1,0 +1,43 @@
+package main
+
+func command(name string) test { return in("cmd/lualock", name) }
+
+// commandBreaks are in what reap may take, and in what the command tells whoever is on call.
+var commandBreaks = []mutation{
+	{"command: a plain reap takes a time in seconds", "internal/cli/audit/reap.go",
+		"kind == Seconds && r.Seconds", "kind == Seconds",
+		command("ReapTakesATimeInSecondsOnlyWithAFlag")},
+	{"command: --expire passes over a time in seconds", "internal/cli/audit/reap.go",
+		"(kind == NoTime || kind == Seconds) &&", "kind == NoTime &&",
+		command("ReapTakesATimeInSecondsOnlyWithAFlag")},
+	{"command: reap takes a fence counter", "internal/cli/audit/reap.go",
+		`kind != "" && libraries.IsFence`, `false && libraries.IsFence`,
+		command("OfOtherLibrariesKeysReapTakesOnlyStringsWithExpireAndNeverAFence")},
+	{"command: a plain reap unwraps every name", "internal/cli/keyspace/scan.go",
+		" && s.Wrapped", "",
+		command("ReapTakesANameInANewWrappingOnlyWithAFlag")},
+	{"command: a backup that is needed is removed", "internal/cli/backup/backup.go",
+		"err != nil && !w.needed", "err != nil",
+		command("ABackupThatCouldSaveNothingIsRemoved")},
+	{"command: a scan trusts its cursor on a new connection", "internal/cli/keyspace/walk.go",
+		`process == "" && reconnected`, `false && reconnected`,
+		command("AScanThatMeetsARestartCountsEveryKeyOnce")},
+	{"command: an audit does not notice a restart", "internal/cli/keyspace/walk.go",
+		`process != "" && process !=`, `false && process !=`,
+		command("AScanThatMeetsARestartCountsEveryKeyOnce")},
+	{"command: a scan does not notice that slots moved", "internal/wire/layout.go",
+		"fmt.Sprint(served.first, served.last, master)", "fmt.Sprint(master)",
+		command("AKeyThatMovesToAMasterThatIsDoneIsStillVisited")},
+	{"command: a scan does not notice a failover", "internal/cli/keyspace/walk.go",
+		"after.Stamp != before.Stamp", `after.Stamp == "never"`,
+		command("AScanGoesOnToTheNewMasterAfterAFailover")},
+	{"command: a scan starts again though it has forgotten keys", "internal/cli/keyspace/walk.go",
+		"r.hasForgotten = len(r.older) > 0", "",
+		in("internal/cli/keyspace", "AWalkThatCannotRememberEveryKeyDoesNotStartAgain")},
+	{"command: hashes are read whatever the user may do", "cmd/lualock/scan.go",
+		`target.Login.User == ""`, `target.Login.User != "nobody"`,
+		command("TheDocumentedACLRulesAreEnoughForEachCommand")},
+	{"command: a job that succeeds gives its minimum hold back", "cmd/lualock/run.go",
+		" && process.Code() != 0", "",
+		command("RunCanGiveTheMinimumHoldBackSoThatARetryRuns")},
+}
