@@ -2,6 +2,9 @@
 // metrics and spans.
 //
 //	client, err := lualock.Open(url, lualockotel.WithTelemetry())
+//	...
+//	stop := lualockotel.Observe(client)
+//	defer stop()
 //
 // Close the client before you shut the providers down, so that its last events
 // are exported.
@@ -13,11 +16,19 @@
 //	lualock.held             up-down counter  holds that have not ended
 //	lualock.losses           counter          holds that ended with ErrLost
 //	lualock.renewal.failures counter          renewals and Extends that failed
+//	lualock.waiting          gauge            calls that wait for a lock now
+//	lualock.unreachable      gauge            clients that cannot reach their server
+//
+// The gauges come from [Observe], and the rest from [WithTelemetry].
 //
 // The histograms and lualock.renewal.failures have the attribute
 // lualock.outcome. It is acquired, released, detached or lost, or else the kind
 // of failure: held, unavailable, timeout, canceled, closed, invalid or error.
 // No metric carries a lock's name, token or error text; see [WithClass].
+//
+// The two counters start at zero, so that an alert on their increase sees the
+// first loss or failure. With [WithClass], a class's counters start when its
+// first lock is acquired. docs/alerts.md has alert rules for Prometheus.
 //
 // # Spans
 //
@@ -32,6 +43,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -43,9 +55,12 @@ import (
 	"github.com/lualock/lualock"
 )
 
-const scope = "github.com/lualock/lualock/lualockotel"
+const (
+	scope      = "github.com/lualock/lualock/lualockotel"
+	outcomeKey = attribute.Key("lualock.outcome")
+)
 
-// Option configures [WithTelemetry]. A nil value leaves the default in place.
+// Option configures [WithTelemetry] or [Observe]. A nil value leaves the default in place.
 type Option struct {
 	meters  metric.MeterProvider
 	tracers trace.TracerProvider
@@ -59,43 +74,53 @@ func WithMeterProvider(p metric.MeterProvider) Option { return Option{meters: p}
 func WithTracerProvider(p trace.TracerProvider) Option { return Option{tracers: p} }
 
 // WithClass adds the attribute lualock.class, with the value class(name), to
-// every metric and span. Each value makes its own series, so class must return
-// only a few, and always the same one for a name. Clients that share it may
-// call it concurrently.
+// every metric and span of [WithTelemetry]. Each value makes its own series, so
+// class must return only a few, and always the same one for a name. Clients that
+// share it may call it concurrently.
 func WithClass(class func(name string) string) Option { return Option{class: class} }
+
+// merge returns the last value of each option, or else its default.
+func merge(opts []Option) Option {
+	all := Option{meters: otel.GetMeterProvider(), tracers: otel.GetTracerProvider()}
+	for _, opt := range opts {
+		if opt.meters != nil {
+			all.meters = opt.meters
+		}
+		if opt.tracers != nil {
+			all.tracers = opt.tracers
+		}
+		if opt.class != nil {
+			all.class = opt.class
+		}
+	}
+	return all
+}
 
 // WithTelemetry returns the option that makes a client report. Several clients
 // may share it. If an instrument cannot be made, the error goes to [otel.Handle],
 // and the locks work as before.
 func WithTelemetry(opts ...Option) lualock.ClientOption {
-	meters, tracers := otel.GetMeterProvider(), otel.GetTracerProvider()
-	var o observer
-	for _, opt := range opts {
-		if opt.meters != nil {
-			meters = opt.meters
-		}
-		if opt.tracers != nil {
-			tracers = opt.tracers
-		}
-		if opt.class != nil {
-			o.class = opt.class
-		}
-	}
-	o.tracer = tracers.Tracer(scope)
-	if err := o.makeInstruments(meters.Meter(scope)); err != nil {
+	all := merge(opts)
+	o := &observer{class: all.class, tracer: all.tracers.Tracer(scope)}
+	meter := all.meters.Meter(scope)
+	if err := o.makeInstruments(meter); err != nil {
 		otel.Handle(err)
 		_ = o.makeInstruments(noop.Meter{}) // cannot fail
+	} else if err := o.startCounters(meter); err != nil {
+		otel.Handle(err)
 	}
 	return lualock.WithObserver(o.observe)
 }
 
-// observer does not change once it is made.
+// observer does not change once it is made, except for started.
 type observer struct {
 	class                  func(name string) string
 	tracer                 trace.Tracer
 	waits, holds           metric.Float64Histogram
 	held                   metric.Int64UpDownCounter
 	losses, failedRenewals metric.Int64Counter
+	// started has a key for each class whose counters exist. See zero.go.
+	started sync.Map
 }
 
 func (o *observer) makeInstruments(m metric.Meter) error {
@@ -119,18 +144,20 @@ func (o *observer) observe(ctx context.Context, e lualock.Event) {
 	if e.Kind == lualock.EventRenew && e.Err == nil {
 		return
 	}
-	var attrs []attribute.KeyValue
+	var class string
 	if o.class != nil {
-		attrs = append(attrs, attribute.String("lualock.class", text(o.class(e.Name))))
+		class = text(o.class(e.Name))
 	}
+	attrs := o.classAttributes(class)
 	byClass := metric.WithAttributes(attrs...)
-	attrs = append(attrs, attribute.String("lualock.outcome", outcome(e)))
+	attrs = append(attrs, outcomeKey.String(outcome(e)))
 	byOutcome := metric.WithAttributes(attrs...)
 
 	switch e.Kind {
 	case lualock.EventAcquire:
 		o.waits.Record(ctx, e.Duration.Seconds(), byOutcome)
 		if e.Err == nil {
+			o.startClass(class)
 			o.held.Add(ctx, 1, byClass)
 		}
 		o.span(ctx, "lualock acquire", e, attrs)
@@ -145,6 +172,13 @@ func (o *observer) observe(ctx context.Context, e lualock.Event) {
 		o.held.Add(ctx, -1, byClass)
 		o.span(ctx, "lualock hold", e, attrs)
 	}
+}
+
+func (o *observer) classAttributes(class string) []attribute.KeyValue {
+	if o.class == nil {
+		return nil
+	}
+	return []attribute.KeyValue{attribute.String("lualock.class", class)}
 }
 
 func (o *observer) span(ctx context.Context, name string, e lualock.Event, attrs []attribute.KeyValue) {

@@ -70,8 +70,15 @@ func collect(t *testing.T, reader metric.Reader) (series map[string]int64, secon
 	key := func(name string, attrs attribute.Set) string {
 		return strings.ReplaceAll(name+" "+attrs.Encoded(attribute.DefaultEncoder()), "lualock.", "")
 	}
+	if len(data.ScopeMetrics) == 0 {
+		return series, seconds
+	}
 	for _, m := range data.ScopeMetrics[0].Metrics {
 		switch points := m.Data.(type) {
+		case metricdata.Gauge[int64]:
+			for _, p := range points.DataPoints {
+				series[key(m.Name, p.Attributes)] = p.Value
+			}
 		case metricdata.Sum[int64]:
 			for _, p := range points.DataPoints {
 				series[key(m.Name, p.Attributes)] = p.Value
@@ -95,11 +102,11 @@ func TestMetricsCountEveryEndingAndNameNoLock(t *testing.T) {
 	reader, option := meters()
 	events := everyEnding(context.Background(), t, option)
 	got, seconds := collect(t, reader)
-	want := map[string]int64{
+	want := join(zeros(""), map[string]int64{
 		"wait.duration outcome=acquired": 3, "wait.duration outcome=held": 1,
 		"hold.duration outcome=released": 1, "hold.duration outcome=detached": 1, "hold.duration outcome=lost": 1,
 		"held ": 0, "losses ": 1, "renewal.failures outcome=lost": 1,
-	}
+	})
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -109,7 +116,7 @@ func TestMetricsCountEveryEndingAndNameNoLock(t *testing.T) {
 	}
 }
 
-func TestHeldLocksAreCountedByClass(t *testing.T) {
+func TestAClassHasItsHeldLocksCountedAndItsCountersAtZero(t *testing.T) {
 	reader, option := meters()
 	seen := make(chan struct{}, 16)
 	client := lualocktest.NewServer(t).Client(
@@ -121,10 +128,10 @@ func TestHeldLocksAreCountedByClass(t *testing.T) {
 		defer func() { ok(t, l.Release()) }()
 		<-seen
 	}
-	want := map[string]int64{
+	want := join(zeros("job"), zeros("doc"), map[string]int64{
 		"held class=job": 2, "wait.duration class=job,outcome=acquired": 2,
 		"held class=doc": 1, "wait.duration class=doc,outcome=acquired": 1,
-	}
+	})
 	if got, _ := collect(t, reader); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
