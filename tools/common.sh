@@ -82,6 +82,23 @@ need_twemproxy() {
 	) || die "nutcracker could not be unpacked: install twemproxy yourself and run again"
 }
 
+# need_promtool unpacks the program from Debian's package, since installing the
+# package could also start a Prometheus service on the machine.
+need_promtool() {
+	PATH=$PATH:$PWD/.cache/promtool/usr/bin
+	have promtool && return
+	say "promtool is missing: unpacking it into .cache/promtool"
+	apt_get check # for its fresh package lists
+	mkdir -p .cache/promtool
+	(
+		cd .cache/promtool || exit
+		rm -f ./*.deb
+		# Newer releases of Debian and Ubuntu have moved it to a package of its own.
+		{ apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus; } >&2 &&
+			dpkg-deb --extract ./*.deb . && [ -x usr/bin/promtool ]
+	) || die "promtool could not be unpacked: install it yourself and run again"
+}
+
 # need_postgres installs PostgreSQL's programs, for a test that starts its own
 # server. Debian keeps them off PATH.
 need_postgres() {

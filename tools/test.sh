@@ -21,6 +21,7 @@ case $part in
 go)
 	need redis-cli redis-tools
 	need_postgres
+	need_promtool
 	need_twemproxy
 	;;
 python | node | java) "tools/$part.sh" install ;;
