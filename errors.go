@@ -42,7 +42,7 @@ type HeldError struct {
 func (e *HeldError) Error() string {
 	who := fmt.Sprintf("by %.300q", string(e.Holder.Token))
 	if e.Holder.Token == "" {
-		who = "by a key that is not a lock of ours (lualock status can name some other libraries')"
+		who = "by a key that is not a lock of ours (lualock status may know whose it is)"
 	}
 	if last, isReleased := strings.CutPrefix(string(e.Holder.Token), protocol.ReleasedPrefix); isReleased {
 		who = fmt.Sprintf("for the minimum hold of %.300q,", last)

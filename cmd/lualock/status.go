@@ -75,6 +75,12 @@ func (r *statusReport) explainHold(s *servers) {
 			suggest("revoke", name, "--token", string(h.Token))
 		}
 	}
+	if h.RemainingMS == nil {
+		r.notef("The key has no TTL, so it will not go by itself. It is a leaked lock, or ordinary data under the lock's name.")
+		if len(s.flagged) < 2 {
+			suggest("audit", keyspace.Escape(name))
+		}
+	}
 	switch {
 	case r.Library != "":
 		r.notef("%s", r.advice)
@@ -82,19 +88,15 @@ func (r *statusReport) explainHold(s *servers) {
 	case r.unreadHash:
 		r.notef("%s", hashAdvice)
 	case h.RemainingMS == nil:
-		r.notef("The key has no TTL, so it will not go by itself. It is a leaked lock, or ordinary data under the lock's name.")
-		if len(s.flagged) < 2 {
-			suggest("audit", keyspace.Escape(name))
-		}
 	case r.Released:
-		r.notef("%s has released the lock, and nothing runs under it. It stays reserved for its minimum hold, for another %s. "+
+		r.notef("%s has released the lock. It stays reserved for its minimum hold, for another %s. "+
 			"Revoke it to let the next one in now.", r.who(h.owner), shortSpan(*h.RemainingMS))
 		suggestRevoke()
 	case r.Limit > 0:
 		r.notef("This is %v.", protocol.Kind{Shared: true, Limit: r.Limit})
 	case h.Since != nil && len(r.Holders) == 1 && (r.Waiters > 0 || time.Since(*h.Since) > longHold):
-		r.notef("%s asked for the lock %s ago. If it has died, the lock is free in %s. If it lives, it renews the lock, even "+
-			"while its work hangs. In that case stop it, or revoke its hold.", r.who(h.owner), h.age(), shortSpan(*h.RemainingMS))
+		r.notef("%s asked for the lock %s ago. If it has died, the lock is free in %s. But a live process normally "+
+			"renews the lock, even while its work hangs. In that case stop it, or revoke its hold.", r.who(h.owner), h.age(), shortSpan(*h.RemainingMS))
 		suggestRevoke()
 	}
 }

@@ -38,7 +38,7 @@ func TestTheRulesAreValidAndEachSaysWhatToType(t *testing.T) {
 
 func TestEveryScraperGetsTheNamesThatTheManualLists(t *testing.T) {
 	var listed []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `(lualock_\\w+)`").FindAllStringSubmatch(readPage(t, "../../docs/alerts.md"), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `(lualock_\\w+)`").FindAllStringSubmatch(readPage(t, "../../docs/metrics.md"), -1) {
 		listed = append(listed, row[1])
 	}
 	slices.Sort(listed)
