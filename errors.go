@@ -40,12 +40,12 @@ type HeldError struct {
 
 // Error describes the holder, and the way out if the key will never expire.
 func (e *HeldError) Error() string {
-	who := fmt.Sprintf("by %.300q", string(e.Holder.Token))
+	who := "by " + e.Holder.Token.shown()
 	if e.Holder.Token == "" {
 		who = "by a key that is not a lock of ours (lualock status may know whose it is)"
 	}
 	if last, isReleased := strings.CutPrefix(string(e.Holder.Token), protocol.ReleasedPrefix); isReleased {
-		who = fmt.Sprintf("for the minimum hold of %.300q,", last)
+		who = fmt.Sprintf("for the minimum hold of %s,", Token(last).shown())
 	}
 	if due, isLegacy := e.Holder.legacyExpiry(); isLegacy {
 		return fmt.Sprintf("held by older code that meant it to end at %s, and never expires: "+

@@ -61,3 +61,15 @@ func (t Token) Time() (time.Time, bool) {
 	}
 	return time.Unix(id.Time().UnixTime()), true
 }
+
+// shown quotes the token for a message. A value that is not one of ours may be anyone's data, so it is cut short.
+func (t Token) shown() string {
+	limit := 64
+	if _, _, ours := t.parse(); ours {
+		limit = uuidLength + 1 + maxLabelBytes
+	}
+	if len(t) > limit {
+		return fmt.Sprintf("%q... (cut short)", string(t[:limit]))
+	}
+	return fmt.Sprintf("%q", string(t))
+}

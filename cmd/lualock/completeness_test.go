@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lualock/lualock/internal/cli/keyspace"
+	"github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 	"github.com/lualock/lualock/internal/wire"
 )
@@ -109,4 +110,15 @@ func TestAQueueThatCannotBeReadIsNotTakenForAnEmptyOne(t *testing.T) {
 	url := "redis://narrow:secret@" + srv.Addr
 	cli(t, url, "status", "job").expect(t, 0).says(t, "Any waiters of this lock are not shown")
 	cli(t, url, "list", "--contended", "--json").expect(t, exitFailure, "may lack locks such as job").fields(t, "complete", false)
+}
+
+func TestAScanWhoseReaderPausesKeepsItsConnection(t *testing.T) {
+	srv := server(t)
+	leak(srv, 3000, longAgo)
+	proxy := redistest.NewProxy(t, srv.Addr)
+	visits := visitsDuring(t, proxy.URL(), func(*wire.Router) {
+		before := harness.Count(proxy, "PING")
+		redistest.Eventually(t, "pings during the pause", func() bool { return harness.Count(proxy, "PING") > before+1 })
+	})
+	wantSame(t, "keys", len(visits), 3000)
 }

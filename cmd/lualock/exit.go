@@ -68,7 +68,7 @@ func execute(root *cobra.Command) int {
 }
 
 // signalGrace is how long a command may take to report after a signal. Its batch of changes needs two
-// command timeouts at most. Longer than that, it is stuck on an output that nobody reads.
+// command timeouts at most. Longer than that, nobody reads its standard error either.
 const signalGrace = 3 * batchTimeout
 
 // interruptible makes Ctrl-C, TERM and HUP cancel the command's context, so that it can say what it has done.
@@ -84,11 +84,12 @@ func interruptible(run func(ctx context.Context, args []string) error) func(*cob
 		go func() {
 			code := child.SignalCode(<-signals)
 			cancel(&exitError{code, errors.New("interrupted")})
+			close(stdout.interrupted)
 			time.Sleep(signalGrace)
 			os.Exit(code)
 		}()
 		err := run(ctx, args)
-		if errors.Is(err, context.Canceled) {
+		if errors.Is(err, context.Canceled) || errors.Is(err, errStalled) {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		return err

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"errors"
-	"os"
 	"strings"
 	"time"
 
@@ -44,7 +43,7 @@ func jsonFlag(cmd *cobra.Command, asJSON *bool) {
 }
 
 func printJSON(document any) error {
-	encoder := json.NewEncoder(os.Stdout)
+	encoder := json.NewEncoder(stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(document)
 }

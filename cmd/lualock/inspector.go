@@ -24,7 +24,7 @@ type inspector struct {
 }
 
 func (s *servers) inspectorOn(router *wire.Router) inspector {
-	return inspector{protocol.NewDeployment(router, inspectScripts, quietWire), keyspace.Reader{Servers: router, Hashes: s.mayReadHashes()}}
+	return inspector{protocol.NewDeployment(router, inspectScripts, quietWire), keyspace.Reader{Servers: router, Hashes: s.mayReadAll()}}
 }
 
 // inspector makes first contact with one deployment or with a quorum.

@@ -83,6 +83,17 @@ func TestReapSaysHowToUndoItThoughNobodyReadsItsList(t *testing.T) {
 	cli(t, srv.URL(), "restore", "--json", file).expect(t, 0).fields(t, "restored", gone)
 }
 
+func TestASignalEndsAReapWhoseReaderHasStalledWithHowToUndoIt(t *testing.T) {
+	srv, file := server(t), newBackup(t)
+	const n = 5000 // and the list of one batch is more than a pipe holds
+	leak(srv, n, longAgo)
+	w := startWrapper(t, command(t, srv.URL(), "reap", "--all", "--json", "--apply", "--backup", file, "lock:*"))
+	w.says("{")
+	ok(t, w.cmd.Process.Signal(syscall.SIGTERM))
+	w.exits(143, "lualock restore ")
+	outcome{stderr: w.complaints()}.expect(t, 0, fmt.Sprint("deleted ", n-srv.Do("DBSIZE").(int64), " keys"))
+}
+
 func TestABackupThatCouldSaveNothingIsRemoved(t *testing.T) {
 	srv, file := server(t), newBackup(t)
 	leak(srv, 3000, longAgo)

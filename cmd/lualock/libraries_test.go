@@ -41,9 +41,9 @@ func TestAHashIsReadOnlyIfItIsSmallAndItsValuesNever(t *testing.T) {
 		t.Fatalf("received %d bytes", received.Load())
 	}
 
-	cli(t, srv.URL(), "audit", "--json", "--read-hashes=false", "lock:*").expect(t, exitFindings, "--read-hashes").fields(t, "unread_hashes", 2)
+	cli(t, srv.URL(), "audit", "--json", "--read-all=false", "lock:*").expect(t, exitFindings, "--read-all").fields(t, "unread_hashes", 2)
 	srv.Do("ACL", "SETUSER", "ops", "on", ">secret", "~*", "+@all", "-hkeys")
-	cli(t, "redis://ops:secret@"+srv.Addr, "audit", "--json", "--read-hashes", "lock:*").expect(t, exitFindings).fields(t, "unread_hashes", 1)
+	cli(t, "redis://ops:secret@"+srv.Addr, "audit", "--json", "--read-all", "lock:*").expect(t, exitFindings).fields(t, "unread_hashes", 1)
 }
 
 func TestOfOtherLibrariesKeysReapTakesOnlyStringsWithExpireAndNeverAFence(t *testing.T) {

@@ -46,7 +46,7 @@ PATTERN may then be left out.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&contended, "contended", false, "show only the locks that have waiters, the longest queue first")
-	s.hashesFlag(cmd)
+	s.readAllFlag(cmd)
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

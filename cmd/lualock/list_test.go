@@ -69,6 +69,8 @@ func TestTextCutsAValueThatIsNoTokenAndJSONKeepsIt(t *testing.T) {
 			t.Fatalf("too much of the value is shown:\n%s", out)
 		}
 	}
+	busy := cli(t, srv.URL(), "run", "-n", "lock:session", "--", "true").expect(t, 1, "(cut short)")
+	wantSame(t, "run shows too much", strings.Contains(busy.stderr, session[:66]), false)
 	cli(t, srv.URL(), "list", "lock:*").expect(t, 0, token+`"`)
 	cli(t, srv.URL(), "status", "--json", "lock:session").fields(t, "holders.0.token", "x"+session)
 }

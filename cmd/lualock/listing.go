@@ -57,9 +57,9 @@ func (l *listing) finish(complete bool) error {
 		err = l.json.finish(map[string]bool{"complete": complete})
 	case l.printed > 0 || !complete:
 	case l.contended:
-		_, err = fmt.Println("No lock that matches has waiters.")
+		_, err = fmt.Fprintln(stdout, "No lock that matches has waiters.")
 	default:
-		_, err = fmt.Println("No locks match.")
+		_, err = fmt.Fprintln(stdout, "No locks match.")
 	}
 	return err
 }

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -23,14 +23,14 @@ func printReport(report interface{ describe(*page) }, asJSON bool) error {
 func printPage(write func(*page)) error {
 	var p page
 	write(&p)
-	_, err := os.Stdout.WriteString(p.String())
+	_, err := p.WriteTo(stdout)
 	return err
 }
 
 const stoppedEarly = "Not complete: these counts may cover only part of the keys."
 
 // page gathers a report's text.
-type page struct{ strings.Builder }
+type page struct{ bytes.Buffer }
 
 func (p *page) linef(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
@@ -109,7 +109,7 @@ func describeTTL(ms int64) string {
 	case keyspace.NoTTL:
 		return "no TTL"
 	case keyspace.Denied:
-		return "not readable by this user"
+		return "not readable by this user, or only with --read-all"
 	default:
 		return "expires in " + roughSpan(ms)
 	}

@@ -35,7 +35,7 @@ Exits 70 if the token holds nothing.`,
 			case asJSON:
 				return printJSON(map[string]any{"name": name, "token": text.Bytes(token), "revoked": true})
 			}
-			_, err = fmt.Println("revoked", name)
+			_, err = fmt.Fprintln(stdout, "revoked", name)
 			return err
 		}),
 	}

@@ -18,7 +18,7 @@ const batchTimeout = 5 * time.Second
 // quietWire logs nothing, since a command reports each failure itself, in one line.
 var quietWire = wire.Options{Timeout: batchTimeout, Log: func(string, error) {}}
 
-const hashAdvice = "A hash may be a Redisson lock. To tell, use --read-hashes, as a user who may run HLEN and HKEYS."
+const hashAdvice = "A hash may be a Redisson lock. To tell, use --read-all, as a user who may run HLEN and HKEYS."
 
 func (s *servers) wireOptions() (options wire.Options, err error) {
 	options = quietWire
@@ -26,20 +26,20 @@ func (s *servers) wireOptions() (options wire.Options, err error) {
 	return options, err
 }
 
-func (s *servers) hashesFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolFunc("read-hashes", "read the field names of hashes, to know Redisson's locks (default true, unless the URL names a user)",
+func (s *servers) readAllFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolFunc("read-all", "also read hashes' field names and wrapped keys, which an ACL may deny (default true, unless the URL names a user)",
 		func(value string) error {
 			given, err := strconv.ParseBool(value)
-			s.readHashes = &given
+			s.readAll = &given
 			return err
 		})
 }
 
-// mayReadHashes does not just try. A user with no more than the published ACL
+// mayReadAll does not just try. A user with no more than the published ACL
 // rules would be denied, and each denial is an entry in the server's ACL LOG.
-func (s *servers) mayReadHashes() bool {
-	if s.readHashes != nil {
-		return *s.readHashes
+func (s *servers) mayReadAll() bool {
+	if s.readAll != nil {
+		return *s.readAll
 	}
 	url, _ := s.url()
 	target, _ := wire.Parse(url) // first contact has judged it

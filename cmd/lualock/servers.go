@@ -16,7 +16,7 @@ type servers struct {
 	flagged []string
 	tls     tlsFlags
 
-	readHashes *bool // nil unless the flag was given
+	readAll *bool // nil unless the flag was given
 }
 
 func (s *servers) url() (string, error) {

@@ -52,7 +52,7 @@ SINCE is when the holder asked for it. Exits 0 whether the lock is held or free.
 			return printReport(report, asJSON)
 		}),
 	}
-	s.hashesFlag(cmd)
+	s.readAllFlag(cmd)
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 )
 
 // jsonStream prints one JSON document whose first field is a list too long to keep in memory.
@@ -15,7 +13,7 @@ type jsonStream struct {
 }
 
 func streamJSON[T any](s *jsonStream, items []T) error {
-	out := bufio.NewWriter(os.Stdout)
+	out := new(bytes.Buffer)
 	for _, item := range items {
 		encoded, err := json.Marshal(item)
 		if err != nil {
@@ -28,7 +26,8 @@ func streamJSON[T any](s *jsonStream, items []T) error {
 		}
 		s.opened = true
 	}
-	return out.Flush()
+	_, err := out.WriteTo(stdout)
+	return err
 }
 
 // finish ends the list, and then the document with the fields of rest.
@@ -41,6 +40,6 @@ func (s *jsonStream) finish(rest any) error {
 	if !s.opened {
 		end = fmt.Sprintf("{\n  %q: []", s.field)
 	}
-	_, err = fmt.Printf("%s,%s\n", end, bytes.TrimPrefix(encoded, []byte("{")))
+	_, err = fmt.Fprintf(stdout, "%s,%s\n", end, bytes.TrimPrefix(encoded, []byte("{")))
 	return err
 }

@@ -1,10 +1,13 @@
 package wire
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Layout says which servers have the keys.
@@ -15,46 +18,77 @@ type Layout struct {
 	Stamp string
 }
 
-// Layout asks a Cluster's masters afresh, because the Router's own map can be seconds old.
-// It cannot see a slot that is still migrating: that belongs to its old master until the end.
+var errStaleMap = errors.New("the Cluster's nodes disagree on who the masters are")
+
+// Layout waits for at most about the timeout to find the masters. It cannot see a slot
+// that is still migrating: that belongs to its old master until the end.
 func (r *Router) Layout(ctx context.Context) (Layout, error) {
-	toAsk, err := r.masters(ctx)
-	if c, mayBeCluster := r.topology.(*cluster); err != nil || !mayBeCluster || !c.hasManyNodes() {
-		return Layout{Masters: toAsk, Stamp: strings.Join(toAsk, " ")}, err
+	deadline := time.Now().Add(r.cfg.Timeout)
+	for attempt := 0; ; attempt++ {
+		layout, err := r.tryLayout(ctx)
+		switch {
+		case err == nil, isPermanent(err):
+			return layout, err
+		case time.Now().After(deadline) && ctx.Err() == nil:
+			return Layout{}, unavailable(err)
+		case !sleep(ctx, Backoff(attempt, r.cfg.Timeout)):
+			return Layout{}, ctx.Err()
+		}
 	}
-	var masters, claims []string
-	for i := 0; i < len(toAsk); i++ {
-		slots, err := r.askSlots(ctx, toAsk[i])
+}
+
+func (r *Router) tryLayout(ctx context.Context) (Layout, error) {
+	addrs, err := r.topology.masters()
+	c, mayBeCluster := r.topology.(*cluster)
+	if err != nil || !mayBeCluster || c.sharedMap() == nil {
+		return Layout{Masters: addrs, Stamp: strings.Join(addrs, " ")}, err
+	}
+	layout, err := r.confirm(ctx, c.sharedMap())
+	if err != nil {
+		c.refresh(0)
+	}
+	return layout, err
+}
+
+// sharedMap returns nil unless the keys are known to be shared among the nodes of a Cluster.
+func (c *cluster) sharedMap() *slotMap {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if !c.manyNodes || !c.complete {
+		return nil
+	}
+	return c.slots
+}
+
+// confirm asks each master afresh, because the Router's map can be seconds old. It goes by the
+// nodes' IDs: one that has restarted at another IP address goes on giving its old one for itself.
+func (r *Router) confirm(ctx context.Context, known *slotMap) (Layout, error) {
+	owner := func(served slotRange) string { return cmp.Or(served.nodes[0].id, served.nodes[0].addr) }
+	isKnown := map[string]bool{}
+	for _, served := range known.ranges {
+		isKnown[owner(served)] = true
+	}
+	var claims []string
+	for _, addr := range known.masters {
+		view, err := r.askSlots(ctx, addr)
 		if err != nil {
 			return Layout{}, err
 		}
-		toAsk = append(slices.Clip(toAsk), slices.DeleteFunc(slices.Clone(slots.masters), func(addr string) bool {
-			return slices.Contains(toAsk, addr)
-		})...)
-		// A node is the first to know what it serves itself, so only that part of its answer counts.
-		for _, served := range slots.ranges {
-			if master := served.nodes[0]; master.addr == toAsk[i] {
-				masters, claims = append(masters, master.addr), append(claims, fmt.Sprint(served.first, served.last, master))
-			}
+		// In the second case, such an old address is another master's by now, and our map has it twice.
+		if slices.ContainsFunc(view.ranges, func(s slotRange) bool { return !isKnown[owner(s)] }) || len(view.masters) > len(known.masters) {
+			return Layout{}, errStaleMap
+		}
+		for _, served := range view.ranges {
+			claims = append(claims, fmt.Sprint(served.first, served.last, owner(served)))
 		}
 	}
-	return Layout{Masters: distinct(masters), Stamp: strings.Join(distinct(claims), " ")}, nil
-}
-
-func (c *cluster) hasManyNodes() bool {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.manyNodes
+	return Layout{Masters: known.masters, Stamp: strings.Join(distinct(claims), " ")}, nil
 }
 
 func (r *Router) askSlots(ctx context.Context, addr string) (*slotMap, error) {
-	response, _ := r.DoUntil(ctx, nil, &Request{Node: addr, Command: "CLUSTER", Args: []any{"SLOTS"}})
+	response, _ := r.DoUntil(ctx, nil, &Request{Node: addr, Command: "CLUSTER", Args: []any{"SLOTS"}, Once: true})
 	if response.Err != nil {
 		return nil, fmt.Errorf("ask %s for its slots: %w", addr, response.Err)
 	}
-	slots, err := parseSlots(response.Reply, addr)
-	if err == nil && slots.masterUnknown {
-		err = errUnknownNode
-	}
-	return slots, err
+	return parseSlots(response.Reply, addr)
 }

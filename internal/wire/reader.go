@@ -89,8 +89,8 @@ func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owed
 	owed = cn.inFlight.Pop()
 	cn.scripts.replied(owed, code)
 	p.makeRoom(cn, owed)
-	if !cn.answered && cn.spent == nil {
-		p.contact = contact{at: time.Now()}
+	if cn.spent == nil {
+		p.contact = contact{at: owed.sent} // which spares each reply a look at the clock
 	}
 	cn.replied, cn.answered, cn.admitted, p.everAnswered = true, true, true, true
 	if refusal == nil && cn.spent == nil {

@@ -185,23 +185,6 @@ func (r *Router) backgroundLocked(work func()) {
 	}
 }
 
-// masters returns the address of every server that is believed to hold keys.
-// It waits for at most the timeout to find them.
-func (r *Router) masters(ctx context.Context) ([]string, error) {
-	deadline := time.Now().Add(r.cfg.Timeout)
-	for attempt := 0; ; attempt++ {
-		addrs, err := r.topology.masters()
-		switch {
-		case err == nil, isPermanent(err):
-			return addrs, err
-		case time.Now().After(deadline):
-			return nil, unavailable(err)
-		case !sleep(ctx, Backoff(attempt, r.cfg.Timeout)):
-			return nil, ctx.Err()
-		}
-	}
-}
-
 // dialSubscriber opens a connection to any master, since in a Cluster each one hears
 // what is published on the others. The Router closes it if that master is replaced.
 func (r *Router) dialSubscriber(ctx context.Context) (redis.Conn, error) {

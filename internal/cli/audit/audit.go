@@ -65,7 +65,8 @@ func Run(ctx context.Context, scan keyspace.Scan) (*Report, error) {
 		return r.addWrappedNames(ctx, scan.Servers, batch)
 	})
 	if r.denied > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("this user may not read %d of the serialized names, so their TTLs and values are unknown", r.denied))
+		r.Notes = append(r.Notes, fmt.Sprintf("%d of the serialized names were not read, so their TTLs and values are unknown: "+
+			"that takes --read-all, and a user whose ACL covers them", r.denied))
 	}
 	slices.SortFunc(r.Libraries, func(a, b *LibraryKeys) int { return strings.Compare(a.Library+a.Advice, b.Library+b.Advice) })
 	return r, err

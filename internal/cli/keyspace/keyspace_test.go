@@ -217,4 +217,8 @@ func (pages) Layout(context.Context) (wire.Layout, error) {
 	return wire.Layout{Masters: []string{"only"}}, nil
 }
 
-func (p pages) Start(c wire.Request, done func(wire.Response)) { done(p(c.Args[0].(string))) }
+func (p pages) Start(c wire.Request, done func(wire.Response)) {
+	if c.Command == "SCAN" {
+		done(p(c.Args[0].(string)))
+	}
+}

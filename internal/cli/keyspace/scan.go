@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lualock/lualock/internal/protocol"
 )
@@ -13,6 +14,8 @@ type Scan struct {
 	Pattern Pattern
 	// Wrapped also finds names that have an OtherWrapping. Without it, only a JavaString is unwrapped.
 	Wrapped bool
+	// OnlyNameWrapped reports the keys that only Wrapped finds as Denied, and does not try to read them.
+	OnlyNameWrapped bool
 	// MayAskInfo lets the scan tell a restart from a lost connection. Not every user may run INFO.
 	MayAskInfo bool
 	// Progress, if set, is told after each SCAN how many keys have matched so far.
@@ -52,7 +55,15 @@ func (s Scan) Keys(ctx context.Context, visit func(Batch) error) error {
 		{s.Pattern.wrappedGlob(), func(key string) bool { return matchesUnwrapped(key) && !protocol.IsCompanion(key) }},
 	}
 	return s.walk(ctx, passes, func(node string, names []string) error {
-		keys, err := s.Read(ctx, names)
+		var unread []Key
+		keys, err := s.Read(ctx, slices.DeleteFunc(names, func(key string) bool {
+			_, how := Unwrap(key)
+			leave := s.OnlyNameWrapped && how == OtherWrapping && !s.Pattern.matches(key)
+			if leave {
+				unread = append(unread, Key{Name: key, TTL: Denied})
+			}
+			return leave
+		}))
 		if err != nil {
 			return err
 		}
@@ -60,6 +71,6 @@ func (s Scan) Keys(ctx context.Context, visit func(Batch) error) error {
 		if err != nil {
 			return err
 		}
-		return visit(Batch{keys, now})
+		return visit(Batch{append(keys, unread...), now})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
 
@@ -17,6 +18,8 @@ const (
 	scanCount = 1000
 	// maxRounds is how often a walk starts, if the servers keep changing under it.
 	maxRounds = 3
+	// pingInterval is under a second, the shortest idle timeout that a server can have.
+	pingInterval = 500 * time.Millisecond
 )
 
 var errDisturbed = errors.New("the scan may have missed keys, so run it again")
@@ -119,7 +122,9 @@ func (w *walker) take(node string, pass pass, keys []string) error {
 		return fmt.Errorf("%w: the servers changed under it, and there are too many keys to count each once", errDisturbed)
 	}
 	if len(keys) > 0 {
-		if err := w.visit(node, keys); err != nil {
+		stop := w.keepAlive(node)
+		err := w.visit(node, keys)
+		if stop(); err != nil {
 			return err
 		}
 	}
@@ -127,6 +132,23 @@ func (w *walker) take(node string, pass pass, keys []string) error {
 		w.Progress(w.matched)
 	}
 	return nil
+}
+
+// keepAlive pings the node until stop is called. A visit can block on its output for as long as
+// a person reads a page. A server that closed the idle connection would then seem to have restarted.
+func (w *walker) keepAlive(node string) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for {
+			select {
+			case <-time.After(pingInterval):
+				ask(ctx, w.Servers, node, "PING") // if it fails, the next SCAN finds out
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return stop
 }
 
 // processID returns a text that changes when the server restarts, or "" if that is not to be had.

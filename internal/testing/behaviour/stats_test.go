@@ -2,6 +2,10 @@ package behaviour_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,4 +99,20 @@ func TestOneFailedPingShowsThatNoServerIsInReach(t *testing.T) {
 	b.Heal()
 	redistest.Eventually(t, "a majority answers", func() bool { return quorum.Ping(ctx) == nil })
 	Equal(t, "one of three is unreachable", quorum.Stats().Unreachable, false)
+}
+
+func TestAnAnswerOnAnOldConnectionOutweighsAnEarlierFailureOfANewOne(t *testing.T) {
+	var refusing atomic.Bool
+	c := Open(t, Server(t).URL(), lualock.WithDialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if refusing.Load() {
+			return nil, fmt.Errorf("no more connections: %w", errors.ErrUnsupported) // a final fault, so that nothing dials again
+		}
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}))
+	OK(t, c.Ping(ctx))
+	refusing.Store(true)
+	_, err := c.TryAcquire(ctx, "job", lualock.WithMinReplicas(1)) // which needs a connection of its own
+	Mentions(t, err, "no more connections")
+	OK(t, c.Ping(ctx))
+	Equal(t, "unreachable", c.Stats().Unreachable, false)
 }
