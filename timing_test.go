@@ -253,7 +253,8 @@ func TestAGrantThatIsCutOffFromItsWAITIsReleased(t *testing.T) {
 		_, err := s.client(t).TryAcquire(ctx, "job", lualock.WithMinReplicas(1))
 		Mentions(t, err, "WRONGPASS")
 		synctest.Wait()
-		Equal(t, "what was sent", s.verbs(), "acquire WAIT acquire WAIT release")
+		// The release has another connection than the second WAIT, so either may be written first.
+		Equal(t, "what was sent", strings.Replace(s.verbs(), "release WAIT", "WAIT release", 1), "acquire WAIT acquire WAIT release")
 	})
 }
 

@@ -5,6 +5,7 @@ package faultrun
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,14 +58,17 @@ func (w *worker) inviteGuests(ctx context.Context) {
 			// A worker can start during a fault, and some Redis libraries give up if their first connection fails.
 			// Each attempt has more time, since a JVM on a busy machine may only be slow.
 			for limit := patience / 4; g.process == nil && ctx.Err() == nil; limit = min(2*limit, patience) {
-				g.process = openGuest(driver, w.URLs[0], limit)
+				var err error
+				if g.process, err = openGuest(ctx, driver, w.URLs[0], limit); err != nil {
+					w.journal.write(entry{Remark: fmt.Sprintf("%v: %s of worker %d: %v", now(), driver.Name, w.Worker, err)})
+				}
 			}
 		}()
 	}
 }
 
-// openGuest returns nil if the guest could not reach its servers.
-func openGuest(driver remote.Driver, url string, limit time.Duration) *remote.Process {
+// openGuest fails if the guest could not reach its servers.
+func openGuest(ctx context.Context, driver remote.Driver, url string, limit time.Duration) (*remote.Process, error) {
 	_, rest, _ := strings.Cut(url, "://")
 	hosts, service, isSentinel := strings.Cut(rest, "/")
 	to := remote.Target{Kind: "server", Addresses: strings.Split(hosts, ","), Service: service}
@@ -77,20 +81,34 @@ func openGuest(driver remote.Driver, url string, limit time.Duration) *remote.Pr
 	if err != nil {
 		panic(err)
 	}
-	succeeds := func(c remote.Command) bool {
+	ask := func(c remote.Command, limit time.Duration) error {
 		call := process.Send(c)
 		select {
 		case <-call.Done:
-			return call.Answer.Outcome == remote.Done
+			if call.Answer.Outcome != remote.Done {
+				return fmt.Errorf("%s: %v", c.Op, call.Answer)
+			}
+			return nil
 		case <-time.After(limit):
-			return false
+			return fmt.Errorf("%s: no answer in %v", c.Op, limit)
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
-	if succeeds(remote.Command{Op: "open", Target: to}) && succeeds(remote.Command{Op: "inspect", Terms: remote.Terms{Name: storeName}}) {
-		return process
+	if err = ask(remote.Command{Op: "open", Target: to}, limit); err == nil {
+		// A JVM loads most of its classes at its first call, which on a busy machine can outlast
+		// that call. A new process would only start that work again, so this one gets a few calls.
+		for range 3 {
+			if err = ask(remote.Command{Op: "inspect", Terms: remote.Terms{Name: storeName}}, patience); err == nil {
+				break
+			}
+		}
 	}
-	_ = process.Kill() // it may have ended by itself. One that never opens makes no progress, which fails the run.
-	return nil
+	if err != nil {
+		_ = process.Kill() // it may have ended by itself. One that never opens makes no progress, which fails the run.
+		return nil, err
+	}
+	return process, nil
 }
 
 func (w *worker) dismissGuests() (err error) {

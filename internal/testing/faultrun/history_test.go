@@ -63,6 +63,7 @@ type entry struct {
 	Cancelled bool         `json:",omitempty"`
 	Failure   *failure     `json:",omitempty"`
 	Flood     *floodReport `json:",omitempty"`
+	Remark    string       `json:",omitempty"` // is not judged, and is for whoever reads the history of a run that failed
 }
 
 // A journal appends to the file that all workers share. An entry is one write
@@ -155,7 +156,7 @@ func (h *history) add(e entry) {
 		h.failures = append(h.failures, *e.Failure)
 	case e.Flood != nil:
 		h.floods = append(h.floods, *e.Flood)
-	default:
+	case e.Hold != nil:
 		h.update(*e.Hold)
 	}
 }
