@@ -34,7 +34,7 @@ type HeldError struct {
 	Name   string
 	Holder Holder
 
-	// These are set if a share was refused by shares under another limit.
+	// These are set if a share was refused by shares. They differ if the limits do.
 	found, asked protocol.Kind
 }
 

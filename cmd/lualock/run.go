@@ -118,7 +118,8 @@ func (j *job) acquire() (*lualock.Lock, error) {
 		}
 		done <- err
 	}()
-	for notice := (&notice{job: j}); ; {
+	notice := notice{job: j}
+	for {
 		select {
 		case held := <-refusals:
 			notice.consider(ctx, held)

@@ -40,10 +40,14 @@ func (r *Router) Layout(ctx context.Context) (Layout, error) {
 func (r *Router) tryLayout(ctx context.Context) (Layout, error) {
 	addrs, err := r.topology.masters()
 	c, mayBeCluster := r.topology.(*cluster)
-	if err != nil || !mayBeCluster || c.sharedMap() == nil {
+	var known *slotMap
+	if mayBeCluster {
+		known = c.sharedMap()
+	}
+	if err != nil || known == nil {
 		return Layout{Masters: addrs, Stamp: strings.Join(addrs, " ")}, err
 	}
-	layout, err := r.confirm(ctx, c.sharedMap())
+	layout, err := r.confirm(ctx, known)
 	if err != nil {
 		c.refresh(0)
 	}
