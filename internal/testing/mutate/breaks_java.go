@@ -44,6 +44,12 @@ var javaBreaks = []mutation{
 	{"Java client: closing releases a lock whose work still runs", java + "HoldState.java",
 		"taker == Thread.currentThread() || !taker.isAlive()", "taker != null",
 		javaOnJedis},
+	{"Java client: a virtual thread gives up its carrier to wait for the timer", java + "Background.java",
+		"synchronized Future<?> schedule(", "Future<?> schedule(",
+		javaOnJedis},
+	{"Java client: a virtual thread gives up its carrier to add a callback", java + "Background.java",
+		"synchronized void callBack(", "void callBack(",
+		javaOnJedis},
 }
 
 var springBreaks = []mutation{

@@ -92,11 +92,11 @@ final class HoldState {
     /** Sets the one timer: for the next renewal, or else for the deadline. */
     synchronized void schedule() {
         if (timer != null) {
-            timer.cancel(false);
+            session.background().cancel(timer);
         }
         if (!ended) {
             long delay = Math.min(deadline.remaining(), renewalDue == null ? Terms.FOREVER : renewalDue.remaining());
-            timer = session.schedule(() -> {
+            timer = session.background().schedule(() -> {
                 poll();
                 schedule();
             }, delay);

@@ -36,7 +36,7 @@ final class Retry<T> {
             Fault fault = Fault.of(failure);
             latestFault = fault;
             long pause = callerLeaves.hasPassed() ? LATE_PAUSE : FIRST_PAUSE;
-            if (!fault.isTransient() || end.remaining() <= pause || session.schedule(() -> start(end), pause) == null) {
+            if (!fault.isTransient() || end.remaining() <= pause || session.background().schedule(() -> start(end), pause) == null) {
                 result.completeExceptionally(fault);
             }
         });

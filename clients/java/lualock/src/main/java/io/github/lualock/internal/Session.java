@@ -5,19 +5,11 @@ import io.github.lualock.internal.wire.Fault;
 import io.github.lualock.internal.wire.Request;
 import io.github.lualock.internal.wire.Resp;
 import io.github.lualock.internal.wire.Router;
-import io.github.lualock.internal.wire.Threads;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Executor;
-import java.util.concurrent.Future;
-import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.ScheduledThreadPoolExecutor;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 
 /** The connections, threads and holds of a locker, from its first use until it closes. */
@@ -33,10 +25,7 @@ final class Session {
     private final Activity activity = new Activity();
     private final Set<HoldState> holds = ConcurrentHashMap.newKeySet();
     private final Set<String> warnings = ConcurrentHashMap.newKeySet();
-    private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, Threads.named("timer"));
-    // The user's code and the user's logger may block, so they get a thread that renews nothing. It ends when it is idle.
-    private final Executor callbacks =
-            new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), Threads.named("callbacks"));
+    private final Background background = new Background();
     private final CompletableFuture<Void> firstDial = new CompletableFuture<>();
     private volatile boolean hasReachedRedis;
     private volatile boolean closing;
@@ -45,14 +34,13 @@ final class Session {
         this.router = router;
         this.observer = observer;
         subscriber = new Subscriber(router, this::warnOnce);
-        timer.setRemoveOnCancelPolicy(true);
-        schedule(this::sweep, SWEEP_INTERVAL);
+        background.schedule(this::sweep, SWEEP_INTERVAL);
     }
 
     /** A timer counts on the monotonic clock, so after a suspension of the host it comes late. This reads both clocks. */
     private void sweep() {
         // The next one is set first, so that an error in this one does not end them all.
-        schedule(this::sweep, SWEEP_INTERVAL);
+        background.schedule(this::sweep, SWEEP_INTERVAL);
         holds.forEach(HoldState::poll);
         subscriber.hangUpIfIdle();
     }
@@ -116,7 +104,7 @@ final class Session {
 
         router.close();
         // A repeat that is due later still runs, finds the router closed, and so tells whoever waits for it.
-        timer.shutdown();
+        background.stopTimer();
     }
 
     /** Makes a closing locker wait for the future. */
@@ -136,18 +124,9 @@ final class Session {
         router.send(request);
     }
 
-    /** Runs a task that does not block after so many milliseconds. Returns null if the session has closed. */
-    Future<?> schedule(Runnable task, long delay) {
-        try {
-            return timer.schedule(task, delay, TimeUnit.MILLISECONDS);
-        } catch (RejectedExecutionException e) {
-            return null;
-        }
-    }
-
     void callBack(Runnable task) {
         activity.begin();
-        callbacks.execute(() -> {
+        background.callBack(() -> {
             try {
                 task.run();
             } catch (RuntimeException e) {
@@ -182,6 +161,10 @@ final class Session {
 
     Observer observer() {
         return observer.get();
+    }
+
+    Background background() {
+        return background;
     }
 
     Subscriber subscriber() {
