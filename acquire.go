@@ -27,7 +27,18 @@ func (c *Client) Acquire(ctx context.Context, name string, opts ...Option) (*Loc
 	if err != nil {
 		return nil, err
 	}
-	return c.acquire(ctx, name, t)
+	cl, err := c.newClaim("acquire", name, t)
+	if err != nil {
+		return nil, err
+	}
+	if t.maxWait == 0 {
+		g, err := cl.ask(ctx, nil)
+		return cl.finish(ctx, g, hadNoTime(ctx, err))
+	}
+	wait, stop := t.boundWait(ctx)
+	defer stop()
+	g, err := cl.wait(wait)
+	return cl.finish(ctx, g, err)
 }
 
 // TryAcquire takes the lock if it is free, and otherwise returns a [*HeldError].
@@ -57,22 +68,12 @@ func (c *Client) termsFor(name string, opts []Option) (*terms, error) {
 	return t, failed("acquire", name, err)
 }
 
-func (c *Client) acquire(ctx context.Context, name string, t *terms) (*Lock, error) {
-	cl, err := c.newClaim("acquire", name, t)
-	if err != nil {
-		return nil, err
+// hadNoTime makes the error of a call that may not wait at all match that of a wait that has run out.
+func hadNoTime(ctx context.Context, err error) error {
+	if isObstacle(err) && ctx.Err() == nil {
+		return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
 	}
-	if t.maxWait == 0 {
-		g, err := cl.ask(ctx, nil)
-		if isObstacle(err) && ctx.Err() == nil {
-			err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
-		}
-		return cl.finish(ctx, g, err)
-	}
-	wait, stop := t.boundWait(ctx)
-	defer stop()
-	g, err := cl.wait(wait)
-	return cl.finish(ctx, g, err)
+	return err
 }
 
 // isObstacle reports whether waiting may get past err.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/lualock/lualock/internal/protocol"
 )
@@ -60,12 +61,38 @@ func interrupted(ctx context.Context, obstacle error) error {
 		// kept, so that the caller does not take it for news of this lock.
 		err = fmt.Errorf("%w: %s", err, cause.Error())
 	}
-	switch {
-	case !timedOut:
+	if !timedOut {
 		return err
-	case obstacle == nil:
-		return fmt.Errorf("%w: %w: no answer yet", err, ErrUnavailable)
-	default:
-		return fmt.Errorf("%w: %w", err, obstacle)
+	}
+	return fmt.Errorf("%w: %w", err, cmp.Or(obstacle, errNoAnswer))
+}
+
+var errNoAnswer = fmt.Errorf("%w: no answer yet", ErrUnavailable)
+
+// isOutage reports whether err is a fault that may pass, and not the end of ctx.
+func isOutage(ctx context.Context, err error) bool {
+	return errors.Is(err, ErrUnavailable) && !errors.Is(err, ctx.Err())
+}
+
+// persist calls try until it gets past an outage, or the caller must stop.
+func (c *Client) persist(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if !isOutage(ctx, err) {
+			return err
+		}
+		c.pause(ctx, pollInterval(1))
+		if err := c.stopped(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// pause waits for d, unless ctx ends or the client closes first.
+func (c *Client) pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	case <-c.closing:
 	}
 }

@@ -1,7 +1,9 @@
 package lualock
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +19,7 @@ type claim struct {
 	verb   string // "acquire" or "resume", for errors
 	name   string
 	terms  *terms
+	group  *Group // nil unless it is one of an AcquireAll
 	start  time.Time
 
 	token Token
@@ -39,7 +42,7 @@ type claim struct {
 }
 
 // claimState is what the server may have under a claim's token. It only moves
-// down this list, until startOver begins again with a new token.
+// down this list, until the claim is given back.
 type claimState int
 
 const (
@@ -69,7 +72,7 @@ type grant struct {
 	fence      int64
 }
 
-// newClaim returns a claim that must be passed to finish. It returns a value, so
+// newClaim returns a claim that must be passed to finish or withdraw. It returns a value, so
 // that the claim can stay on the caller's stack.
 func (c *Client) newClaim(verb, name string, t *terms) (claim, error) {
 	token, err := newToken(t.label)
@@ -127,38 +130,74 @@ func (cl *claim) accept(r protocol.Result[protocol.Verdict]) (grant, error) {
 		renewAt:    r.Sent.Add(t.ttl / 3),
 		fence:      r.Answer.Fence,
 	}
-	if !clock.Before(time.Now(), g.validUntil) {
-		took := time.Since(r.Sent).Round(time.Millisecond)
-		return grant{}, cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, t.firstLease()))
+	if err := cl.checkInTime(g); err != nil {
+		return grant{}, err
 	}
 	return g, nil
 }
 
+func (cl *claim) checkInTime(g grant) error {
+	if clock.Before(time.Now(), g.validUntil) {
+		return nil
+	}
+	took := time.Since(g.sent).Round(time.Millisecond)
+	return cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, cl.terms.firstLease()))
+}
+
 // startOver gives back a partial grant, which would keep others out for nothing.
-// That request may reach a server late, where it would undo whatever the token had
-// won since. So the claim goes on under a new token.
+// If that fails, it goes on all the same, since the grant expires.
 func (cl *claim) startOver(ctx context.Context) error {
-	token, err := cl.token.successor()
-	if err != nil {
+	err := cl.giveBack(ctx)
+	if err != nil && (errors.Is(err, ErrClosed) || errors.Is(err, ctx.Err())) {
 		return err
 	}
+	cl.warnOfStranding(ctx, err)
+	return cl.takeNewToken()
+}
+
+// giveBack withdraws the claim's tokens and waits for the answer. That request may reach a server
+// late, where it would undo whatever the token had won since. So nothing more is asked for under it.
+// After an error the state is as it was, so withdraw sends the request again.
+func (cl *claim) giveBack(ctx context.Context) (err error) {
 	cl.scope.Cancel()
-	c, scope := cl.client, new(protocol.Scope)
+	scope := new(protocol.Scope)
 	for _, call := range cl.withdrawals(scope) {
-		// After an error from here, withdraw sends the request again. An acquire can go on after a
-		// fault, since its grant expires. A resume cannot: it would take its own first token for a rival.
-		result, late := await(ctx, c.closing, scope, &call, cl.obstacle)
-		if late != nil || result.Err != nil && cl.detached != nil {
+		result, late := await(ctx, cl.client.closing, scope, &call, cl.obstacle)
+		if late != nil {
 			return result.Err
 		}
-		cl.warnOfStranding(ctx, result.Err)
+		err = cmp.Or(err, result.Err)
 	}
-	cl.oldToken, cl.token, cl.scope, cl.state = "", token, new(protocol.Scope), untouched
-	return nil
+	if err == nil {
+		cl.state = untouched
+	}
+	return err
+}
+
+func (cl *claim) takeNewToken() error {
+	token, err := cl.token.successor()
+	if err == nil {
+		cl.oldToken, cl.token, cl.scope, cl.state = "", token, new(protocol.Scope), untouched
+	}
+	return err
 }
 
 // finish turns a claim that has won into a Lock, and withdraws one that has failed with err.
 func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) {
+	l, err := cl.conclude(ctx, g, err)
+	switch {
+	case err == nil:
+	case cl.state == untouched:
+		cl.client.busy.Done()
+	default:
+		failedClaim := *cl // the original is on the caller's stack
+		go failedClaim.withdraw(ctx)
+	}
+	return l, err
+}
+
+// conclude is finish for a caller that withdraws a failed claim itself.
+func (cl *claim) conclude(ctx context.Context, g grant, err error) (*Lock, error) {
 	if cl.waiting {
 		cl.client.contended.waiting.Add(-1)
 	}
@@ -173,22 +212,14 @@ func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) 
 	}
 	err = failed(cl.verb, cl.name, err)
 	cl.client.report.emit(ctx, Event{Kind: EventAcquire, Name: cl.name, Token: cl.token, Start: cl.start, Err: err})
-	if cl.state == untouched {
-		cl.client.busy.Done()
-	} else {
-		failedClaim := *cl // the original is on the caller's stack
-		go failedClaim.withdraw(ctx)
-	}
 	return nil, err
 }
 
-// withdraw cleans up after a failed claim. One request gives up the place or the
+// withdraw ends a claim that has not become a Lock. One request gives up the place or the
 // hold, whichever the token has, so a hand-off cannot slip in between.
 func (cl *claim) withdraw(ctx context.Context) {
 	defer cl.client.busy.Done()
-	cl.scope.Cancel()
-	// Wait for an abandoned request first, so that this one cannot overtake it.
-	if cl.state == abandoned && cl.lateState() == untouched {
+	if cl.stopAsking() == untouched {
 		return
 	}
 	for _, call := range cl.withdrawals(nil) {
@@ -196,10 +227,20 @@ func (cl *claim) withdraw(ctx context.Context) {
 	}
 }
 
+// stopAsking cancels the claim's requests, and returns the state that they have left.
+// It waits for an abandoned one, so that a withdrawal cannot overtake it.
+func (cl *claim) stopAsking() claimState {
+	cl.scope.Cancel()
+	if cl.state == abandoned {
+		return cl.lateState()
+	}
+	return cl.state
+}
+
 // warnOfStranding logs a withdrawal that has failed with err, unless err is nil.
 func (cl *claim) warnOfStranding(ctx context.Context, err error) {
 	if err != nil && cl.state != stray {
-		cl.client.report.warn(ctx, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))
+		cl.client.warn(ctx, cl.group, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/lualock/lualock/internal/fifo"
 	"github.com/lualock/lualock/internal/logs"
 	"github.com/lualock/lualock/internal/protocol"
 	"github.com/lualock/lualock/internal/quorum"
@@ -23,6 +24,7 @@ type Client struct {
 	report    reporter
 	leases    *schedule.Scheduler[*Lock] // every lock that is held
 	contended contention
+	resuming  fifo.Lines // calls that resume one hold take turns
 
 	// Close holds mu while it closes closing. So a claim or a hold either starts
 	// first, and Close sees it, or it sees that the client is closing.

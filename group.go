@@ -3,86 +3,19 @@ package lualock
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 )
 
-const maxGroupSize = 1000
-
 // Group is several locks that were acquired together. It is safe for concurrent use.
+// The log has each kind of warning once for a group. Observers get every member's events.
 type Group struct {
 	locks []*Lock // sorted by name; fixed once AcquireAll has returned
 	ctx   *holdContext
-}
 
-// AcquireAll waits for up to 1,000 locks, and holds all of them or none. It
-// takes them in sorted order, so callers cannot deadlock, and counts a repeated
-// name once. The options apply to each lock, and [WithMaxWait] to the whole wait.
-//
-// It fails as [Client.Acquire] does, and with [ErrLost] if it loses one lock
-// while it waits for another. It then releases what it had, minimum hold or not.
-func (c *Client) AcquireAll(ctx context.Context, names []string, opts ...Option) (*Group, error) {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	t, err := c.defaults.with(opts)
-	if err == nil {
-		err = checkNames(names)
-	}
-	if err != nil {
-		return nil, failed("acquire", strings.Join(names[:min(len(names), 3)], ", "), err)
-	}
-
-	g := &Group{ctx: newHoldContext(context.WithoutCancel(ctx), nil)}
-	wait, stopWaiting := context.WithCancel(ctx)
-	defer stopWaiting()
-	defer context.AfterFunc(g.ctx, stopWaiting)()
-	wait, stopTimer := t.boundWait(wait)
-	defer stopTimer()
-
-	for _, name := range names {
-		var l *Lock
-		if l, err = c.acquire(wait, name, t); err != nil {
-			break
-		}
-		g.locks = append(g.locks, l)
-		_ = l.follow(g.ctx.cancel)
-	}
-	g.ctx.locks = g.locks
-	if cause := context.Cause(g.Context()); cause != nil {
-		err = cause
-	}
-	if err != nil {
-		g.rollBack(c.timeout / 10)
-		return nil, err
-	}
-	return g, nil
-}
-
-func checkNames(names []string) error {
-	if len(names) == 0 || len(names) > maxGroupSize {
-		return invalid("a group must have 1 to %d names, not %d", maxGroupSize, len(names))
-	}
-	for _, name := range names {
-		if err := checkName(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// rollBack releases the members and logs any failure. After maxWait it goes on in
-// the background, so that an outage does not hold up a caller whose wait is over.
-func (g *Group) rollBack(maxWait time.Duration) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		_ = g.each(func(l *Lock) error { return l.releaseKeeping(0) })
-	}()
-	select {
-	case <-done:
-	case <-time.After(maxWait):
-	}
+	warned sync.Map // the messages that have been logged
 }
 
 // Lock returns the member with that name, or nil if there is none.
@@ -106,20 +39,59 @@ func (g *Group) Run(ctx context.Context, fn func(context.Context, *Group) error)
 	return runHolding(ctx, g.locks, g.Release, func(ctx context.Context) error { return fn(ctx, g) })
 }
 
-// Release releases every member at once, whatever becomes of the others, and
-// joins their errors. See [Lock.Release].
-func (g *Group) Release() error { return g.each((*Lock).Release) }
+// Release releases every member at once, whatever becomes of the others. Its error
+// wraps all of theirs, and spells out the first three, losses first. See [Lock.Release].
+func (g *Group) Release() error {
+	var losses, others []error
+	for _, err := range inParallel(g.locks, (*Lock).Release) {
+		if errors.Is(err, ErrLost) {
+			losses = append(losses, err)
+		} else if err != nil {
+			others = append(others, err)
+		}
+	}
+	if errs := append(losses, others...); len(errs) > 0 {
+		return &groupError{errs}
+	}
+	return nil
+}
 
-func (g *Group) each(f func(*Lock) error) error {
-	errs := make([]error, len(g.locks))
+// groupError stays short however many members have failed.
+type groupError struct{ errs []error }
+
+func (e *groupError) Error() string {
+	shown := e.errs[:min(len(e.errs), 3)]
+	text := errors.Join(shown...).Error()
+	if more := len(e.errs) - len(shown); more > 0 {
+		text += fmt.Sprintf("\nlualock: and %d more of the group's locks", more)
+	}
+	return text
+}
+
+func (e *groupError) Unwrap() []error { return e.errs }
+
+// warn logs a warning about one lock, which belongs to g unless g is nil. What
+// hits one member of a group tends to hit them all, so a group logs each message once.
+func (c *Client) warn(ctx context.Context, g *Group, message string, err error) {
+	if g != nil {
+		if _, repeated := g.warned.LoadOrStore(message, true); repeated {
+			return
+		}
+	}
+	c.report.warn(ctx, message, err)
+}
+
+// inParallel calls f for all items at once, so that their requests share round trips.
+func inParallel[T any](items []T, f func(T) error) []error {
+	errs := make([]error, len(items))
 	var wg sync.WaitGroup
-	for i, l := range g.locks {
+	for i, item := range items {
 		wg.Add(1)
 		go func() {
 			defer wg.Done()
-			errs[i] = f(l)
+			errs[i] = f(item)
 		}()
 	}
 	wg.Wait()
-	return errors.Join(errs...)
+	return errs
 }

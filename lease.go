@@ -30,6 +30,11 @@ func (l *Lock) extend(ctx context.Context, verb string, ttl time.Duration) error
 	if left := time.Until(l.holdEnd); !l.holdEnd.IsZero() && ttl > left {
 		return failed(verb, l.name, invalid("%v reaches past the maximum hold, which has %v left", ttl, left.Round(time.Millisecond)))
 	}
+	return l.sendExtension(ctx, verb, ttl)
+}
+
+// sendExtension asks for a lease of ttl, or for what is left of the maximum hold, and waits for the answer.
+func (l *Lock) sendExtension(ctx context.Context, verb string, ttl time.Duration) error {
 	if ctx.Err() != nil {
 		return failed(verb, l.name, interrupted(ctx, nil))
 	}
@@ -109,7 +114,7 @@ func (l *Lock) renewed(r protocol.Result[bool], start time.Time) {
 		l.fault, l.renewAt = nil, r.Sent.Add(l.terms.ttl/3)
 	} else {
 		if l.fault == nil {
-			l.client.report.warn(l.values, "a renewal failed, and will be tried again", err)
+			l.warn("a renewal failed, and will be tried again", err)
 		}
 		l.fault, l.renewAt = r.Err, time.Now().Add(min(l.terms.ttl/10, maxRenewalPause))
 	}

@@ -102,5 +102,5 @@ func (l *Lock) markLost(why error) {
 
 func (l *Lock) reportLoss(err error) {
 	l.emit(EventLost, l.granted, err)
-	l.client.report.warn(l.values, "a lock was lost", err)
+	l.warn("a lock was lost", err)
 }

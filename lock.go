@@ -16,9 +16,11 @@ type Lock struct {
 	name    string
 	token   Token
 	terms   *terms
+	group   *Group          // or nil
 	values  context.Context // the acquire's context, kept only for its values
 	granted time.Time       // when we learnt of the grant; the server made it no later
 	holdEnd time.Time       // when the maximum hold is reached, or zero
+	minHold time.Duration   // counted from granted; AcquireAll may change it before it returns
 	fence   int64
 	scope   *protocol.Scope      // of every request under this token, except its release
 	task    schedule.Task[*Lock] // owned by client.leases
@@ -47,8 +49,8 @@ type Lock struct {
 // hold turns a granted claim into a Lock, unless the client is closing.
 func (c *Client) hold(ctx context.Context, cl *claim, g grant) (*Lock, error) {
 	l := &Lock{
-		client: c, name: cl.name, token: cl.token, terms: cl.terms, values: ctx,
-		granted: time.Now(), holdEnd: cl.terms.holdEnd(g.sent), fence: g.fence, scope: cl.scope,
+		client: c, name: cl.name, token: cl.token, terms: cl.terms, group: cl.group, values: ctx,
+		granted: time.Now(), holdEnd: cl.terms.holdEnd(g.sent), minHold: cl.terms.minHold, fence: g.fence, scope: cl.scope,
 		validUntil: g.validUntil, renewAt: g.renewAt, oldToken: cl.oldToken,
 	}
 	l.task.Value = l
@@ -83,3 +85,5 @@ func (l *Lock) ValidUntil() time.Time {
 func (l *Lock) emit(kind EventKind, start time.Time, err error) {
 	l.client.report.emit(l.values, Event{Kind: kind, Name: l.name, Token: l.token, Start: start, Err: err})
 }
+
+func (l *Lock) warn(message string, err error) { l.client.warn(l.values, l.group, message, err) }

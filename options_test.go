@@ -58,7 +58,7 @@ func TestBadArgumentsAreRefusedBeforeAnyIO(t *testing.T) {
 		Is(t, c.Revoke(ctx, name, "token"), lualock.ErrInvalid)
 	}
 	Is(t, c.Revoke(ctx, "job", ""), lualock.ErrInvalid)
-	_, err := c.Resume(ctx, "job", "token", lualock.WithMinHold(time.Second))
+	_, err := c.Resume(ctx, "job", "token", lualock.WithLegacyTakeover())
 	Is(t, err, lualock.ErrInvalid)
 	for _, names := range [][]string{nil, {"a", ""}, Numbered("job", 1001)} {
 		_, err = c.AcquireAll(ctx, names)

@@ -13,15 +13,12 @@ import (
 // itself. [ErrLost] means that the hold had ended earlier, and that the work may
 // have overlapped with another holder's. On a quorum, ErrUnavailable also means that
 // too few servers answered to tell the two apart. A second call repeats the first one's answer.
-func (l *Lock) Release() error { return l.releaseKeeping(l.terms.minHold) }
-
-// releaseKeeping is Release with another minimum hold than the one in the terms.
-func (l *Lock) releaseKeeping(minHold time.Duration) error {
-	l.releaseOnce.Do(func() { l.releaseErr = l.release(minHold) })
+func (l *Lock) Release() error {
+	l.releaseOnce.Do(func() { l.releaseErr = l.release() })
 	return l.releaseErr
 }
 
-func (l *Lock) release(minHold time.Duration) error {
+func (l *Lock) release() error {
 	l.mu.Lock()
 	l.checkDeadline()
 	was, validUntil, ending := l.state, l.validUntil, l.ending
@@ -37,8 +34,8 @@ func (l *Lock) release(minHold time.Duration) error {
 		l.leaveOldPlace()
 	}
 	req := protocol.ReleaseRequest{Name: l.name, Token: string(l.token), TrustedUntil: validUntil, Shared: l.terms.shared}
-	if minHold > 0 {
-		req.KeepUntil = l.granted.Add(minHold)
+	if l.minHold > 0 {
+		req.KeepUntil = l.granted.Add(l.minHold)
 	}
 	// A lost lock is released too, since the server may still have it under our token.
 	call := l.client.store.Release(req)
@@ -56,7 +53,7 @@ func (l *Lock) leaveOldPlace() {
 	call := l.client.store.Withdraw(protocol.WithdrawRequest{Name: l.name, Token: string(l.oldToken)})
 	call.Start(func(r protocol.Result[bool]) {
 		if r.Err != nil {
-			l.client.report.warn(l.values, "a waiter's old place is left to expire", failed("release", l.name, r.Err))
+			l.warn("a waiter's old place is left to expire", failed("release", l.name, r.Err))
 		}
 	})
 }
@@ -74,7 +71,7 @@ func (l *Lock) reportRelease(r protocol.Result[bool], validUntil time.Time) erro
 	default:
 		err := failed("release", l.name, r.Err)
 		l.emit(EventRelease, l.granted, err)
-		l.client.report.warn(l.values, "a lock was not released, and is left to expire", err)
+		l.warn("a lock was not released, and is left to expire", err)
 		return err
 	}
 }

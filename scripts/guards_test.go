@@ -52,6 +52,7 @@ func TestBadArgumentsAreRefusedBeforeAnyWrite(t *testing.T) {
 			r.refused("resume", nameOnly, "c", lease)
 			r.refused("resume", nameOnly, "c", lease, "a", "", "yes")
 			r.refused("resume", nameOnly, "c", lease, "a", "", "", "yes")
+			r.refused("resume", nameOnly, "c", lease, "a", "", "", "", "yes")
 			r.refused("resume", nameOnly, marker, lease, "a")
 		})
 	}

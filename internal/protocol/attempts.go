@@ -83,16 +83,14 @@ func MayHaveReaped(r Result[bool]) bool { return r.Err == nil && (r.Answer || r.
 //
 // If the lock was found free, that is nothing: the hold is gone, and a part of it on a minority
 // of servers would only be in the way. Otherwise it is the hold, until the latest expiry that
-// a server has told of. If none has, the reply was lost, and fallback stands in for that.
-func (d Detached) After(r Result[Verdict], fallback time.Time) Detached {
+// a server has told of.
+func (d Detached) After(r Result[Verdict]) Detached {
 	d.Outvoted = r.Err == nil && !r.Answer.Granted
 	switch {
 	case d.Outvoted && r.Answer.Holder.Token == "":
 		return Detached{}
 	case r.Answer.OldExpiry.After(d.Expiry):
 		d.Expiry = r.Answer.OldExpiry
-	case d.Expiry.IsZero():
-		d.Expiry = fallback
 	}
 	return d
 }

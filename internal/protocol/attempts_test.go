@@ -91,7 +91,7 @@ func TestALostReplyIsNoExcuseIfASuspensionHasPassedTheDeadline(t *testing.T) {
 }
 
 func TestWhatAFailedResumeGivesBack(t *testing.T) {
-	early, late, fallback := time.Unix(1, 0), time.Unix(2, 0), time.Unix(3, 0)
+	early, late := time.Unix(1, 0), time.Unix(2, 0)
 	for name, c := range map[string]struct {
 		known  time.Time
 		result Result[Verdict]
@@ -102,9 +102,9 @@ func TestWhatAFailedResumeGivesBack(t *testing.T) {
 		"granted too late":        {time.Time{}, Result[Verdict]{Answer: Verdict{Granted: true, OldExpiry: late}}, Detached{Token: "old", Expiry: late}},
 		"split":                   {early, Result[Verdict]{Answer: Verdict{OldExpiry: late}, Err: ErrUnavailable}, Detached{Token: "old", Expiry: late}},
 		"split, on a repeat":      {late, Result[Verdict]{Answer: Verdict{OldExpiry: early}, Err: ErrUnavailable}, Detached{Token: "old", Expiry: late}},
-		"no server told the time": {time.Time{}, Result[Verdict]{Err: ErrUnavailable}, Detached{Token: "old", Expiry: fallback}},
+		"no server told the time": {time.Time{}, Result[Verdict]{Err: ErrUnavailable}, Detached{Token: "old"}},
 	} {
-		if got := (Detached{Token: "old", Expiry: c.known}).After(c.result, fallback); got != c.want {
+		if got := (Detached{Token: "old", Expiry: c.known}).After(c.result); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

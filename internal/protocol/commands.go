@@ -39,9 +39,9 @@ func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
 	if r.Fence {
 		args = []any{2, r.Name, FenceKey(r.Name)}
 	}
-	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(), flagArg(r.AsMember), flagArg(r.OnlyMove))
+	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(), flagArg(true), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
 	return newCall(d, wire.Request{
-		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.AsMember, Lane: wire.Urgent,
+		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.FailFast, Lane: wire.Urgent,
 	}, decodeResume)
 }
 
@@ -76,7 +76,10 @@ func (d *Deployment) Release(r ReleaseRequest) Call[bool] {
 
 // Withdraw implements [Store].
 func (d *Deployment) Withdraw(r WithdrawRequest) Call[bool] {
-	return d.Release(ReleaseRequest{Scope: r.Scope, Name: r.Name, Token: r.Token})
+	if back, ok := r.GiveBack(MaxLease); ok {
+		return newCall(d, d.Resume(back).request, decodeGivenBack)
+	}
+	return newCall(d, d.Release(ReleaseRequest{Scope: r.Scope, Name: r.Name, Token: r.Token}).request, decodeWithdrawn)
 }
 
 // Reap implements [Store].

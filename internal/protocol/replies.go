@@ -52,7 +52,7 @@ func decodeResume(r wire.Response) (v Verdict, err error) {
 		fields, err = redis.Scan(fields, &moved)
 	}
 	if err == nil && moved == 1 {
-		err = scanOptional(fields, &v.Fence, &left)
+		err = scanOptional(fields, &v.Fence, &left, &left) // a share's own time follows the key's
 	} else if err == nil {
 		err = scanOptional(fields, &v.Holder.Token)
 	}
@@ -66,10 +66,21 @@ func decodeResume(r wire.Response) (v Verdict, err error) {
 	return ifAcknowledged(v, r)
 }
 
+func decodeGivenBack(r wire.Response) (bool, error) {
+	v, err := decodeResume(r)
+	return v.Granted, err
+}
+
+// decodeWithdrawn reads the release of a claim, which leaves no token with a hold.
+func decodeWithdrawn(r wire.Response) (bool, error) {
+	_, err := decodeYesOrNo(r)
+	return false, err
+}
+
 // ifAcknowledged turns a grant that too few replicas have into an error. A refusal needs no replicas.
 func ifAcknowledged(v Verdict, r wire.Response) (Verdict, error) {
 	if v.Granted && r.Unacknowledged != nil {
-		return Verdict{Partial: true}, r.Unacknowledged
+		return Verdict{Partial: true, OldExpiry: v.OldExpiry}, r.Unacknowledged
 	}
 	return v, nil
 }

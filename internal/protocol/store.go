@@ -29,7 +29,8 @@ type Store interface {
 	Extend(ExtendRequest) Call[bool]
 	// Release ends a token's hold. Read its result with [Freed].
 	Release(ReleaseRequest) Call[bool]
-	// Withdraw undoes whatever a failed acquire or resume has left. Only its Err means anything.
+	// Withdraw undoes whatever a failed acquire or resume has left. Its answer means something
+	// only after a resume: the old token is known to have its hold again.
 	Withdraw(WithdrawRequest) Call[bool]
 	// Reap deletes a leaked lock. Read its result with [MayHaveReaped].
 	Reap(ReapRequest) Call[bool]
@@ -124,14 +125,13 @@ type Place struct {
 }
 
 // ResumeRequest asks for the hold that OldToken has. If the Claimant is not
-// Shared, a hold of any kind is taken as it is.
+// Shared, a hold of any kind is taken as it is, unless OnlyExclusive is set.
 type ResumeRequest struct {
 	Scope *Scope
 	Claimant
-	OldToken string
-	// AsMember is set by a quorum. It works as FailFast does for an acquire,
-	// and asks for the Verdict's Holder and OldExpiry.
-	AsMember bool
+	OldToken      string
+	OnlyExclusive bool
+	FailFast      bool // as for an acquire
 	// OnlyMove leaves a hold that the Claimant has already as it is, and does not renew it.
 	OnlyMove bool
 }
@@ -212,16 +212,28 @@ type ReleaseRequest struct {
 type WithdrawRequest struct {
 	Scope       *Scope
 	Name, Token string
-	// Detached, unless it is zero, is the hold that Token tried to resume. A quorum
-	// gives it back, since racing resumes can each take a part of it and all fail.
+	// Detached, unless it is zero, is the hold that Token tried to resume. It is
+	// not freed, but goes back to its old token, so that it can be resumed again.
 	Detached Detached
 }
 
 // Detached is a hold that waits to be resumed.
 type Detached struct {
 	Token    string
-	Expiry   time.Time
-	Outvoted bool // a majority of the servers has one other holder
+	Expiry   time.Time     // zero until a server has told of it
+	Lease    time.Duration // what the resume asked for, which stands in for an Expiry that is zero
+	Outvoted bool          // a majority of the servers has one other holder
+}
+
+// GiveBack returns the request that moves the Detached hold back to its token, for no longer
+// than most. It reports false if there is no such hold, or if that would have expired by now.
+func (r WithdrawRequest) GiveBack(most time.Duration) (ResumeRequest, bool) {
+	left := r.Detached.Lease
+	if !r.Detached.Expiry.IsZero() {
+		left = time.Until(r.Detached.Expiry)
+	}
+	back := Claimant{Name: r.Name, Token: r.Detached.Token, Lease: min(left, most)}
+	return ResumeRequest{Scope: r.Scope, Claimant: back, OldToken: r.Token, OnlyMove: true}, back.Token != "" && left > 0
 }
 
 // ReapRequest deletes a key if it has no TTL, its value is still Value, and the

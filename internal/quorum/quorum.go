@@ -70,7 +70,7 @@ func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdic
 
 // Resume implements [protocol.Store].
 func (q *Store) Resume(r protocol.ResumeRequest) protocol.Call[protocol.Verdict] {
-	r.AsMember = true
+	r.FailFast = true
 	return put(q, r.Scope, resuming(min(r.Lease/2, q.timeout)), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		r.Scope = scope
 		return member.Resume(r)
@@ -95,27 +95,18 @@ func (q *Store) Release(r protocol.ReleaseRequest) protocol.Call[bool] {
 
 // Withdraw implements [protocol.Store].
 func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
-	left := min(time.Until(r.Detached.Expiry), protocol.MaxLease)
+	most := protocol.MaxLease
 	if r.Detached.Outvoted {
 		// The racer that has a majority may not have heard so, and may need our part for
 		// its next try. Once its tries are over, the part would only be in the way.
-		left = min(left, 2*q.timeout)
+		most = 2 * q.timeout
 	}
-	if r.Detached.Token == "" || left <= 0 {
-		return put(q, r.Scope, anyAnswer[bool](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
-			r.Scope = scope
-			return member.Withdraw(r)
-		})
+	if back, ok := r.GiveBack(most); ok {
+		r.Detached.Expiry = time.Now().Add(back.Lease)
 	}
-	back := protocol.ResumeRequest{
-		Claimant: protocol.Claimant{Name: r.Name, Token: r.Detached.Token, Lease: left}, OldToken: r.Token, OnlyMove: true,
-	}
-	call := put(q, r.Scope, anyAnswer[protocol.Verdict](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
-		back.Scope = scope
-		return member.Resume(back)
-	})
-	return protocol.NewCall(func(done func(protocol.Result[bool])) {
-		call.Start(func(result protocol.Result[protocol.Verdict]) { done(protocol.Result[bool]{Err: result.Err}) })
+	return put(q, r.Scope, withdrawing(len(q.members)), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+		r.Scope = scope
+		return member.Withdraw(r)
 	})
 }
 

@@ -86,6 +86,22 @@ func releasing(trustedUntil time.Time) rules[bool] {
 	}
 }
 
+// A withdrawal is done once a majority has answered. The old token is known to
+// have its hold again only if a majority of all the members has said so by then.
+func withdrawing(members int) rules[bool] {
+	r := anyAnswer[bool]()
+	r.conclude = func(_ bool, _ outcome, all []bool) bool {
+		givenBack := 0
+		for _, answer := range all {
+			if answer {
+				givenBack++
+			}
+		}
+		return 2*givenBack > members
+	}
+	return r
+}
+
 // A split inspection shows the holder that most members name.
 var inspecting = rules[protocol.State]{
 	choose: func(r protocol.Result[protocol.State]) choice {
