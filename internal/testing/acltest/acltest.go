@@ -11,7 +11,7 @@ import (
 
 // User makes a user who has only the rules that page gives for the features,
 // and returns its URL. The test fails if the server denies anything.
-func User(t *testing.T, s *redistest.Server, page string, features ...string) string {
+func User(t testing.TB, s *redistest.Server, page string, features ...string) string {
 	t.Helper()
 	Allow(t, s, page, features...)
 	s.Do("SCRIPT", "FLUSH") // so that EVAL is needed as well as EVALSHA
@@ -27,7 +27,7 @@ func User(t *testing.T, s *redistest.Server, page string, features ...string) st
 const SentinelLogin = "sentinel_username=least&sentinel_password=secret"
 
 // Allow makes the same user as User does, and leaves its denials to the test. s may be a Sentinel.
-func Allow(t *testing.T, s *redistest.Server, page string, features ...string) {
+func Allow(t testing.TB, s *redistest.Server, page string, features ...string) {
 	t.Helper()
 	text, err := os.ReadFile(page)
 	if err != nil {
@@ -49,7 +49,7 @@ func Allow(t *testing.T, s *redistest.Server, page string, features ...string) {
 	s.Do("ACL", args...)
 }
 
-func rules(t *testing.T, table, feature string) []string {
+func rules(t testing.TB, table, feature string) []string {
 	t.Helper()
 	for _, row := range strings.Split(strings.ReplaceAll(table, "`", ""), "\n") {
 		if rest, found := strings.CutPrefix(row, "| "+feature+" |"); found {

@@ -209,6 +209,55 @@ func TestAGroupFindsItsOwnGrantsAfterTheirRepliesWereLost(t *testing.T) {
 	KeysGo(t, s)
 }
 
+func TestAGroupAsksAgainForAGrantThatRanOutWhileAnotherWasAwaited(t *testing.T) {
+	s := Server(t)
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(Patience))
+	const ttl = 2 * time.Second
+	var tries atomic.Int32
+	p.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) == "acquire" && tries.Add(1) == 20 {
+			time.Sleep(ttl)
+		}
+		return redistest.Forward
+	})
+	OK(t, grantedGroup(t, acquireAllLater(ctx, c, accounts(20), lualock.WithTTL(ttl))).Release())
+	NoKeys(t, s)
+}
+
+func TestALargeGroupNearItsDeadlineIsNotTakenForOverload(t *testing.T) {
+	s := Server(t)
+	var log Log
+	c, p := Proxied(t, s, log.Option(), lualock.WithCommandTimeout(Patience))
+	p.SetDelay(250 * time.Millisecond)
+	OK(t, c.Ping(ctx))
+	_, err := c.AcquireAll(ctx, accounts(200), lualock.WithMaxWait(400*time.Millisecond))
+	Equal(t, "time ran out", errors.Is(err, context.DeadlineExceeded), true)
+	OK(t, c.Close())
+	Equal(t, "lines about overload", len(log.Lines("overloaded")), 0)
+	NoKeys(t, s)
+}
+
+func TestGroupsOfSharesAndOfFencedHolds(t *testing.T) {
+	s := Server(t)
+	c := Open(t, s.URL())
+	two := lualock.WithSemaphore(2)
+	first := grantedGroup(t, acquireAllLater(ctx, c, []string{"a", "b", "c"}, two))
+	second := Acquire(t, c, "b", two)
+	_, err := c.AcquireAll(ctx, []string{"a", "b", "c"}, two, lualock.WithMaxWait(0))
+	Is(t, err, lualock.ErrHeld, context.DeadlineExceeded)
+	redistest.Eventually(t, "its shares are gone", func() bool { return len(Inspect(t, c, "a").Holders)+len(Inspect(t, c, "c").Holders) == 2 })
+	OK(t, errors.Join(first.Release(), second.Release()))
+
+	blocker := Acquire(t, c, "a", lualock.WithFence())
+	pending := acquireAllLater(ctx, c, []string{"a", "b"}, lualock.WithFence())
+	AwaitWaiters(t, c, "a", 1)
+	between := Acquire(t, c, "b", lualock.WithFence())
+	OK(t, errors.Join(between.Release(), blocker.Release()))
+	g := grantedGroup(t, pending)
+	Equal(t, "a name that was given back has a new fence", fenceOf(t, g.Lock("b")) > fenceOf(t, between), true)
+	OK(t, g.Release())
+}
+
 func TestCloseDuringAGroupLeavesNoKey(t *testing.T) {
 	for _, step := range []string{"acquire", "release", "extend"} {
 		t.Run(step, func(t *testing.T) {

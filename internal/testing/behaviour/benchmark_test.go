@@ -2,7 +2,9 @@ package behaviour_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 	"github.com/google/uuid"
 
+	"github.com/lualock/lualock"
 	. "github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
@@ -69,6 +72,34 @@ func BenchmarkPipelineAgainstPool(b *testing.B) {
 	b.ReportMetric(median(ours), "cycles/s")
 	b.ReportMetric(median(ratios), "x-pool")
 	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkGroupAgainstOneName takes 1,000 free names with AcquireAll, and one with TryAcquire,
+// over a round trip of 100 ms. The median ratio of their times is the group's round trips.
+func BenchmarkGroupAgainstOneName(b *testing.B) {
+	for name, deploy := range deployments {
+		b.Run(name, func(b *testing.B) {
+			d := deploy(b, redistest.TopologyOptions{})
+			c := d.open(b, lualock.WithDialer(func(ctx context.Context, network, addr string) (net.Conn, error) {
+				p := redistest.NewProxy(b, addr)
+				p.SetDelay(50 * time.Millisecond)
+				return new(net.Dialer).DialContext(ctx, network, p.Addr)
+			}))
+			var ratios []float64
+			for range 1 + b.N { // the first also connects
+				start := time.Now()
+				g, err := c.AcquireAll(ctx, accounts(1000))
+				OK(b, err)
+				between := time.Now()
+				l, err := c.TryAcquire(ctx, "one")
+				OK(b, err)
+				ratios = append(ratios, between.Sub(start).Seconds()/time.Since(between).Seconds())
+				OK(b, errors.Join(g.Release(), l.Release()))
+			}
+			b.ReportMetric(median(ratios[1:]), "round-trips")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
 }
 
 func median(values []float64) float64 {

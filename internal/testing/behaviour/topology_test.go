@@ -26,8 +26,8 @@ type deployment struct {
 	options []lualock.ClientOption
 }
 
-var deployments = map[string]func(*testing.T, redistest.TopologyOptions) deployment{
-	"one server": func(t *testing.T, o redistest.TopologyOptions) deployment {
+var deployments = map[string]func(testing.TB, redistest.TopologyOptions) deployment{
+	"one server": func(t testing.TB, o redistest.TopologyOptions) deployment {
 		s := redistest.Start(t, redistest.Options{TLS: o.TLS})
 		url := s.URL()
 		if o.TLS {
@@ -35,12 +35,12 @@ var deployments = map[string]func(*testing.T, redistest.TopologyOptions) deploym
 		}
 		return deployment{urls: []string{url}, servers: []*redistest.Server{s}, tls: s.TLSConfig()}
 	},
-	"replicas": func(t *testing.T, o redistest.TopologyOptions) deployment {
+	"replicas": func(t testing.TB, o redistest.TopologyOptions) deployment {
 		r := redistest.StartReplicated(t, o)
 		return deployment{[]string{r.URL()}, append(r.Replicas, r.Master), r.TLSConfig(),
 			[]lualock.ClientOption{lualock.WithDefaults(lualock.WithMinReplicas(2))}}
 	},
-	"sentinel": func(t *testing.T, o redistest.TopologyOptions) deployment {
+	"sentinel": func(t testing.TB, o redistest.TopologyOptions) deployment {
 		s := redistest.StartSentinel(t, o)
 		url := s.URL()
 		switch {
@@ -55,11 +55,11 @@ var deployments = map[string]func(*testing.T, redistest.TopologyOptions) deploym
 		}
 		return deployment{urls: []string{url}, servers: s.Servers, tls: s.TLSConfig()}
 	},
-	"cluster": func(t *testing.T, o redistest.TopologyOptions) deployment {
+	"cluster": func(t testing.TB, o redistest.TopologyOptions) deployment {
 		c := redistest.StartCluster(t, o)
 		return deployment{urls: []string{c.URL()}, servers: c.Servers, tls: c.TLSConfig()}
 	},
-	"quorum": func(t *testing.T, o redistest.TopologyOptions) deployment {
+	"quorum": func(t testing.TB, o redistest.TopologyOptions) deployment {
 		q := redistest.StartIndependent(t, o)
 		return deployment{urls: q.URLs(), servers: q.Servers, tls: q.TLSConfig()}
 	},
@@ -67,7 +67,7 @@ var deployments = map[string]func(*testing.T, redistest.TopologyOptions) deploym
 
 func (d deployment) isQuorum() bool { return len(d.urls) > 1 }
 
-func (d deployment) open(t *testing.T, opts ...lualock.ClientOption) *lualock.Client {
+func (d deployment) open(t testing.TB, opts ...lualock.ClientOption) *lualock.Client {
 	t.Helper()
 	opts = slices.Concat(d.options, opts)
 	if !d.isQuorum() {

@@ -4,7 +4,8 @@ import "slices"
 
 // A break should be a mistake that compiles and that a reviewer could miss.
 // Its old text must occur once in its file.
-var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
+var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks,
+	handoverBreaks, groupBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
 
 func in(dir, name string) test   { return test{dir, "^Test" + name + "$"} }
 func root(name string) test      { return in(".", name) }
@@ -46,7 +47,7 @@ var leaseBreaks = []mutation{
 		"expiry.Add(-ttl / 10)", "expiry",
 		root("AHoldEndsAMarginBeforeItsLastConfirmedLease")},
 	{"a grant is believed after its lease", "claim.go",
-		"if !clock.Before(time.Now(), g.validUntil) {", "if !clock.Before(r.Sent, g.validUntil) {",
+		"if clock.Before(time.Now(), g.validUntil) {", "if clock.Before(g.sent, g.validUntil) {",
 		behaviour("AGrantThatArrivesAfterItsLeaseIsNotBelieved")},
 	{"milliseconds round down", "internal/protocol/commands.go",
 		"(d + time.Millisecond - 1) / time.Millisecond", "d / time.Millisecond",
@@ -171,20 +172,20 @@ var quorumBreaks = []mutation{
 	{"a lost reply outvotes a server's no", "internal/quorum/count.go",
 		" && !slices.ContainsFunc(votes, vote.isNo)", " || slices.ContainsFunc(votes, vote.isNo)",
 		behaviour("ALostReplyDoesNotOutvoteAServersNo")},
-	{"a failed Resume frees the hold", "internal/quorum/quorum.go",
-		`r.Detached.Token == "" || left <= 0`, "true",
+	{"a failed Resume frees the hold on a quorum", "internal/protocol/store.go",
+		`back.Token != "" && left > 0`, "false",
 		behaviour("AResumeThatFailsGivesTheHoldBack")},
-	{"a split Resume is not tried again", "detach.go",
-		"time.Since(cl.start) >= c.timeout", "true",
+	{"a split Resume is not tried again", "resume.go",
+		"time.Since(r.start) >= c.timeout", "true",
 		behaviour("AResumeTriesAgainAfterASplit")},
 	{"an outvoted Resume frees its part", "internal/protocol/attempts.go",
 		`d.Outvoted && r.Answer.Holder.Token == ""`, "d.Outvoted",
 		behaviour("AnOutvotedResumeGivesItsPartBackForAShortTime")},
-	{"giving back renews an untouched hold", "internal/quorum/quorum.go",
+	{"giving back renews an untouched hold", "internal/protocol/store.go",
 		"OnlyMove: true", "OnlyMove: false",
 		behaviour("GivingBackDoesNotRenewAHoldThatWasNeverMoved")},
-	{"a Resume goes on without its first token's part", "claim.go",
-		" || result.Err != nil && cl.detached != nil", "",
+	{"a Resume goes on without its first token's part", "resume.go",
+		"err = r.giveBack(ctx)", "_ = r.giveBack(ctx)",
 		behaviour("AResumeDoesNotTakeItsOwnFirstTokenForARival")},
 }
 
