@@ -82,8 +82,10 @@ func checkNames(names []string) error {
 type assembly struct {
 	client *Client
 	terms  *terms
-	group  *Group       // has the first so many names
+	group  *Group       // has the names that are taken so far, which sort before all others
 	batch  []*candidate // for the names that come next, in order
+	// doubted has the candidates that were given back while an attempt of theirs could still run.
+	doubted []*candidate
 
 	// These explain a wait that runs out.
 	answered time.Time // when the server last answered
@@ -104,11 +106,11 @@ func (a *assembly) takeAll(ctx context.Context, names []string) error {
 	for size := len(names); len(a.group.locks) < len(names); {
 		rest := names[len(a.group.locks):]
 		size = min(size, len(rest))
-		hindered, err := a.takeBatch(ctx, rest[:size])
+		waited, err := a.takeBatch(ctx, rest[:size])
 		if err != nil {
 			return err
 		}
-		if size *= batchGrowth; hindered {
+		if size *= batchGrowth; waited {
 			size = 1
 		}
 	}
@@ -116,7 +118,8 @@ func (a *assembly) takeAll(ctx context.Context, names []string) error {
 }
 
 // takeBatch takes the names up to the first that is not free, and then waits for that one.
-func (a *assembly) takeBatch(ctx context.Context, names []string) (hindered bool, err error) {
+// It reports whether it had to wait.
+func (a *assembly) takeBatch(ctx context.Context, names []string) (waited bool, err error) {
 	for _, name := range names {
 		cl, err := a.client.newClaim("acquire", name, a.terms)
 		if err != nil {
@@ -169,6 +172,9 @@ func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
 // waitForFirst queues for the batch's first name, once it has given back all the others.
 func (a *assembly) waitForFirst(ctx context.Context) error {
 	first := a.batch[0]
+	if first.err != nil {
+		first.waitBehind(ctx, first.err)
+	}
 	if first.err = a.giveBackLater(ctx); first.err == nil {
 		if first.grant, first.err = first.queue(ctx); first.err == nil {
 			first.answered = time.Now()
@@ -181,22 +187,28 @@ func (a *assembly) waitForFirst(ctx context.Context) error {
 // giveBackLater cuts the batch down to its first name. It returns nil only when the server has confirmed
 // that: a later name that stayed taken could keep out the very caller whom the first name waits for.
 func (a *assembly) giveBackLater(ctx context.Context) error {
-	later := a.batch[1:]
-	// A request is abandoned only if the caller must stop, so there are none such after this.
-	if err := a.client.stopped(ctx, a.batch[0].obstacle); err != nil {
+	first, later := a.batch[0], a.batch[1:]
+	// Past this check no request is abandoned, so none can be overtaken by the one that gives its name back.
+	if err := a.client.stopped(ctx, first.obstacle); err != nil {
 		return err
 	}
-	errs := inParallel(later, func(c *candidate) error {
-		if c.state == untouched {
-			return nil
+	taken := slices.DeleteFunc(slices.Clone(later), func(c *candidate) bool { return c.state == untouched })
+	for _, c := range a.doubted {
+		if c.name == first.name { // or else the group could wait behind its own delayed attempt
+			taken = append(taken, c)
 		}
+	}
+	errs := inParallel(taken, func(c *candidate) error {
 		return a.client.persist(ctx, func() error { return c.giveBack(ctx) })
 	})
 	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
 	for _, c := range later {
-		c.withdraw(ctx) // nothing is left to send
+		a.client.busy.Done()
+		if c.inDoubt {
+			a.doubted = append(a.doubted, c)
+		}
 	}
 	a.batch = a.batch[:1]
 	return nil
@@ -222,10 +234,12 @@ func (a *assembly) confirm(ctx context.Context) error {
 			return l.sendExtension(ctx, "confirm", a.terms.firstLease())
 		})...)
 	}
-	var err error
+	err := round()
 	if a.terms.maxWait == 0 {
-		err = hadNoTime(ctx, round())
-	} else {
+		err = hadNoTime(ctx, err)
+	} else if isOutage(ctx, err) {
+		a.client.contended.waiting.Add(1)
+		defer a.client.contended.waiting.Add(-1)
 		err = a.client.persist(ctx, round)
 	}
 	return cmp.Or(failed("confirm", a.group.locks[0].name, a.outOfTime(ctx, err)), err)
@@ -260,7 +274,11 @@ func (a *assembly) rollBack(ctx context.Context) {
 		steps = append(steps, l.Release)
 	}
 	for _, c := range a.batch {
-		steps = append(steps, func() error { c.withdraw(ctx); return nil })
+		if c.state == abandoned { // its answer is overdue already
+			go c.withdraw(ctx)
+		} else {
+			steps = append(steps, func() error { c.withdraw(ctx); return nil })
+		}
 	}
 	done := make(chan struct{})
 	go func() {

@@ -25,6 +25,8 @@ type claim struct {
 	token Token
 	scope *protocol.Scope // of every request under this token, except its release
 	state claimState
+	// inDoubt is true if we do not know what an attempt did. It may yet run, even after a withdrawal.
+	inDoubt bool
 	// oldToken was granted the lock, and may still have a place in the queue; see moveToNewToken.
 	oldToken Token
 
@@ -72,8 +74,8 @@ type grant struct {
 	fence      int64
 }
 
-// newClaim returns a claim that must be passed to finish or withdraw. It returns a value, so
-// that the claim can stay on the caller's stack.
+// newClaim returns a claim that counts in c.busy until it is withdrawn, or its Lock ends. It returns
+// a value, so that the claim can stay on the caller's stack.
 func (c *Client) newClaim(verb, name string, t *terms) (claim, error) {
 	token, err := newToken(t.label)
 	if err != nil {
@@ -109,7 +111,7 @@ func send[A any](ctx context.Context, cl *claim, call *protocol.Call[A], footpri
 		cl.lateState = func() claimState { return max(before, stateFor[footprint(late())]) }
 		return result
 	}
-	cl.state = max(before, stateFor[footprint(result)])
+	cl.state, cl.inDoubt = max(before, stateFor[footprint(result)]), cl.inDoubt || result.InDoubt()
 	if result.Err != nil {
 		cl.obstacle = result.Err
 	}
@@ -196,7 +198,7 @@ func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) 
 	return l, err
 }
 
-// conclude is finish for a caller that withdraws a failed claim itself.
+// conclude is finish for a caller that withdraws a failed claim itself, and so takes it out of c.busy.
 func (cl *claim) conclude(ctx context.Context, g grant, err error) (*Lock, error) {
 	if cl.waiting {
 		cl.client.contended.waiting.Add(-1)
@@ -251,9 +253,13 @@ func (cl *claim) withdrawals(scope *protocol.Scope) (calls []protocol.Call[bool]
 	if cl.oldToken != "" {
 		calls = append(calls, store.Withdraw(protocol.WithdrawRequest{Scope: scope, Name: cl.name, Token: string(cl.oldToken)}))
 	}
+	return append(calls, store.Withdraw(cl.withdrawal(scope)))
+}
+
+func (cl *claim) withdrawal(scope *protocol.Scope) protocol.WithdrawRequest {
 	req := protocol.WithdrawRequest{Scope: scope, Name: cl.name, Token: string(cl.token)}
 	if cl.detached != nil {
 		req.Detached = *cl.detached
 	}
-	return append(calls, store.Withdraw(req))
+	return req
 }

@@ -25,6 +25,7 @@ type Client struct {
 	leases    *schedule.Scheduler[*Lock] // every lock that is held
 	contended contention
 	resuming  fifo.Lines // calls that resume one hold take turns
+	unsettled sync.Map   // from a hold's key in resuming to its *unsettled
 
 	// Close holds mu while it closes closing. So a claim or a hold either starts
 	// first, and Close sees it, or it sees that the client is closing.

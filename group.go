@@ -50,7 +50,7 @@ func (g *Group) Release() error {
 			others = append(others, err)
 		}
 	}
-	if errs := append(losses, others...); len(errs) > 0 {
+	if errs := slices.Concat(losses, others); len(errs) > 0 {
 		return &groupError{errs}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/lualock/lualock/internal/fifo"
@@ -21,11 +22,12 @@ import (
 // minimum hold for a share is [ErrInvalid].
 //
 // It gives an unreachable server one command timeout. With [WithMaxWait] it keeps
-// trying for that long instead.
+// trying for that long instead. But once the server has moved the hold, that lasts only for
+// the new TTL: if the reply is lost and the outage is longer, the error is ErrLost.
 //
 // A call that fails leaves the hold to the old token, which can be resumed again. If the
 // hold may have moved, the call gives it back, in the background if the server is slow.
-// After [ErrClosed] that is done, unless the error also matches [ErrUnavailable].
+// After [ErrClosed] the old token holds, unless the error also matches [ErrUnavailable].
 // docs/guarantees.md gives the limits.
 func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...Option) (*Lock, error) {
 	t, err := c.defaults.with(opts)
@@ -39,12 +41,16 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 	if err != nil {
 		return nil, failed("resume", name, err)
 	}
+	key := string(token) + name
 	cl, err := c.newClaim("resume", name, t)
 	if err != nil {
+		if _, found := c.unsettled.Load(key); found {
+			err = fmt.Errorf("%w: %w", err, errEarlierResume)
+		}
 		return nil, err
 	}
-	cl.detached = &protocol.Detached{Token: string(token), Lease: t.firstLease()}
-	r := &resumption{claim: cl, ticket: c.resuming.Join(string(token)+name, 1)}
+	cl.detached = &protocol.Detached{Token: string(token), Lease: t.ttl}
+	r := &resumption{claim: cl, key: key, ticket: c.resuming.Join(key, 1)}
 	wait, stop := t.boundWait(ctx)
 	defer stop()
 	g, err := r.run(wait)
@@ -52,6 +58,7 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 	if err != nil {
 		return nil, r.fail(ctx, err)
 	}
+	c.unsettled.Delete(key)
 	r.ticket.Leave()
 	return l, nil
 }
@@ -59,32 +66,42 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 // resumption is one call of Resume. The caller's goroutine owns it, and after a failure the one that restores the hold.
 type resumption struct {
 	claim
+	key string // stands for the detached hold
 	// ticket keeps the client's later calls for this hold waiting until this one has it or has given it
 	// back. A caller that tries again would otherwise find the hold with its own first call, and report a loss.
 	ticket *fifo.Ticket
-	// inDoubt is true if we do not know what an attempt did. It may yet run, even after the hold was given back.
-	inDoubt bool
+	split  bool // the latest request won a part of a quorum at most, and a rival has another part
 }
 
-var errEarlierResume = fmt.Errorf("%w: an earlier Resume of this token still waits for its answer", ErrUnavailable)
+// unsettled stands for failed calls whose tokens may have a detached hold, or may yet
+// get it from an attempt that is delayed. It has the requests that would undo that.
+type unsettled struct{ undo []protocol.WithdrawRequest }
+
+// unsettledFor is how long a client remembers such calls, once it has stopped trying to give the hold back.
+const unsettledFor = time.Minute
+
+var errEarlierResume = fmt.Errorf("%w: an earlier Resume of this token may still have the hold", ErrUnavailable)
 
 // run asks for the hold. It asks again under the same token, so that it finds a move whose reply was lost.
 func (r *resumption) run(ctx context.Context) (grant, error) {
-	c, mayWait := r.client, r.terms.maxWait > 0
+	c := r.client
 	if err := r.takeTurn(ctx); err != nil {
+		return grant{}, err
+	}
+	if err := r.settleEarlierCalls(ctx); err != nil {
 		return grant{}, err
 	}
 	for {
 		began := time.Now()
 		g, err := r.move(ctx)
-		// On a quorum, racing calls can split the vote, and that is worth one command timeout in any case.
-		split := r.terms.quorum && r.state == partial
-		if !isOutage(ctx, err) || !mayWait && (!split || time.Since(r.start) >= c.timeout) {
+		// A quorum's request can fail long before the command timeout, so the call uses the rest of it.
+		hasTime := r.terms.maxWait > 0 || r.terms.quorum && time.Since(r.start) < c.timeout
+		if !isOutage(ctx, err) || !hasTime {
 			return g, err
 		}
 		r.waitBehind(ctx, err)
 		pause := pollInterval(1)
-		if split {
+		if r.split {
 			// One racer wins only if it gets a whole round ahead of the others.
 			pause = rand.N(min(4*time.Since(began)+blindPoll, c.timeout/2) + 1)
 			if err := r.undoSplit(ctx); err != nil {
@@ -115,16 +132,52 @@ func (r *resumption) takeTurn(ctx context.Context) error {
 	}
 }
 
+// settleEarlierCalls gives the hold back once more for each call that has left it in doubt.
+func (r *resumption) settleEarlierCalls(ctx context.Context) error {
+	for _, undo := range r.earlierCalls() {
+		err := r.insist(ctx, func() error {
+			return request(ctx, r.client, func(scope *protocol.Scope) protocol.Call[bool] {
+				undo.Scope = scope
+				return r.client.store.Withdraw(undo)
+			}).Err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *resumption) earlierCalls() []protocol.WithdrawRequest {
+	if earlier, found := r.client.unsettled.Load(r.key); found {
+		return earlier.(*unsettled).undo
+	}
+	return nil
+}
+
+// insist calls try once or, if the caller has set a wait, until it gets past an outage.
+func (r *resumption) insist(ctx context.Context, try func() error) error {
+	if r.terms.maxWait > 0 {
+		return r.client.persist(ctx, try)
+	}
+	return try()
+}
+
 func (r *resumption) move(ctx context.Context) (grant, error) {
 	call := r.client.store.Resume(protocol.ResumeRequest{
 		Scope: r.scope, Claimant: r.claimant(), OldToken: r.detached.Token, OnlyExclusive: r.terms.minHold > 0,
 	})
+	repeated := r.state != untouched
+	// The function also sees the result of an abandoned request, before the hold is given back.
 	result := send(ctx, &r.claim, &call, func(result protocol.Result[protocol.Verdict]) protocol.Footprint {
-		// This also sees the result of an abandoned request, before the hold is given back.
-		*r.detached = r.detached.After(result)
 		r.inDoubt = r.inDoubt || result.InDoubt()
+		if (repeated || r.inDoubt) && time.Until(result.Answer.OldExpiry) <= r.terms.firstLease()+time.Millisecond {
+			result.Answer.OldExpiry = time.Time{} // it may be the end of our own lease, from an earlier attempt
+		}
+		*r.detached = r.detached.After(result)
 		return protocol.FootprintOf(result)
 	})
+	r.split = result.Answer.Holder.Token != ""
 	switch {
 	case result.Err != nil:
 		return grant{}, result.Err
@@ -139,13 +192,8 @@ func (r *resumption) move(ctx context.Context) (grant, error) {
 
 // undoSplit gives back the part of a quorum that the call has won. Unlike an acquire,
 // it cannot go on until that is confirmed: it would take its own first token for a rival.
-func (r *resumption) undoSplit(ctx context.Context) (err error) {
-	if r.terms.maxWait > 0 {
-		err = r.client.persist(ctx, func() error { return r.giveBack(ctx) })
-	} else {
-		err = r.giveBack(ctx)
-	}
-	if err != nil {
+func (r *resumption) undoSplit(ctx context.Context) error {
+	if err := r.insist(ctx, func() error { return r.giveBack(ctx) }); err != nil {
 		return err
 	}
 	return r.takeNewToken()
@@ -153,11 +201,18 @@ func (r *resumption) undoSplit(ctx context.Context) (err error) {
 
 // fail restores the hold after err, and returns what Resume does.
 func (r *resumption) fail(ctx context.Context, err error) error {
+	earlier := r.earlierCalls()
+	settled := func(bool) {}
+	if r.state != untouched { // so it has had its turn, and no other call can change the record
+		settled = r.markUnsettled(earlier)
+	}
 	restored := make(chan bool, 1)
 	go func() {
 		defer r.client.busy.Done()
 		defer r.ticket.Leave()
-		restored <- r.restore(ctx) && !r.inDoubt
+		sure := r.restore(ctx) && !r.inDoubt && earlier == nil
+		settled(sure)
+		restored <- sure
 	}()
 	switch {
 	case errors.Is(err, ErrUnavailable): // it tells of the doubt already, and the answer may be long in coming
@@ -175,6 +230,21 @@ func (r *resumption) fail(ctx context.Context, err error) error {
 	return err
 }
 
+// markUnsettled records that this call may have the hold. Call settled when the attempts to give it back are over.
+func (r *resumption) markUnsettled(earlier []protocol.WithdrawRequest) (settled func(sure bool)) {
+	records := &r.client.unsettled
+	records.Store(r.key, &unsettled{earlier})
+	return func(sure bool) {
+		if sure {
+			records.Delete(r.key)
+			return
+		}
+		key, record := r.key, &unsettled{append(slices.Clip(earlier), r.withdrawal(nil))}
+		records.Store(key, record)
+		time.AfterFunc(unsettledFor, func() { records.CompareAndDelete(key, record) })
+	}
+}
+
 // restore leaves the hold to the old token, and reports whether it is sure of that. It keeps
 // trying through an outage for as long as the new token can have the hold, or until Close cuts it off.
 func (r *resumption) restore(ctx context.Context) bool {
@@ -182,7 +252,8 @@ func (r *resumption) restore(ctx context.Context) bool {
 		return true
 	}
 	for expiry := time.Now().Add(r.terms.firstLease()); ; time.Sleep(pollInterval(1)) {
-		result := r.withdrawals(nil)[0].Do()
+		call := r.client.store.Withdraw(r.withdrawal(nil))
+		result := call.Do()
 		if !errors.Is(result.Err, ErrUnavailable) || time.Now().After(expiry) {
 			r.warnOfStranding(ctx, result.Err)
 			return result.Err == nil && result.Answer

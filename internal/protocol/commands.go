@@ -39,7 +39,8 @@ func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
 	if r.Fence {
 		args = []any{2, r.Name, FenceKey(r.Name)}
 	}
-	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(), flagArg(true), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
+	const details = true // they tell how to give the hold back
+	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(), flagArg(details), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
 	return newCall(d, wire.Request{
 		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.FailFast, Lane: wire.Urgent,
 	}, decodeResume)

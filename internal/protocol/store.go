@@ -147,7 +147,7 @@ type Verdict struct {
 	// OldExpiry is when the hold that a resume moved would have ended, or zero if we do not know.
 	OldExpiry time.Time
 
-	Holder   Holder // of a refusal
+	Holder   Holder // of a refusal, or a rival that has split a quorum's vote on a resume
 	Queued   bool   // the refused acquire has a place
 	AskAgain bool   // the lock may have room, but more waiters must first be cleared from its queue
 	Mismatch bool   // the resume was refused because the hold is of another kind
@@ -221,7 +221,7 @@ type WithdrawRequest struct {
 type Detached struct {
 	Token    string
 	Expiry   time.Time     // zero until a server has told of it
-	Lease    time.Duration // what the resume asked for, which stands in for an Expiry that is zero
+	Lease    time.Duration // the TTL of the resume, which stands in for an Expiry that is zero
 	Outvoted bool          // a majority of the servers has one other holder
 }
 

@@ -52,9 +52,12 @@ func resuming(limit time.Duration) rules[protocol.Verdict] {
 		},
 		onSplit:       unknown,
 		stragglerWait: func(elapsed time.Duration) time.Duration { return limit - elapsed },
-		conclude: func(v protocol.Verdict, _ outcome, all []protocol.Verdict) protocol.Verdict {
+		conclude: func(v protocol.Verdict, o outcome, all []protocol.Verdict) protocol.Verdict {
 			v.Partial = true
 			for _, other := range all {
+				if o == unknown && other.Holder.Token != "" {
+					v.Holder = other.Holder // it tells a race from an outage
+				}
 				if other.OldExpiry.After(v.OldExpiry) {
 					v.OldExpiry = other.OldExpiry
 				}

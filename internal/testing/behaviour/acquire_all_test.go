@@ -203,6 +203,7 @@ func TestAGroupFindsItsOwnGrantsAfterTheirRepliesWereLost(t *testing.T) {
 		_, err := c.Inspect(ctx, "job")
 		Is(t, err, lualock.ErrUnavailable)
 	}
+	redistest.Eventually(t, "it counts as waiting", func() bool { return c.Stats().Waiting == 1 })
 	p.OnReply(nil)
 	p.Heal()
 	_ = grantedGroup(t, pending).Release()
@@ -222,6 +223,40 @@ func TestAGroupAsksAgainForAGrantThatRanOutWhileAnotherWasAwaited(t *testing.T) 
 	})
 	OK(t, grantedGroup(t, acquireAllLater(ctx, c, accounts(20), lualock.WithTTL(ttl))).Release())
 	NoKeys(t, s)
+}
+
+func TestAGroupDoesNotWaitBehindItsOwnDelayedAttempt(t *testing.T) {
+	s := Server(t)
+	c, p := Proxied(t, s, lualock.WithCommandTimeout(Patience))
+	rival := Open(t, s.URL())
+	blocker := Acquire(t, rival, "a")
+	delayed := make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(delayed) })
+	defer arrive()
+	var once atomic.Bool
+	p.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) == "acquire" && cmd[3] == "b" && !once.Swap(true) {
+			p.Cut()
+			<-delayed
+		}
+		return redistest.Forward
+	})
+	pending := acquireAllLater(ctx, c, []string{"a", "b"}, lualock.WithTTL(time.Hour))
+	AwaitWaiters(t, rival, "a", 1)
+	arrive()
+	redistest.Eventually(t, "the first attempt has run", func() bool { return s.Do("EXISTS", "b") == int64(1) })
+	OK(t, blocker.Release())
+	OK(t, grantedGroup(t, pending).Release())
+	NoKeys(t, s)
+}
+
+func TestAGroupsWaitEndsThoughTheServerIsSilent(t *testing.T) {
+	c, p := Proxied(t, Server(t), lualock.WithCommandTimeout(time.Hour))
+	OK(t, c.Ping(ctx))
+	p.Blackhole()
+	defer p.Heal()
+	pending := acquireAllLater(ctx, c, []string{"a", "b"}, lualock.WithMaxWait(100*time.Millisecond))
+	Is(t, Receive(t, pending).err, context.DeadlineExceeded, lualock.ErrUnavailable)
 }
 
 func TestALargeGroupNearItsDeadlineIsNotTakenForOverload(t *testing.T) {

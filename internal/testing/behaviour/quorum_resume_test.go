@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -161,27 +162,57 @@ func TestGivingBackDoesNotRenewAHoldThatWasNeverMoved(t *testing.T) {
 }
 
 func TestAResumeDoesNotTakeItsOwnFirstTokenForARival(t *testing.T) {
+	for _, wait := range []time.Duration{0, Patience} {
+		t.Run(fmt.Sprint("with a wait of ", wait), func(t *testing.T) {
+			q := newThree(t)
+			q.load("resume")
+			token := q.detach(t, q.open(t))
+			q.servers[1].Do("SET", "job", "racer", "PX", 600_000)
+			// The other two servers run the first request, and one reply is lost. So is all else about that token, for a while.
+			faultEnds := sync.OnceValue(func() time.Time { return time.Now().Add(2500 * time.Millisecond) })
+			for i, onFirst := range map[int]redistest.Action{0: redistest.Forward, 2: redistest.CutAfter} {
+				var mu sync.Mutex
+				var first string
+				q.proxies[i].OnCommand(func(cmd []string) redistest.Action {
+					mu.Lock()
+					defer mu.Unlock()
+					switch {
+					case Verb(cmd) != "resume":
+					case first == "":
+						first = cmd[4]
+						return onFirst
+					case slices.Contains(cmd, first) && (wait == 0 || time.Now().Before(faultEnds())):
+						return redistest.CutBefore
+					}
+					return redistest.Forward
+				})
+			}
+			worker := q.open(t, lualock.WithCommandTimeout(time.Second))
+			l, err := worker.Resume(ctx, "job", token, lualock.WithTTL(time.Hour), lualock.WithMaxWait(wait))
+			if wait == 0 {
+				Is(t, err, lualock.ErrUnavailable)
+				return
+			}
+			OK(t, err)
+			HeldBy(t, q.servers[0], l)
+		})
+	}
+}
+
+// The hold is on two servers only, so it cannot do without the one that is out of reach.
+func TestAResumeRidesOutTheOutageOfAQuorumUnderOneToken(t *testing.T) {
 	q := newThree(t)
 	q.load("resume")
 	token := q.detach(t, q.open(t))
-	// Each server runs the first request. Its reply is lost, and so is all else about that token.
-	for _, p := range q.proxies {
-		var mu sync.Mutex
-		var first string
-		p.OnCommand(func(cmd []string) redistest.Action {
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case Verb(cmd) != "resume":
-			case first == "":
-				first = cmd[4]
-				return redistest.CutAfter
-			case slices.Contains(cmd, first):
-				return redistest.CutBefore
-			}
-			return redistest.Forward
-		})
-	}
-	_, err := q.open(t, lualock.WithCommandTimeout(time.Second)).Resume(ctx, "job", token, lualock.WithTTL(time.Hour))
-	Is(t, err, lualock.ErrUnavailable)
+	q.servers[2].Do("DEL", "job")
+	worker := q.open(t, lualock.WithCommandTimeout(time.Second))
+	moved := failAfterTheMove(q.proxies[1])
+	resumed := resumeLater(ctx, worker, token, lualock.WithMaxWait(Patience), lualock.WithTTL(time.Hour))
+	Receive(t, moved)
+	first, start := q.servers[1].Do("GET", "job"), time.Now()
+	redistest.Eventually(t, "it has asked for longer than a command timeout", func() bool {
+		return Count(q.proxies[0], "resume") > 3 && time.Since(start) > time.Second
+	})
+	q.proxies[1].Heal()
+	Equal(t, "the token", any(string(Granted(t, resumed).Token())), first)
 }

@@ -95,6 +95,10 @@ func TestCloseSaysSoIfItCouldNotGiveTheHoldBack(t *testing.T) {
 	Receive(t, moved)
 	OK(t, worker.Close())
 	Is(t, Receive(t, resumed).Err, lualock.ErrClosed, lualock.ErrUnavailable)
+	_, err := worker.Resume(ctx, "job", token)
+	Is(t, err, lualock.ErrClosed, lualock.ErrUnavailable)
+	_, err = worker.Resume(ctx, "job", "another token")
+	Is(t, err, lualock.ErrClosed)
 }
 
 // The hold is back, but the attempt that got no answer could still take it away.
@@ -129,29 +133,6 @@ func TestAResumeRidesOutAnOutageAndFindsItsOwnMove(t *testing.T) {
 	OK(t, l.Release())
 }
 
-func TestAResumeRidesOutTheOutageOfAQuorum(t *testing.T) {
-	q := newThree(t)
-	q.load("resume")
-	token := q.detach(t, q.open(t))
-	worker := q.open(t, lualock.WithCommandTimeout(300*time.Millisecond))
-	var moves []<-chan struct{}
-	for _, p := range q.proxies {
-		moves = append(moves, failAfterTheMove(p))
-	}
-	resumed := resumeLater(ctx, worker, token, lualock.WithMaxWait(Patience), lualock.WithTTL(time.Hour))
-	Receive(t, moves[0])
-	// Each of these takes a command timeout, so the call has had several by the end.
-	for range 3 {
-		_, err := worker.Inspect(ctx, "job")
-		Is(t, err, lualock.ErrUnavailable)
-	}
-	for _, p := range q.proxies {
-		p.OnReply(nil)
-		p.Heal()
-	}
-	OK(t, Granted(t, resumed).Release())
-}
-
 func TestAResumeWhoseWaitRunsOutGivesTheHoldBackAfterTheOutage(t *testing.T) {
 	s := Server(t)
 	token := detachedForAnHour(t, s)
@@ -167,7 +148,53 @@ func TestAResumeWhoseWaitRunsOutGivesTheHoldBackAfterTheOutage(t *testing.T) {
 		Mentions(t, err, "an earlier Resume")
 	}
 	p.Heal()
-	awaitDetached(t, s, token)
+	redistest.Eventually(t, "the hold is back", func() bool { return s.Do("GET", "job") == string(token) })
+}
+
+// The reply that told of the hold's hour is lost. The repeat tells of the new lease, which is the minimum hold.
+func TestAHoldWhoseTimeIsUnknownGoesBackForTheTTL(t *testing.T) {
+	s := Server(t)
+	token := detachedForAnHour(t, s)
+	worker, p := Proxied(t, s, lualock.WithCommandTimeout(Patience))
+	request, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var attempts atomic.Int32
+	p.OnCommand(func(cmd []string) redistest.Action {
+		if Verb(cmd) != "resume" {
+			return redistest.Forward
+		}
+		if attempts.Add(1) == 1 {
+			return redistest.CutAfter
+		}
+		cancel()
+		p.SetDelay(100 * time.Millisecond) // the call sees that before the answer
+		return redistest.Forward
+	})
+	_, err := worker.Resume(request, "job", token, lualock.WithTTL(10*time.Minute), lualock.WithMinHold(24*time.Hour))
+	Is(t, err, context.Canceled)
+	OK(t, worker.Close())
+	left := PTTL(s, "job")
+	Equal(t, "the holder", s.Do("GET", "job"), any(string(token)))
+	Equal(t, "it has the TTL", left > 9*time.Minute && left <= 10*time.Minute, true)
+}
+
+func TestACallerThatTriesAgainDoesNotLoseToItsOwnDelayedAttempt(t *testing.T) {
+	s := Server(t)
+	token := detachedForAnHour(t, s)
+	worker, p := Proxied(t, s, lualock.WithCommandTimeout(10*Patience))
+	arrived, proceed := HoldBack(t, p, "resume")
+	request, cancel := context.WithCancel(ctx)
+	first := resumeLater(request, worker, token, lualock.WithTTL(time.Hour))
+	Receive(t, arrived)
+	p.Refuse()
+	cancel()
+	redistest.Eventually(t, "the call has stopped asking", func() bool { return worker.Stats().Unreachable })
+	p.Heal()
+	Is(t, Receive(t, first).Err, context.Canceled) // it has given back what it may have had
+	proceed()
+	redistest.Eventually(t, "the first attempt has run", func() bool { return s.Do("GET", "job") != string(token) })
+	OK(t, Granted(t, resumeLater(ctx, worker, token)).Release())
+	NoKeys(t, s)
 }
 
 func TestACallerThatTriesAgainDoesNotLoseToItsOwnFirstCall(t *testing.T) {

@@ -99,7 +99,7 @@ var handOffBreaks = []mutation{
 		`if cl.oldToken != "" {`, "if false {",
 		behaviour("AnOutageDuringTheMoveDoesNotStrandTheLock")},
 	{"a move's new token is withdrawn before its old one", "claim.go",
-		"append(calls, store.Withdraw(req))", "append([]protocol.Call[bool]{store.Withdraw(req)}, calls...)",
+		"append(calls, store.Withdraw(cl.withdrawal(scope)))", "append([]protocol.Call[bool]{store.Withdraw(cl.withdrawal(scope))}, calls...)",
 		behaviour("ALateMoveBetweenTheTwoWithdrawalsLeavesNoHold")},
 	{"Close does not wait until an old token is withdrawn", "claim.go",
 		"range cl.withdrawals(nil) {\n", "range cl.withdrawals(nil) {\n\t\tcall.Start(func(protocol.Result[bool]) {})\n\t\tcontinue\n",
@@ -176,7 +176,7 @@ var quorumBreaks = []mutation{
 		`back.Token != "" && left > 0`, "false",
 		behaviour("AResumeThatFailsGivesTheHoldBack")},
 	{"a split Resume is not tried again", "resume.go",
-		"time.Since(r.start) >= c.timeout", "true",
+		"time.Since(r.start) < c.timeout", "false",
 		behaviour("AResumeTriesAgainAfterASplit")},
 	{"an outvoted Resume frees its part", "internal/protocol/attempts.go",
 		`d.Outvoted && r.Answer.Holder.Token == ""`, "d.Outvoted",
@@ -185,7 +185,7 @@ var quorumBreaks = []mutation{
 		"OnlyMove: true", "OnlyMove: false",
 		behaviour("GivingBackDoesNotRenewAHoldThatWasNeverMoved")},
 	{"a Resume goes on without its first token's part", "resume.go",
-		"err = r.giveBack(ctx)", "_ = r.giveBack(ctx)",
+		"return r.giveBack(ctx) })", "_ = r.giveBack(ctx); return nil })",
 		behaviour("AResumeDoesNotTakeItsOwnFirstTokenForARival")},
 }
 
