@@ -33,4 +33,9 @@
 // [Client], [Lock] and [Group] are safe for concurrent use. One Client serves a whole
 // program: its calls share one pipelined connection, and one timer renews all
 // its locks. Holds are not re-entrant; pass the *Lock to code that needs it.
+//
+// # Programs to copy
+//
+// The repository's examples directory has whole programs, with their shutdown and what
+// they do in an outage: an HTTP handler, a periodic job, a leader and a queue worker.
 package lualock
