@@ -19,9 +19,10 @@ import (
 type locker struct {
 	client *lualock.Client
 
-	// minHold keeps the lock taken after a short job, so that a scheduler whose timer fires a little later
-	// does not run the job again. Half the time between runs is a good value. If it reaches the next run, that
-	// one is skipped. gocron does not say which run a lock is for, so a scheduler that is later still runs the job again.
+	// minHold keeps the lock taken after a short job, so that a scheduler whose timer fires a little
+	// later does not run the job again. A scheduler that is more than minHold late does run it again,
+	// because gocron does not say which run a lock is for. Half the time between runs is a good value.
+	// A hold that lasts until the next run makes every scheduler skip that run.
 	minHold time.Duration
 }
 
