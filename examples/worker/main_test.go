@@ -27,15 +27,16 @@ func startWorker(t *testing.T, url string, flags ...string) *copies.Copy {
 	return copies.Start(t, url, append([]string{"-redeliver=100ms", "-ttl=2m"}, flags...)...)
 }
 
-func produce(t *testing.T, s *redistest.Server, account string) {
+// produce runs the producer for account 7.
+func produce(t *testing.T, s *redistest.Server) {
 	t.Helper()
-	copies.StartMain(t, s.URL(), "-submit="+account).Exits(0)
+	copies.StartMain(t, s.URL(), "-submit=7").Exits(0)
 }
 
 // atWork returns a worker that is in the middle of account 7's job, and a second one whose jobs end at once.
 func atWork(t *testing.T, s *redistest.Server, url string, flags ...string) (first, second *copies.Copy) {
 	t.Helper()
-	produce(t, s, "7")
+	produce(t, s)
 	first = startWorker(t, url, flags...)
 	first.Await("began 7")
 	second = startWorker(t, s.URL())
@@ -46,7 +47,7 @@ func atWork(t *testing.T, s *redistest.Server, url string, flags ...string) (fir
 // receiveHere queues a job and receives it, for a test that calls handle in its own process.
 func receiveHere(t *testing.T, s *redistest.Server) (*queue, []byte) {
 	t.Helper()
-	produce(t, s, "7")
+	produce(t, s)
 	q := openQueue(s.URL())
 	t.Cleanup(func() { _ = q.pool.Close() })
 	message, err := q.receive(time.Hour)
@@ -72,7 +73,7 @@ func TestAWorkerThatIsCutOffLeavesItsJobToAnother(t *testing.T) {
 
 func TestAWorkerWaitsForAnOutageToEnd(t *testing.T) {
 	s := Server(t)
-	produce(t, s, "7")
+	produce(t, s)
 	network := redistest.NewProxy(t, s.Addr)
 	network.Refuse()
 	worker := startWorker(t, network.URL())
@@ -118,7 +119,7 @@ func TestAStoppedWorkersJobIsFinishedByAnother(t *testing.T) {
 
 func TestAJobThatLosesItsLockStopsAndIsDoneAgain(t *testing.T) {
 	s := Server(t)
-	produce(t, s, "7")
+	produce(t, s)
 	worker := startWorker(t, s.URL(), shortLease)
 	worker.Await("began 7")
 	s.Do("SET", "export:7", "someone else")
@@ -164,9 +165,9 @@ func TestAJobThatIsDeliveredTwiceIsDoneOnce(t *testing.T) {
 
 func TestAJobWhoseHoldExpiredIsDoneAndDoesNotBlockTheNextHolder(t *testing.T) {
 	s := Server(t)
-	produce(t, s, "7")
+	produce(t, s)
 	s.Do("DEL", "export:7")
-	produce(t, s, "7") // this job has the lock, and is behind the first in the queue
+	produce(t, s) // this job has the lock, and is behind the first in the queue
 	worker := startWorker(t, s.URL())
 	worker.FinishAll()
 	worker.AwaitCount("ended 7", 2)
@@ -176,7 +177,7 @@ func TestAJobWhoseHoldExpiredIsDoneAndDoesNotBlockTheNextHolder(t *testing.T) {
 func TestAJobThatFailsHangsOrIsUnreadableStaysAndBlocksNoOther(t *testing.T) {
 	s := Server(t)
 	s.Do("ZADD", queueKey, 0, "not JSON\nforged")
-	produce(t, s, "7")
+	produce(t, s)
 	worker := startWorker(t, s.URL(), "-limit=1s")
 	worker.Fail()
 	worker.Await("trouble with another lock")
@@ -190,7 +191,7 @@ func TestAJobThatFailsHangsOrIsUnreadableStaysAndBlocksNoOther(t *testing.T) {
 
 func TestTheLockIsNeverFreeBetweenTheProducerAndTheWorker(t *testing.T) {
 	s := Server(t)
-	produce(t, s, "7")
+	produce(t, s)
 	refused := copies.StartMain(t, s.URL(), "-submit=7")
 	refused.Exits(1)
 	refused.Await("held by")
