@@ -40,16 +40,16 @@ func ExampleClient_AcquireAll() {
 	}
 
 	ctx := context.Background()
-	ann, bob := &account{name: "ann"}, &account{name: "bob"}
-	ann.balance.Store(100)
-	bob.balance.Store(100)
+	checking, savings := &account{name: "checking"}, &account{name: "savings"}
+	checking.balance.Store(100)
+	savings.balance.Store(100)
 	results := make(chan error)
-	go func() { results <- transfer(ctx, ann, bob, 30) }()
-	go func() { results <- transfer(ctx, bob, ann, 10) }()
+	go func() { results <- transfer(ctx, checking, savings, 30) }()
+	go func() { results <- transfer(ctx, savings, checking, 10) }()
 	check(errors.Join(<-results, <-results))
-	fmt.Println("ann:", ann.balance.Load(), "bob:", bob.balance.Load())
+	fmt.Println("checking:", checking.balance.Load(), "savings:", savings.balance.Load())
 	// Output:
-	// ann: 80 bob: 120
+	// checking: 80 savings: 120
 }
 
 // At most two exports run at a time, across all processes. Every caller must give the same limit.

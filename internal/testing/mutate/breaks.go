@@ -5,7 +5,7 @@ import "slices"
 // A break should be a mistake that compiles and that a reviewer could miss.
 // Its old text must occur once in its file.
 var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks,
-	handoverBreaks, groupBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
+	handoverBreaks, groupBreaks, exampleBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
 
 func in(dir, name string) test   { return test{dir, "^Test" + name + "$"} }
 func root(name string) test      { return in(".", name) }
@@ -58,9 +58,6 @@ var leaseBreaks = []mutation{
 	{"a renewal counts without its replicas", "internal/protocol/replies.go",
 		"return r.Unacknowledged == nil, r.Unacknowledged", "return true, nil",
 		behaviour("WithMinReplicas")},
-	{"the cron example swallows a job's failure", "example_cron_test.go",
-		"lock.Run(ctx, report); err != nil {", "lock.Run(ctx, report); err != nil && !errors.Is(err, lualock.ErrHeld) {",
-		test{".", "^Example_cron$"}},
 }
 
 // handOffBreaks are in what a waiter believes.

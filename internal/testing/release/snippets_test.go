@@ -14,6 +14,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -31,7 +32,7 @@ var (ctx context.Context; client *lualock.Client; pool *redis.Pool; sendInvoice 
 // manual returns the text of each page by its path.
 func manual(t *testing.T) map[string]string {
 	pages := map[string]string{}
-	for _, page := range append(glob(t, "docs/*.md"), glob(t, "README.md")...) {
+	for _, page := range slices.Concat(glob(t, "docs/*.md"), glob(t, "README.md"), glob(t, "examples/README.md")) {
 		pages[page] = readPage(t, page)
 	}
 	return pages
