@@ -42,7 +42,7 @@ func (o Options) Target(url string) (Endpoint, error) {
 
 // Open returns a Router for the servers that target names. It does not touch the network.
 func Open(target Endpoint, opts Options) *Router {
-	d := dialer{target, opts}
+	d := dialer{target, opts.forInProcess(target)}
 	return newRouter(routerConfig{
 		Addrs: target.Addrs, Fixed: target.Network == "unix" || target.OneEndpoint, Dial: d.dial,
 		Service: target.Service, DialSentinel: d.dialSentinel,

@@ -12,6 +12,7 @@
 //
 //	url.go, parameters.go               what a URL says
 //	dial.go, socket.go                  logging in, and opening a socket
+//	in_process.go                       a test's server that has no socket
 //	tls.go, pem.go                      which certificates are accepted and shown
 //	router.go, resend.go, faults.go     where a call goes, and whether it goes again
 //	cluster.go, slots.go                the masters of a Cluster
