@@ -3,8 +3,12 @@ package lualocktest_test
 import (
 	"context"
 	"errors"
+	"net"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/gomodule/redigo/redis"
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/lualocktest"
@@ -50,5 +54,40 @@ func TestSetDownKeepsTheKeys(t *testing.T) {
 	server.SetDown(false)
 	if _, err := client.TryAcquire(context.Background(), "job"); !errors.Is(err, lualock.ErrHeld) {
 		t.Fatalf("TryAcquire after the outage = %v", err)
+	}
+}
+
+func TestAnyClientCanDialTheURL(t *testing.T) {
+	server := lualocktest.NewServer(t)
+	l := acquire(t, server.Client())
+	conn, err := redis.DialURL(server.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if value, err := redis.String(conn.Do("GET", "job")); err != nil || value != string(l.Token()) {
+		t.Fatalf("GET = %q, %v, want the token %q", value, err, l.Token())
+	}
+}
+
+// dialOptions returns each way to give a client a dial function, which counts its calls in dials.
+func dialOptions(dials *atomic.Int32) map[string]lualock.ClientOption {
+	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
+		dials.Add(1)
+		return new(net.Dialer).DialContext(ctx, network, addr)
+	}
+	return map[string]lualock.ClientOption{
+		"WithDialer":      lualock.WithDialer(dial),
+		"WithDialOptions": lualock.WithDialOptions(redis.DialContextFunc(dial)),
+	}
+}
+
+func TestAClientUsesItsOwnDialFunction(t *testing.T) {
+	var dials atomic.Int32
+	for name, option := range dialOptions(&dials) {
+		acquire(t, lualocktest.NewServer(t).Client(option))
+		if dials.Swap(0) == 0 {
+			t.Errorf("%s: the dial function was not called", name)
+		}
 	}
 }
