@@ -52,6 +52,16 @@ func wantElapsed(t *testing.T, start time.Time, least, most time.Duration) {
 	}
 }
 
+// awaitLoss gives up after an hour. Renewals keep a bubble busy, so it would never report a deadlock.
+func awaitLoss(t *testing.T, l *lualock.Lock) {
+	t.Helper()
+	select {
+	case <-l.Context().Done():
+	case <-time.After(time.Hour):
+	}
+	wantErr(t, "the cause", context.Cause(l.Context()), lualock.ErrLost)
+}
+
 // try returns the error of one try at the lock, and releases the lock if it got it.
 func try(c *lualock.Client, opts ...lualock.Option) error {
 	l, err := c.TryAcquire(context.Background(), "job", opts...)
@@ -74,8 +84,7 @@ func TestBubbleLossIsSeenAtTheNextRenewal(t *testing.T) {
 	inBubble(t, func(t *testing.T, server *lualocktest.Server) {
 		l, start := acquire(t, server.Client(quiet)), time.Now()
 		server.Lose("job")
-		<-l.Context().Done()
-		wantErr(t, "the cause", context.Cause(l.Context()), lualock.ErrLost)
+		awaitLoss(t, l)
 		wantElapsed(t, start, renewal, renewal)
 	})
 }
@@ -86,8 +95,7 @@ func TestBubbleLongOutageLosesTheLockAndTheClientRecovers(t *testing.T) {
 		l, start := acquire(t, client), time.Now()
 		trusted := time.Until(l.ValidUntil())
 		server.SetDown(true)
-		<-l.Context().Done()
-		wantErr(t, "the cause", context.Cause(l.Context()), lualock.ErrLost)
+		awaitLoss(t, l)
 		wantElapsed(t, start, trusted, trusted)
 		wantErr(t, "a try in the outage", try(client), lualock.ErrUnavailable)
 		time.Sleep(ttl - time.Since(start))
@@ -206,8 +214,7 @@ func TestBubbleMaximumHoldEndsTheRenewals(t *testing.T) {
 		const maxHold = 2 * time.Minute
 		client := server.Client(quiet)
 		l, start := acquire(t, client, lualock.WithMaxHold(maxHold)), time.Now()
-		<-l.Context().Done()
-		wantErr(t, "the cause", context.Cause(l.Context()), lualock.ErrLost)
+		awaitLoss(t, l)
 		wantElapsed(t, start, maxHold-renewal, maxHold)
 		time.Sleep(maxHold - time.Since(start))
 		wantErr(t, "a try", try(client), nil)
@@ -373,6 +380,19 @@ func TestBubblesThatEndInMidWorkLeaveNothingToTheNext(t *testing.T) {
 	}
 }
 
+func TestBubbleServerStopsWhenTheTestEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var client *lualock.Client
+		t.Cleanup(func() { // this runs after the server's own
+			defer client.Close()
+			wantErr(t, "Ping after the end", client.Ping(context.Background()), lualock.ErrUnavailable)
+		})
+		client, err := lualock.Open(lualocktest.NewServer(t).URL(), quiet)
+		wantErr(t, "Open", err, nil)
+		wantErr(t, "Ping", client.Ping(t.Context()), nil)
+	})
+}
+
 // fatalRecorder keeps the message of Fatal, and does not fail the test.
 type fatalRecorder struct {
 	testing.TB
@@ -388,10 +408,13 @@ func TestBubbleRefusesAServerFromOutside(t *testing.T) {
 	recorder := &fatalRecorder{TB: t}
 	server := lualocktest.NewServer(recorder)
 	synctest.Test(t, func(t *testing.T) {
-		go server.URL()
-		synctest.Wait()
-		if !strings.Contains(recorder.message, "call NewServer inside synctest.Test") {
-			t.Errorf("URL failed the test with %q, want the way out", recorder.message)
+		for name, use := range map[string]func(){"URL": func() { server.URL() }, "Client": func() { server.Client() }} {
+			recorder.message = ""
+			go use()
+			synctest.Wait()
+			if !strings.Contains(recorder.message, "call NewServer inside synctest.Test") {
+				t.Errorf("%s failed the test with %q, want the way out", name, recorder.message)
+			}
 		}
 	})
 }
