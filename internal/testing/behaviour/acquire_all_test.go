@@ -301,9 +301,20 @@ func TestCloseDuringAGroupLeavesNoKey(t *testing.T) {
 			if step == "release" {
 				s.Do("SET", "account:0003", "rival")
 			}
-			arrived, proceed := HoldBack(t, p, step)
+			// The server runs the step, and its answer comes only when the client is closing.
+			closing := make(chan struct{})
+			proceed := sync.OnceFunc(func() { close(closing) })
+			defer proceed()
+			var answered atomic.Bool
+			p.OnReply(func([]byte) bool {
+				if Count(p, step) > 0 {
+					answered.Store(true)
+					<-closing
+				}
+				return true
+			})
 			pending := acquireAllLater(ctx, c, accounts(20), lualock.WithMinHold(time.Hour))
-			Receive(t, arrived)
+			redistest.Eventually(t, "the server has answered", answered.Load)
 			closeLater(t, c)
 			proceed()
 			r := Receive(t, pending)
@@ -401,6 +412,23 @@ func TestAGroupThatRunsOutOfTimeBlamesTheServerOnlyIfThatHasFailed(t *testing.T)
 			KeysGo(t, s)
 		})
 	}
+}
+
+// A quorum does not tell of its members' faults until a command timeout has passed, so only the silence shows them.
+func TestAGroupBlamesAQuorumThatHasFallenSilent(t *testing.T) {
+	q := newThree(t)
+	q.load("extend")
+	for _, p := range q.proxies {
+		p.OnCommand(func(cmd []string) redistest.Action {
+			if Verb(cmd) == "extend" {
+				return redistest.MuteAfter
+			}
+			return redistest.Forward
+		})
+	}
+	c := q.open(t, lualock.WithCommandTimeout(3600*time.Millisecond))
+	_, err := c.AcquireAll(ctx, []string{"a", "b"}, lualock.WithMaxWait(3*time.Second))
+	Is(t, err, context.DeadlineExceeded, lualock.ErrUnavailable)
 }
 
 func TestALostGroupGivesOneShortErrorAndOneWarning(t *testing.T) {

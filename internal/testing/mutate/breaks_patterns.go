@@ -104,7 +104,7 @@ var groupBreaks = []mutation{
 		behaviour("AGroupThatRunsOutOfTimeBlamesTheServerOnlyIfThatHasFailed")},
 	{"group: a silent server is not blamed", "acquire_all.go",
 		"time.Since(a.answered) > a.client.timeout/3", "a.answered.IsZero()",
-		behaviour("AGroupThatRunsOutOfTimeBlamesTheServerOnlyIfThatHasFailed")},
+		behaviour("AGroupBlamesAQuorumThatHasFallenSilent")},
 	{"group: a large batch is taken for overload", "acquire_all.go",
 		"c.ask(hiddenDeadline{ctx}, nil)", "c.ask(ctx, nil)",
 		behaviour("ALargeGroupNearItsDeadlineIsNotTakenForOverload")},
