@@ -4,6 +4,7 @@ package faultrun
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lualock/lualock"
@@ -31,6 +32,9 @@ var names = []string{"plain", storeName, "pool", "lasting", "book", "revoked", "
 
 // defaultTTLNames are the names that a hold with no owner can block for longer than a fault lasts.
 var defaultTTLNames = []string{"default", "inner", "expiring-inner"}
+
+// rack is a large group. Another job takes its later half, or one name of that, so the group often gets only some at first.
+var rack = []string{"rack-0", "rack-1", "rack-2", "rack-3", "rack-4", "rack-5", "rack-6", "rack-7"}
 
 // A job is a loop that every worker runs: rest, acquire, work, release.
 type job struct {
@@ -62,6 +66,8 @@ var allJobs = []job{
 	{title: "impatient", ways: single, names: []string{"plain"}, ttl: shortTTL, rest: 900 * ms, work: 120 * ms, brisk: true, impatient: true},
 	{title: "fenced", ways: single, names: []string{storeName}, ttl: shortTTL, rest: 150 * ms, work: 240 * ms, brisk: true, fence: true, revokeIn: 20},
 	{title: "group", ways: grouped, names: []string{"plain", "pool"}, ttl: shortTTL, rest: 2700 * ms, work: 120 * ms, brisk: true},
+	{title: "large group", ways: grouped, names: rack, ttl: shortTTL, rest: 2700 * ms, work: 120 * ms, brisk: true},
+	{title: "half group", ways: slices.Concat(single, grouped), names: rack[len(rack)/2:], ttl: shortTTL, rest: 1500 * ms, work: 120 * ms, brisk: true},
 	{title: "semaphore", ways: single, names: []string{"pool"}, limit: 2, ttl: shortTTL, rest: 60 * ms, work: 450 * ms, brisk: true, revokeIn: 20},
 	{title: "reader", ways: single, names: []string{"book"}, limit: anyNumber, ttl: shortTTL, rest: 150 * ms, work: 300 * ms, brisk: true, revokeIn: 20},
 	{title: "writer", ways: single, names: []string{"book"}, ttl: shortTTL, rest: 600 * ms, work: 240 * ms, brisk: true},
