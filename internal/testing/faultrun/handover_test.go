@@ -32,14 +32,13 @@ func (t *turn) handOver() {
 	switch {
 	case len(winners) > 0:
 		old.Until = min(leaseEnd, winners[0].From)
-	case t.quorum():
-		old.Until = leaseEnd // a Resume that fails there leaves the hold as it was
-	case allRefused:
+	case !allRefused || t.quorum():
+		old.Until = leaseEnd // a Resume that fails gives the hold back, or else its own lease keeps others out
+	default:
 		if refused := now(); refused < leaseEnd {
 			old.Vanished = refused
 		}
 	}
-	// In any other case a swap may have happened unseen, and its new token is then released.
 	old.write()
 
 	for _, w := range winners {
@@ -57,8 +56,12 @@ func (t *turn) race(old *witness) (winners []*witness, allRefused bool) {
 	h.Asked, h.Resumes = now(), old.Token
 	clients, results := []*lualock.Client{t.main, t.spare}, make(chan result)
 	for _, client := range clients {
+		opts := t.job.options()
+		if t.random.IntN(2) == 0 {
+			opts = append(opts, lualock.WithMaxWait(t.job.ttl)) // it goes on trying through an outage
+		}
 		go func() {
-			lock, err := client.Resume(context.Background(), old.Name, old.Token, t.job.options()...)
+			lock, err := client.Resume(context.Background(), old.Name, old.Token, opts...)
 			results <- result{lock, err}
 		}()
 	}
