@@ -23,6 +23,14 @@ const (
 	unconfirmed rule = "Release returned nil, and the servers had not said so"
 	overdue     rule = "Release returned nil for a hold that was over"
 
+	// These are for a call that was ambushed.
+	notGivenBack  rule = "a Resume under a fault lost a hold that had time left"
+	cutShort      rule = "a Resume gave a hold back for less time than it had left"
+	gaveUp        rule = "a Resume gave up before its wait was over"
+	lostMember    rule = "AcquireAll returned a member that was gone"
+	deadlock      rule = "AcquireAll kept a later name while it waited for an earlier one"
+	groupLeftKeys rule = "a failed AcquireAll left a hold or a place on a server in reach"
+
 	// The run checks these itself.
 	unexpected rule = "a worker saw what no fault should cause"
 	lostUpdate rule = "the fenced store lost an update"

@@ -29,6 +29,7 @@ type fault struct {
 	alone     bool // it breaks the workers' links itself, so no client fault may run beside it
 	failsOver bool // it changes the master on purpose, although its harm says that nothing is lost
 	movesKeys bool
+	ambush    bool // it must land during a call, and the run counts how often it did
 	heavy     bool // it takes CPU from every configuration, so it is applied only in every third round
 	lengthy   bool // it is applied once in each run of a soak
 

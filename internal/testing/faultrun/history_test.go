@@ -57,13 +57,14 @@ type failure struct {
 	Text   string
 }
 
-// An entry is one line of the history: the latest state of a hold, how a call failed, or the end of a flood.
+// An entry is one line of the history: the latest state of a hold, how a call failed, or the end of a flood or an ambush.
 type entry struct {
-	Hold      *hold        `json:",omitempty"`
-	Cancelled bool         `json:",omitempty"`
-	Failure   *failure     `json:",omitempty"`
-	Flood     *floodReport `json:",omitempty"`
-	Remark    string       `json:",omitempty"` // is not judged, and is for whoever reads the history of a run that failed
+	Hold      *hold         `json:",omitempty"`
+	Cancelled bool          `json:",omitempty"`
+	Failure   *failure      `json:",omitempty"`
+	Flood     *floodReport  `json:",omitempty"`
+	Ambush    *ambushReport `json:",omitempty"`
+	Remark    string        `json:",omitempty"` // is not judged, and is for whoever reads the history of a run that failed
 }
 
 // A journal appends to the file that all workers share. An entry is one write
@@ -97,6 +98,7 @@ type history struct {
 	cancelled int
 	failures  []failure
 	floods    []floodReport
+	ambushes  []ambushReport
 	// lastTurn is when each loop got the latest hold that ended as it should.
 	lastTurn map[loop]instant
 
@@ -156,6 +158,8 @@ func (h *history) add(e entry) {
 		h.failures = append(h.failures, *e.Failure)
 	case e.Flood != nil:
 		h.floods = append(h.floods, *e.Flood)
+	case e.Ambush != nil:
+		h.ambushes = append(h.ambushes, *e.Ambush)
 	case e.Hold != nil:
 		h.update(*e.Hold)
 	}

@@ -42,6 +42,7 @@ func (r *run) count(holds []hold, c counts) {
 	c[holdsRow], c[cancelledRow] = len(holds), r.history.cancelled
 	c[updatesRow], c[refusedRow] = r.store.counts()
 	r.countFloods(c)
+	r.countAmbushes(c)
 	metAny := make([]bool, len(holds))
 	for _, f := range r.deck {
 		met, spans := 0, r.applied[f.kind]
@@ -79,6 +80,11 @@ func (r *run) judge() {
 	for _, b := range v.violations {
 		r.violation(b.rule, "%v", b.evidence())
 	}
+	for _, a := range r.history.ambushes {
+		if broken, _ := r.checkAmbush(a); broken != "" {
+			r.violation(broken, "%+v", a)
+		}
+	}
 	for _, f := range r.history.failures {
 		if aclRefusal.MatchString(f.Text) && meetsAny(f.During, r.denials) {
 			r.counts[deniedRow]++
@@ -109,6 +115,9 @@ func (r *run) shortfall(c counts) (lacking []string) {
 	}
 	for _, f := range r.deck {
 		least[metRow+f.kind] = 1
+		if f.ambush {
+			least[ambushJudgedRow+f.kind] = 1
+		}
 	}
 	for row, n := range least {
 		if c[row] < n {

@@ -30,7 +30,7 @@ func overloadClient(r *run, random *rand.Rand) {
 		if w == victim {
 			f.OwnCallers, f.HotCallers = 3*acquiresInFlight, placesForOneName*3/2
 		}
-		must(r.t, w.order(f))
+		must(r.t, w.order(errand{Flood: &f}))
 	}
 	if !await(func() bool {
 		r.history.catchUp(r.t)

@@ -93,7 +93,7 @@ func (p *process) signal(s syscall.Signal) error {
 	return syscall.Kill(-p.cmd.Process.Pid, s) // its guests are in its group
 }
 
-func (p *process) order(f flood) error { return json.NewEncoder(p.input).Encode(f) }
+func (p *process) order(e errand) error { return json.NewEncoder(p.input).Encode(e) }
 
 // kill fails if the worker had died of something else, such as a data race.
 func (p *process) kill() error {

@@ -26,6 +26,7 @@ type run struct {
 	deck       []fault
 	store      *Store
 	operator   *Operator
+	traps      Traps
 	workers    []*process
 	ledgers    []*ledger // by worker, and then the operator's
 
@@ -43,14 +44,14 @@ func startRun(t *testing.T, d *deployment, o orders) *run {
 		deployment: d, t: t, replicated: o.Replicas > 0, store: &Store{readers: make(chan int)},
 		history: newHistory(t), masters: d.settle(), applied: map[string][]span{}, counts: counts{}, printed: map[rule]int{},
 	}
-	r.deck = slices.DeleteFunc(slices.Concat(d.faults, aclFaults, clientFaults, []fault{overloadFault}), func(f fault) bool {
+	r.deck = slices.DeleteFunc(slices.Concat(d.faults, aclFaults, clientFaults, ambushFaults, []fault{overloadFault}), func(f fault) bool {
 		return f.lengthy && !o.Soak || f.strandsReplicas && r.replicated
 	})
 	for range operatorID + 1 {
 		r.ledgers = append(r.ledgers, newLedger(t, d))
 	}
 	r.operator = newOperator(t, d, r.ledgers[operatorID])
-	o.Services = serve(t, r.store, r.operator)
+	o.Services = serve(t, r.store, r.operator, &r.traps)
 	seeds := rand.New(rand.NewPCG(o.Seed, 0))
 	for o.Worker = range workerCount {
 		o.Seed = seeds.Uint64()

@@ -37,6 +37,10 @@ const (
 	guestRow = "  taken by "      // and a driver
 	metRow   = "holds that met: " // and a kind of fault
 
+	// Each of these is followed by a kind of fault too.
+	landedRow       = "calls that met: "
+	ambushJudgedRow = "  with no excuse on offer: "
+
 	excusedRow           = "excused: overlap after lost writes"
 	lostReplyRow         = "excused: nil from Release after a lost reply"
 	hiddenByLostReplyRow = "  and the lock had been retaken"
@@ -76,7 +80,7 @@ func table(configurations []configuration, columns []counts) string {
 		rowsOf(guestRow),
 		[]string{cancelledRow, deniedRow, updatesRow, refusedRow, faultsRow, unplannedRow},
 		[]string{fullFloodsRow, floodHoldsRow, floodRefusedRow, floodExpiredRow},
-		rowsOf(metRow),
+		rowsOf(metRow), rowsOf(landedRow), rowsOf(ambushJudgedRow),
 		[]string{excusedRow, lostReplyRow, hiddenByLostReplyRow, hiddenByLostWriteRow, hiddenByStrayRow, violationsRow})
 
 	var text strings.Builder

@@ -35,7 +35,7 @@ type orders struct {
 	Replicas int
 	Soak     bool
 	Mixed    bool   // clients in other languages take part
-	Services string // the address of the Store and the Operator
+	Services string // the address of the Store, the Operator and the Traps
 
 	Swap *scriptSwap // breaks the library on purpose
 }
@@ -124,22 +124,32 @@ func beWorker(text string) (err error) {
 			}
 		}()
 	}
-	err = w.runFloods(ctx)
+	err = w.runErrands(ctx)
 	stop()
 	loops.Wait()
 	return errors.Join(err, w.main.Close(), w.spare.Close(), w.dismissGuests())
 }
 
-// runFloods carries out the orders on standard input, until that ends.
-func (w *worker) runFloods(ctx context.Context) error {
+// An errand is an order to a running worker. It has one of the two.
+type errand struct {
+	Flood  *flood
+	Ambush *ambush
+}
+
+// runErrands carries out the orders on standard input, until that ends.
+func (w *worker) runErrands(ctx context.Context) error {
 	for input := json.NewDecoder(os.Stdin); ; {
-		var f flood
-		if err := input.Decode(&f); errors.Is(err, io.EOF) {
+		var e errand
+		if err := input.Decode(&e); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		w.runFlood(ctx, f)
+		if e.Flood != nil {
+			w.runFlood(ctx, *e.Flood)
+		} else if err := w.runAmbush(ctx, *e.Ambush); err != nil {
+			return err
+		}
 	}
 }
 
