@@ -51,6 +51,8 @@ func TestTheCheckerJudgesAnAmbushedCall(t *testing.T) {
 		"Close timed out":         {closedGroup, func(a *report) { a.Left, a.Closing.From = left, 97-commandTimeout }, "", false},
 		"not all names were seen": {closedGroup, func(a *report) { a.Inspected = false }, "", false},
 		"a revoked member":        {closedGroup, func(a *report) { a.Result, a.KeptRevoked = result{}, true }, lostMember, true},
+		"a later name seen":       {closedGroup, func(a *report) { a.Later = left }, deadlock, true},
+		"seen after a slow try":   {closedGroup, func(a *report) { a.Later, a.Call.From = left, -commandTimeout }, "", true},
 		"a later name kept":       {closedGroup, func(a *report) { a.Result, a.KeptLater = result{}, true }, deadlock, true},
 	} {
 		c.change(&c.report)

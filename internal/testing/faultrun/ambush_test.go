@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/lualock/lualock"
@@ -61,6 +62,7 @@ type ambushReport struct {
 	// These are for AcquireAll.
 	KeptRevoked bool            // the group has a token that was revoked before the busy name was free
 	KeptLater   bool            // the holder of the busy name could not get a later one
+	Later       []lualock.Token // the group had these on a later name when it asked for the busy one again
 	Closing     span            // the call of Close
 	Left        []lualock.Token // holders and waiters after Close, if the call had failed
 	Inspected   bool            // Left is complete
@@ -79,11 +81,11 @@ func resultOf(err error) result {
 	return result{err.Error(), errors.Is(err, lualock.ErrClosed), errors.Is(err, lualock.ErrUnavailable), errors.Is(err, lualock.ErrLost)}
 }
 
-// An ambushed turn fills in its report. The goroutine that brings the fault owns Sprung, Closing and KeptLater until it ends.
+// An ambushed turn fills in its report. The goroutine that brings the fault owns Sprung, Later and KeptLater until it ends.
 type ambushed struct {
 	*turn
 	report ambushReport
-	closed chan struct{} // is closed once Close has returned
+	closed chan struct{} // is closed once Close has returned, and Closing is set
 }
 
 func (w *worker) runAmbush(ctx context.Context, a ambush) error {
@@ -118,6 +120,9 @@ func (t *ambushed) underFault(call func(context.Context, ...lualock.Option) erro
 			cancel()
 		}
 		if r.Close {
+			if r.Member == busyMember {
+				r.Later, _ = t.tokensOn(t.job.names[lastMember:])
+			}
 			t.beginClose()
 		}
 		t.call("Traps.Lift", t.Worker, nil)
@@ -237,7 +242,7 @@ func (t *ambushed) acquireAll() {
 			t.notGranted(err)
 		}
 		t.finishClose()
-		t.lookForLeftovers()
+		r.Left, r.Inspected = t.tokensOn(t.job.names) // at once, since they would expire before the end of the run
 		return
 	}
 	if r.Close || r.Revoke { // either can end these holds, and the checker would not know why
@@ -270,24 +275,18 @@ func (t *ambushed) makeWay(busy *lualock.Lock) (revoked lualock.Token) {
 	return state.Holders[0].Token
 }
 
-// lookForLeftovers looks at once, since whatever the call has left would expire before the end of the run.
-func (t *ambushed) lookForLeftovers() {
-	note := func(token lualock.Token) {
-		if token.Label() == ambushLabel {
-			t.report.Left = append(t.report.Left, token)
-		}
-	}
-	for _, name := range t.job.names {
+// tokensOn lists the call's tokens that hold these names or wait for them. complete is false if a question failed.
+func (t *ambushed) tokensOn(names []string) (tokens []lualock.Token, complete bool) {
+	complete = true
+	for _, name := range names {
 		state, err := t.main.Inspect(t.ctx, name)
-		if err != nil {
-			return
-		}
+		complete = complete && err == nil
 		for _, h := range state.Holders {
-			note(h.Token)
+			tokens = append(tokens, h.Token)
 		}
 		for _, w := range state.Queue {
-			note(w.Token)
+			tokens = append(tokens, w.Token)
 		}
 	}
-	t.report.Inspected = true
+	return slices.DeleteFunc(tokens, func(token lualock.Token) bool { return token.Label() != ambushLabel }), complete
 }

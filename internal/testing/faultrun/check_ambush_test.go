@@ -63,7 +63,8 @@ func (a ambushReport) checkGroup() (broken rule, judged bool) {
 	switch {
 	case a.KeptRevoked:
 		return lostMember, true
-	case a.KeptLater:
+	// After a longer silence the client dials again, so the second command could be a repeat of the first try.
+	case a.KeptLater, len(a.Later) > 0 && a.landed() && a.Sprung-a.Call.From < commandTimeout/4:
 		return deadlock, true
 	case a.Result == result{}:
 		return "", true
