@@ -49,7 +49,8 @@ func ambushFault(kind string, ambushes ...ambush) fault {
 		for i, w := range r.workers {
 			a := ambushes[order[i%len(order)]]
 			a.Kind, a.Seed = kind, random.Uint64()
-			tr := &trap{ambush: a, silent: random.IntN(3) == 0, network: w.network, sprung: make(chan struct{}), lifted: make(chan struct{})}
+			tr := &trap{ambush: a, silent: random.IntN(3) == 0, network: w.network}
+			tr.sprung, tr.lifted = make(chan struct{}), make(chan struct{})
 			r.traps.byWorker[i].Store(tr)
 			for _, p := range w.network.Proxies {
 				p.OnCommand(tr.newHook())

@@ -57,6 +57,7 @@ type job struct {
 var (
 	single  = []func(*turn){(*turn).do, (*turn).acquire}
 	grouped = []func(*turn){(*turn).runGroup, (*turn).acquireGroup}
+	either  = slices.Concat(single, grouped)
 	anyWay  = []func(*turn){(*turn).do, (*turn).acquire, (*turn).runGroup, (*turn).acquireGroup, (*turn).nest}
 )
 
@@ -67,7 +68,7 @@ var allJobs = []job{
 	{title: "fenced", ways: single, names: []string{storeName}, ttl: shortTTL, rest: 150 * ms, work: 240 * ms, brisk: true, fence: true, revokeIn: 20},
 	{title: "group", ways: grouped, names: []string{"plain", "pool"}, ttl: shortTTL, rest: 2700 * ms, work: 120 * ms, brisk: true},
 	{title: "large group", ways: grouped, names: rack, ttl: shortTTL, rest: 2700 * ms, work: 120 * ms, brisk: true},
-	{title: "half group", ways: slices.Concat(single, grouped), names: rack[len(rack)/2:], ttl: shortTTL, rest: 1500 * ms, work: 120 * ms, brisk: true},
+	{title: "half group", ways: either, names: rack[4:], ttl: shortTTL, rest: 1500 * ms, work: 120 * ms, brisk: true},
 	{title: "semaphore", ways: single, names: []string{"pool"}, limit: 2, ttl: shortTTL, rest: 60 * ms, work: 450 * ms, brisk: true, revokeIn: 20},
 	{title: "reader", ways: single, names: []string{"book"}, limit: anyNumber, ttl: shortTTL, rest: 150 * ms, work: 300 * ms, brisk: true, revokeIn: 20},
 	{title: "writer", ways: single, names: []string{"book"}, ttl: shortTTL, rest: 600 * ms, work: 240 * ms, brisk: true},
