@@ -101,10 +101,11 @@ func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
 		// its next try. Once its tries are over, the part would only be in the way.
 		most = 2 * q.timeout
 	}
+	vote := anyAnswer[bool]()
 	if back, ok := r.GiveBack(most); ok {
-		r.Detached.Expiry = time.Now().Add(back.Lease)
+		vote, r.Detached.Expiry = givingBack, time.Now().Add(back.Lease)
 	}
-	return put(q, r.Scope, withdrawing(len(q.members)), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+	return put(q, r.Scope, vote, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
 		r.Scope = scope
 		return member.Withdraw(r)
 	})

@@ -89,20 +89,13 @@ func releasing(trustedUntil time.Time) rules[bool] {
 	}
 }
 
-// A withdrawal is done once a majority has answered. The old token is known to
-// have its hold again only if a majority of all the members has said so by then.
-func withdrawing(members int) rules[bool] {
-	r := anyAnswer[bool]()
-	r.conclude = func(_ bool, _ outcome, all []bool) bool {
-		givenBack := 0
-		for _, answer := range all {
-			if answer {
-				givenBack++
-			}
-		}
-		return 2*givenBack > members
-	}
-	return r
+// A hold is back with its old token if a majority says so. It may never have been on every
+// member, so a split waits a little for the rest. One that stays split is no fault.
+var givingBack = rules[bool]{
+	choose:        func(r protocol.Result[bool]) choice { return choice{yes: r.Answer} },
+	onSplit:       no,
+	stragglerWait: acquiring.stragglerWait,
+	skipsAbsent:   true,
 }
 
 // A split inspection shows the holder that most members name.

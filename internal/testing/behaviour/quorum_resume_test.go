@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -89,6 +90,36 @@ func TestACancelledResumeGivesTheHoldBack(t *testing.T) {
 	for i, s := range q.servers {
 		redistest.Eventually(t, "there and back", func() bool { return Count(q.proxies[i], "resume") == 2 })
 		awaitDetached(t, s, token)
+	}
+}
+
+func TestCloseDuringAResumeIsSureOnlyIfAMajorityHasTheHoldBack(t *testing.T) {
+	for without, want := range map[int][]error{1: {lualock.ErrClosed}, 2: {lualock.ErrClosed, lualock.ErrUnavailable}} {
+		t.Run(fmt.Sprint(without, " without the hold"), func(t *testing.T) {
+			q := newThree(t)
+			q.load("resume")
+			c := q.open(t, lualock.WithCommandTimeout(Patience))
+			token := q.detach(t, c)
+			var requests atomic.Int32
+			for i, p := range q.proxies {
+				// The servers without the hold answer first. All are slow enough for a split to wait for the last.
+				p.SetDelay(time.Duration(200+20*i) * time.Millisecond)
+				p.OnCommand(func(cmd []string) redistest.Action {
+					if Verb(cmd) != "resume" {
+						return redistest.Forward
+					}
+					if requests.Add(1) == 1 {
+						go func() { _ = c.Close() }()
+					}
+					if isGiveBack := cmd[4] == string(token); isGiveBack && i < without {
+						q.servers[i].Do("DEL", "job")
+					}
+					return redistest.Forward
+				})
+			}
+			_, err := c.Resume(ctx, "job", token)
+			Is(t, err, want...)
+		})
 	}
 }
 
