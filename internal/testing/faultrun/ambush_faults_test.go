@@ -48,7 +48,7 @@ func ambushFault(kind string, ambushes ...ambush) fault {
 		defer outages.Wait()
 		for i, w := range r.workers {
 			a := ambushes[order[i%len(order)]]
-			a.Kind, a.Seed = kind, random.Uint64()
+			a.Kind, a.Seed, a.URLs = kind, random.Uint64(), w.orders.URLs
 			tr := &trap{ambush: a, silent: random.IntN(3) == 0, network: w.network}
 			tr.sprung, tr.lifted = make(chan struct{}), make(chan struct{})
 			r.traps.byWorker[i].Store(tr)

@@ -24,6 +24,7 @@ const (
 type ambush struct {
 	Kind string // of fault
 	Seed uint64
+	URLs []string // the servers that the worker started with may all have been replaced since
 
 	Group   bool // the call is AcquireAll, and not Resume
 	Patient bool // the Resume has WithMaxWait
@@ -89,7 +90,9 @@ type ambushed struct {
 }
 
 func (w *worker) runAmbush(ctx context.Context, a ambush) error {
-	client, err := w.open()
+	present := w.orders
+	present.URLs = a.URLs
+	client, err := present.open()
 	if err != nil {
 		return err
 	}

@@ -144,6 +144,16 @@ func TestTheCheckerJudgesANilFromRelease(t *testing.T) {
 		"a rival that outlasts a restart was not lost in it": {
 			madeUp: madeUp{[]hold{survivor.releasedOn(confirmed), held(1, 103, 150)}, restart, []rule{overlap, hiddenLoss}},
 		},
+		"a share that was lost in a restart takes no room": {
+			madeUp{[]hold{held(2, 99, 116), held(2, 112, 200).askedAt(111).releasedOn(confirmed), held(2, 113, 114).askedAt(111)}, restart, nil},
+			[]string{hiddenByLostWriteRow},
+		},
+		"a share that outlasts a restart was not lost in it": {
+			madeUp: madeUp{
+				[]hold{held(2, 99, 150), held(2, 112, 200).askedAt(111).releasedOn(confirmed), held(2, 113, 114).askedAt(111)},
+				restart, []rule{hiddenLoss},
+			},
+		},
 		"a late acquire takes a revoked lock back": {
 			madeUp{holds: []hold{revoked.releasedOn(confirmed).with(stray), rival}}, []string{hiddenByStrayRow},
 		},

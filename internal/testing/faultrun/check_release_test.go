@@ -29,8 +29,8 @@ func (v *verdict) checkReleases(holds []hold, a amnesties) {
 		case wasRetaken && h.Proof == confirmed && a.excuse(b):
 			// A replaced master still had the hold, or a quorum had two majorities.
 			v.counts[hiddenByLostWriteRow]++
-		case wasRetaken && h.Proof == confirmed && h.Revoked == 0 && a.coverNewcomer(b):
-			// The rival's grant was the lost write, and this hold was renewed long after.
+		case wasRetaken && h.Proof == confirmed && h.Revoked == 0 && a.coverRival(b):
+			// A rival's grant was the lost write, and this hold was renewed long after.
 			// It was trusted throughout, so any later rival is judged as an overlap.
 			v.counts[hiddenByLostWriteRow]++
 		case wasRetaken && h.Proof == confirmed && h.Revoked != 0 && h.Stray:
@@ -44,10 +44,17 @@ func (v *verdict) checkReleases(holds []hold, a amnesties) {
 	}
 }
 
-// coverNewcomer reports whether a lost write can explain all of the hold that made a retaking.
-func (a amnesties) coverNewcomer(retaking breach) bool {
-	h := retaking.newcomer()
-	return a.cover(h, h.From) && a.cover(h, h.safeUntil())
+// coverRival reports whether a lost write can explain the hold that was one too many in a retaking,
+// from then to its end. That is the newcomer's or, in a semaphore, a share that was there before it.
+func (a amnesties) coverRival(retaking breach) bool {
+	crowd, at := retaking.holds, retaking.newcomer().From
+	for i := 1; i < len(crowd); i++ {
+		wasOneTooMany := i == len(crowd)-1 || admits(slices.Delete(slices.Clone(crowd), i, i+1))
+		if wasOneTooMany && a.cover(crowd[i], at) && a.cover(crowd[i], crowd[i].safeUntil()) {
+			return true
+		}
+	}
+	return false
 }
 
 // retakings finds the holds whose room was given to someone else before they were
