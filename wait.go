@@ -92,7 +92,8 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 		if dueAMessage && p.verdict.Handed {
 			listener.Missed()
 		}
-		if !cl.mayGoOn(err) {
+		// A wait that has run out also matches its last obstacle, but that is not a new answer from the server.
+		if !cl.mayGoOn(err) || errors.Is(err, ctx.Err()) {
 			return g, err
 		}
 		cl.waitBehind(ctx, err)

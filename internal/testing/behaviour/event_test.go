@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -120,6 +121,38 @@ func TestNothingIsLoggedWhileAllIsWell(t *testing.T) {
 	Is(t, err, lualock.ErrHeld, context.DeadlineExceeded)
 	OK(t, l.Release())
 	OK(t, c.Close())
+}
+
+// endsWhenAsked has a deadline that, once it is due, passes just as a waiter is about to send a request.
+type endsWhenAsked struct {
+	context.Context
+	due  atomic.Bool
+	done chan struct{}
+	end  sync.Once
+}
+
+func (c *endsWhenAsked) Done() <-chan struct{} { return c.done }
+
+func (c *endsWhenAsked) Err() error {
+	if !c.due.Load() {
+		return nil
+	}
+	c.end.Do(func() { close(c.done) })
+	return context.DeadlineExceeded
+}
+
+func TestAWaitThatRunsOutJustBeforeARefreshDoesNotBlameTheQueue(t *testing.T) {
+	var log Log
+	c := Open(t, Server(t).URL(), log.Option())
+	l := Acquire(t, c, "job")
+	deadline := &endsWhenAsked{Context: ctx, done: make(chan struct{})}
+	waiter := Enqueue(deadline, t, c, "job")
+	redistest.Eventually(t, "it has heard of its place", func() bool { return c.Stats().Waiting == 1 })
+	deadline.due.Store(true)
+	Is(t, Receive(t, waiter).Err, lualock.ErrHeld, context.DeadlineExceeded)
+	OK(t, l.Release())
+	OK(t, c.Close())
+	Equal(t, "the log", fmt.Sprint(log.Lines("lualock")), "[]")
 }
 
 func TestAPanickingObserverIsLoggedAndTheOthersGoOn(t *testing.T) {
