@@ -31,4 +31,7 @@ var scripts = protocol.Scripts{
 	Resume:  protocol.NewScript(resumeSource),
 	Reap:    protocol.NewScript(reapSource),
 	Inspect: protocol.NewScript(inspectSource),
+
+	MergedExtend:  protocol.NewScript(protocol.MergedExtend(extendSource)),
+	MergedRelease: protocol.NewScript(protocol.MergedRelease(releaseSource)),
 }

@@ -181,3 +181,26 @@ func TestCallsSpellOutTheirCommandAndKey(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFastPathIsOnlyForAFreeNameWithNoQueue(t *testing.T) {
+	for _, limit := range []string{exclusive, "brief"} {
+		r := newRig(t)
+		granted, err := r.script("acquire").Do(r.conn, 2, name, queueKey, "a", lease, limit)
+		r.check(err)
+		r.equal("a brief reply", granted == int64(1), limit == "brief")
+		r.holders(map[string]int64{"a": 9})
+		r.expect(1, "acquire", withQueue, "a", lease, limit) // a repeat
+		r.wait("b", exclusive, place)
+		r.server.Do("DEL", name)
+		r.equal("the holder", r.expect(0, "acquire", withQueue, "c", lease, limit)[1], "b")
+	}
+}
+
+// The fast path leaves a part of the checks to SET.
+func TestTheFastPathRefusesWhatTheRestDoes(t *testing.T) {
+	r := newRig(t)
+	for _, bad := range []string{"", "0", "-1", "+1", "1.5", "1e3", "0x10", "01", " 1", "1 ", "1\x00", "10000000000"} {
+		r.refused("acquire", withQueue, "a", bad, "brief")
+	}
+	r.refused("acquire", withQueue, marker, lease, "brief")
+}

@@ -36,9 +36,7 @@ func (s *scene) start(rules ...string) *client {
 	s.tap = newTap(s.T, s.server)
 	// An acquire that followed its release would leave a hold with no owner, in any scenario.
 	s.Cleanup(func() { s.tap.nothingFollowsARelease("acquire", "resume") })
-	for _, source := range Scripts() {
-		s.server.Do("SCRIPT", "LOAD", source) // so that each call is one request
-	}
+	LoadScripts(s.server) // so that each call is one request
 	to := serverAt(s.tap.Addr)
 	if len(rules) > 0 {
 		s.permit(append([]string{"on", ">secret"}, rules...)...)

@@ -3,6 +3,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,25 +39,33 @@ type tap struct {
 
 func newTap(t *testing.T, s *redistest.Server) *tap {
 	p := &tap{Proxy: redistest.NewProxy(t, s.Addr), t: t}
-	p.OnCommand(func(cmd []string) redistest.Action {
-		r, isOurs := parseRequest(cmd)
-		if !isOurs {
-			return redistest.Forward
+	p.OnCommand(func(cmd []string) (action redistest.Action) {
+		cmd[0] = strings.ToUpper(cmd[0])
+		for _, call := range Calls(cmd) {
+			action = cmp.Or(action, p.meet(call)) // the calls of a merged command share the first fault
 		}
-		p.mu.Lock()
-		p.requests = append(p.requests, r)
-		f := p.fault
-		p.mu.Unlock()
-		if f == nil {
-			return redistest.Forward
-		}
-		return f(r)
+		return action
 	})
 	return p
 }
 
+func (p *tap) meet(call []string) redistest.Action {
+	r, isOurs := parseRequest(call)
+	if !isOurs {
+		return redistest.Forward
+	}
+	p.mu.Lock()
+	p.requests = append(p.requests, r)
+	f := p.fault
+	p.mu.Unlock()
+	if f == nil {
+		return redistest.Forward
+	}
+	return f(r)
+}
+
 func parseRequest(cmd []string) (r request, isOurs bool) {
-	r.at, cmd[0] = time.Now(), strings.ToUpper(cmd[0])
+	r.at = time.Now()
 	switch cmd[0] {
 	case "SET": // a client may try a free name with SET name token NX PX ttl
 		r.verb, r.keys, r.args = "acquire", cmd[1:2], []string{cmd[2], cmd[len(cmd)-1]}

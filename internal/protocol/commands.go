@@ -23,7 +23,7 @@ func (d *Deployment) Acquire(r AcquireRequest) Call[Verdict] {
 	if r.Fence {
 		args[0], args = 3, append(args, FenceKey(r.Name))
 	}
-	args = append(args, r.Token, millis(r.Lease), r.limitArg())
+	args = append(args, r.Token, millis(r.Lease), r.limitArg("brief"))
 	if r.Place != (Place{}) {
 		args = append(args, millis(r.Place.Lease), d.inbox.channel, handOffMessage(r.Place), flagArg(true))
 	} else if r.Shared {
@@ -40,7 +40,7 @@ func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
 		args = []any{2, r.Name, FenceKey(r.Name)}
 	}
 	const details = true // they tell how to give the hold back
-	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(), flagArg(details), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
+	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(""), flagArg(details), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
 	return newCall(d, wire.Request{
 		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.FailFast, Lane: wire.Urgent,
 	}, decodeResume)
@@ -58,21 +58,25 @@ func (d *Deployment) Extend(r ExtendRequest) Call[bool] {
 	}
 	return newCall(d, wire.Request{
 		Scope: r.Scope, Key: r.Name, Script: d.scripts.Extend, Args: []any{1, r.Name, r.Token, lease}, Replicas: r.Replicas,
-		Lane: lane, WantedBy: r.RenewBy,
+		Lane: lane, WantedBy: r.RenewBy, Merged: d.scripts.MergedExtend,
 	}, decodeYesOrNo)
 }
 
 // Release implements [Store].
 func (d *Deployment) Release(r ReleaseRequest) Call[bool] {
+	request := d.releaseRequest(r)
+	request.Merged = d.scripts.MergedRelease
+	return newCall(d, request, decodeYesOrNo)
+}
+
+func (d *Deployment) releaseRequest(r ReleaseRequest) wire.Request {
 	args := []any{2, r.Name, QueueKey(r.Name), r.Token}
 	if !r.KeepUntil.IsZero() {
 		args = append(args, millisUntil{r.KeepUntil, 0, MaxLease})
 	} else if r.Shared {
 		args = append(args, "") // skips the script's fast path, where a share would count as an error in the server's statistics
 	}
-	return newCall(d, wire.Request{
-		Scope: r.Scope, Key: r.Name, Script: d.scripts.Release, Args: args, Fallback: withoutQueue, Lane: wire.Urgent,
-	}, decodeYesOrNo)
+	return wire.Request{Scope: r.Scope, Key: r.Name, Script: d.scripts.Release, Args: args, Fallback: withoutQueue, Lane: wire.Urgent}
 }
 
 // Withdraw implements [Store].
@@ -80,7 +84,8 @@ func (d *Deployment) Withdraw(r WithdrawRequest) Call[bool] {
 	if back, ok := r.GiveBack(MaxLease); ok {
 		return newCall(d, d.Resume(back).request, decodeGivenBack)
 	}
-	return newCall(d, d.Release(ReleaseRequest{Scope: r.Scope, Name: r.Name, Token: r.Token}).request, decodeWithdrawn)
+	// It is not merged: most withdrawals answer 0, and each of those would be sent again.
+	return newCall(d, d.releaseRequest(ReleaseRequest{Scope: r.Scope, Name: r.Name, Token: r.Token}), decodeWithdrawn)
 }
 
 // Reap implements [Store].
@@ -115,9 +120,10 @@ func withoutQueue(args []any) []any {
 	return append([]any{args[0], args[1], args[1]}, args[3:]...)
 }
 
-func (c Claimant) limitArg() any {
+// limitArg returns the limit of a shared hold, or else the word that the script takes for an exclusive one.
+func (c Claimant) limitArg(exclusive any) any {
 	if !c.Shared {
-		return ""
+		return exclusive
 	}
 	return c.Limit
 }

@@ -17,6 +17,8 @@ type Deployment struct {
 // Scripts are the published Lua scripts that a Deployment sends.
 type Scripts struct {
 	Acquire, Extend, Release, Resume, Reap, Inspect *wire.Script
+	// These two are optional. Without them, each call has a command of its own.
+	MergedExtend, MergedRelease *wire.Script
 }
 
 // NewScript prepares a script's source for [Scripts].

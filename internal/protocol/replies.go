@@ -14,6 +14,9 @@ import (
 func decodeSet(r wire.Response) (Verdict, error) { return Verdict{Granted: r.Reply != nil}, nil }
 
 func decodeAcquire(r wire.Response) (v Verdict, err error) {
+	if r.Reply == int64(1) {
+		return ifAcknowledged(Verdict{Granted: true}, r)
+	}
 	fields, err := redis.Values(r.Reply, nil)
 	if err == nil {
 		fields, err = redis.Scan(fields, &v.Granted)

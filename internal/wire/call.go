@@ -17,6 +17,7 @@ type call struct {
 	asking    bool  // ASKING goes before the next attempt
 	noScripts int   // how often the server did not have the script
 	direct    bool  // the sender only waits for the call, and so may do the I/O itself
+	merging   merging
 
 	// A call has one of these two, to tell its sender that it is finished.
 	done  func(Response)
@@ -108,21 +109,12 @@ func (c *call) markUnanswered() {
 	}
 }
 
-// command is what the writer needs of a call. It is a copy, because the call can
-// time out or be answered, and so pass to its next owner, while the writer is still busy.
-type command struct {
-	name   string
-	script any // the hash or the source, which goes before args
-	args   []any
-}
-
-func (c *call) command(withSource bool) command {
-	switch {
-	case c.Script == nil:
-		return command{name: c.Command, args: c.Args}
-	case withSource:
-		return command{"EVAL", c.Script.source, c.Args}
-	default:
-		return command{"EVALSHA", c.Script.hash, c.Args}
+// noteRefusal records what an error from the server leaves open about the latest attempt.
+func (c *call) noteRefusal(code string) {
+	if c.Script != nil && (code == "ERR" || code == "NONLOCAL") {
+		c.MayHaveWritten = true // both can stop a script halfway
+	}
+	if code == "PROXYLOST" {
+		c.markUnanswered() // the error is a proxy's, and the server's own reply was lost
 	}
 }

@@ -82,6 +82,12 @@ func (c *cluster) masters() ([]string, error) {
 	return nil, cmp.Or(fault, errLocating)
 }
 
+func (c *cluster) isOneServer() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.standalone
+}
+
 func (c *cluster) recentFault() error {
 	if c.fault == nil || time.Since(c.faultAt) > faultLifetime {
 		return nil

@@ -30,6 +30,8 @@ type connection struct {
 	writing bool // whoever set it owns writer, and may send
 	writer  batchWriter
 
+	gathering gathering
+
 	// admitted is set by the first reply or timeout. Until then the connection carries one call. A full
 	// server says so and hangs up, and a long write would then fail before we had read why.
 	admitted bool
@@ -48,16 +50,20 @@ type connection struct {
 // connections counts those that were ever opened.
 var connections atomic.Uint64
 
-// owedReply stands for a command that was written and is not yet answered.
+// owedReply stands for a command that was written and is not yet answered. A merged
+// command has one for each of its calls, so that each keeps its own room and its own timeout.
 type owedReply struct {
 	call   *call // nil if nobody waits for the reply
 	sent   time.Time
-	loads  *Script // set if the command has this script's source
+	script *Script // that the command runs, if any
+	loads  bool    // the command has that script's source
 	lane   Lane
 	isWait bool // the command is the WAIT that ends a batch
 	first  bool // it begins a batch
 	alone  bool // nothing else was in flight or in its batch
 	met    load
+
+	part, parts int16 // which of the command's calls this is, from 0, and how many there are
 }
 
 // serve writes batches to conn until it is dropped.
@@ -99,7 +105,7 @@ func (p *pipe) write(cn *connection) bool {
 	defer p.mu.Unlock()
 	// A pipe that waits for replicas has one batch in flight at a time. If a
 	// replica stalls, a second batch would have to sit out the first one's WAIT as well as its own.
-	if p.current == cn && cn.spent == nil && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) {
+	if p.current == cn && cn.spent == nil && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) && !p.gathers(cn) {
 		p.writeLocked(cn)
 	}
 	return p.current == cn
@@ -127,75 +133,6 @@ func (p *pipe) writeLocked(cn *connection) {
 	}
 	p.mu.Lock()
 	cn.writing = false
-}
-
-// fillBatch moves queued calls into flight, as far as each lane has room.
-func (p *pipe) fillBatch(cn *connection, dismissed *unsent, now time.Time) {
-	for _, lane := range [...]Lane{Urgent, Upkeep, Polling, Ordinary} {
-		queue := &p.queued[lane]
-		for room := p.room(cn, lane); room > 0 && queue.Len() > 0; {
-			backedUp := cn.answered && queue.Len() > room
-			// The check for a cancellation and the call's place in the batch are one step, under
-			// p.mu. So a cancelled call never follows one that was sent after the Cancel.
-			if c := queue.Pop(); !p.dismiss(dismissed, c, backedUp, now) {
-				p.addCall(cn, c, now)
-				room--
-			}
-		}
-		cn.leftBehind[lane] = queue.Len() > 0
-	}
-	if p.cfg.replicas > 0 && len(cn.writer.batch) > 0 {
-		// This is shorter than silenceTimeout, so that a stalled replica does not look like a dead server.
-		limit := max(1, p.cfg.timeout.Milliseconds()/4)
-		cn.add(command{name: "WAIT", args: []any{p.cfg.replicas, limit}}, owedReply{isWait: true, sent: now})
-	}
-}
-
-func (p *pipe) addCall(cn *connection, c *call, now time.Time) {
-	if c.Lane == Upkeep && c.lastFault == nil && c.retries == 0 {
-		c.deadline = now.Add(p.cfg.timeout) // so far it has only queued
-	}
-	met := p.window.loadOf(cn.inFlight.Len())
-	if c.asking {
-		cn.add(command{name: "ASKING"}, owedReply{lane: c.Lane, sent: now, met: met})
-	}
-	c.Sent = now
-	loads := cn.scripts.sourceFor(c)
-	cn.add(c.command(loads != nil), owedReply{call: c, lane: c.Lane, sent: now, met: met, loads: loads})
-}
-
-func (cn *connection) add(cmd command, owed owedReply) {
-	owed.first = len(cn.writer.batch) == 0
-	cn.writer.batch = append(cn.writer.batch, cmd)
-	cn.inFlight.Push(owed)
-	cn.perLane[owed.lane]++
-}
-
-// batchWriter holds the buffers that the writer reuses.
-type batchWriter struct {
-	batch []command
-	args  []any
-}
-
-func (w *batchWriter) flush(conn redis.Conn) error {
-	if len(w.batch) == 0 {
-		return nil
-	}
-	for _, cmd := range w.batch {
-		args := cmd.args
-		if cmd.script != nil {
-			w.args = append(append(w.args[:0], cmd.script), args...)
-			args = w.args
-		}
-		if err := conn.Send(cmd.name, args...); err != nil {
-			return err
-		}
-	}
-	clear(w.batch)
-	if w.batch = w.batch[:0]; cap(w.batch) > 2*baseWindow {
-		w.batch = nil // so that one burst does not pin its memory for good
-	}
-	return conn.Flush()
 }
 
 // drop closes the connection and returns the calls in flight, which may or may not have run.

@@ -21,11 +21,14 @@
 //	sentinel.go                         which master the Sentinels mean
 //	sentinel_members.go                 which Sentinels there are
 //	sentinel_follow.go                  listening to one of them
-//	pipe.go, connection.go, reader.go   batches of calls on one connection
+//	pipe.go, connection.go              one connection that all calls share
+//	batch.go, reader.go                 writing a batch of calls, and reading their replies
+//	gather.go                           when a small batch waits for more calls
+//	merge.go                            several calls in one command
 //	lane.go, window.go                  what goes first, and how much is in flight
 //	script_loader.go                    which call sends a script's source
 //	watchdog.go                         timeouts
-//	direct.go                           the shortcut for a lone caller
+//	direct.go, peek.go                  the shortcut for a lone caller, and the socket below redigo
 //	subscribe.go                        pub/sub
 //	log.go                              one line for a lasting trouble
 package wire

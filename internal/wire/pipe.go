@@ -86,7 +86,7 @@ func (p *pipe) send(c *call) {
 		c.direct = false // a second attempt is made by the reader or a timer, which must not block
 		p.sendDirectly(p.current)
 	}
-	more := p.queuedCalls() > 0
+	more := p.queuedCalls() > 0 && !p.goesOnGathering(p.current)
 	p.mu.Unlock()
 	if more {
 		p.wakeWriter()

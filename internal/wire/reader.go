@@ -37,6 +37,15 @@ func (p *pipe) read(cn *connection) {
 // readReply delivers one reply, and drops the connection if it is of no more use.
 func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 	reply, err := receive(cn.redis)
+	for {
+		if owed, alive = p.deliver(cn, reply, err); !alive || owed.part+1 >= owed.parts {
+			return owed, alive
+		}
+	}
+}
+
+// deliver gives the reply to the oldest call in flight.
+func (p *pipe) deliver(cn *connection, reply any, err error) (owed owedReply, alive bool) {
 	code, expected := Code(err), false
 	var spent error
 	if err == nil || code != "" {
@@ -60,6 +69,8 @@ func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 	case code == "NOSCRIPT" && c.Script != nil && c.noScripts < maxNoScripts:
 		c.noScripts++
 		p.send(c)
+	case owed.parts > 1:
+		p.deliverMerged(cn, owed, reply, err)
 	case err == nil && p.cfg.replicas > 0:
 		c.Reply, c.Err, c.Connection = reply, nil, cn.number
 		cn.unacknowledged = append(cn.unacknowledged, c)
@@ -113,7 +124,8 @@ func (p *pipe) makeRoom(cn *connection, owed owedReply) {
 	cn.perLane[lane]--
 	// Waking the writer for each reply would make many small writes. So it is woken
 	// only for calls that it had to leave behind, and only when a good few of them fit.
-	if !cn.admitted || waiting && cn.leftBehind[lane] && p.room(cn, lane) >= p.limit(lane)/16 {
+	hasRoom := waiting && cn.leftBehind[lane] && p.room(cn, lane) >= p.limit(lane)/16
+	if (!cn.admitted || hasRoom || cn.gathering.on) && !p.goesOnGathering(cn) {
 		p.wakeWriter()
 	}
 }

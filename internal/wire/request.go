@@ -29,6 +29,10 @@ type Request struct {
 	Args []any
 	// Fallback, if set, returns other Args to try if the server refuses these.
 	Fallback func(args []any) []any
+	// Merged, if set, runs Script for several requests. It takes the keys of each, their number, and the
+	// arguments of each, and replies with an answer for each: 1 if Script gave 1, 0 if it gave anything else, and
+	// -1 if it failed. Script should nearly always give 1. On a server that is not its key's, it must not, nor write.
+	Merged *Script
 
 	Scope    *Scope // if set, it can cancel the request
 	Replicas int    // if positive, WAIT for this many follows the command

@@ -15,16 +15,14 @@ const promptRedirects = 4
 func (r *Router) settle(addr string, c *call) {
 	err := c.Err
 	if err == nil {
+		if c.refutesMerging() {
+			r.mergesDiffer.Store(true)
+		}
 		c.finish()
 		return
 	}
 	code := replyCode(err)
-	if c.Script != nil && (code == "ERR" || code == "NONLOCAL") {
-		c.MayHaveWritten = true // both can stop a script halfway
-	}
-	if code == "PROXYLOST" {
-		c.markUnanswered() // the error is a proxy's, and the server's own reply was lost
-	}
+	c.noteRefusal(code)
 	switch {
 	case errors.Is(err, errCancelled), c.Once:
 		c.finish()

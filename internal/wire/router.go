@@ -33,6 +33,8 @@ type topology interface {
 	// locate returns errLocating while it is finding out, or the reason why it cannot.
 	locate(key string) (addr string, err error)
 	masters() ([]string, error)
+	// isOneServer reports false if the servers are a Cluster, or may turn out to be one.
+	isOneServer() bool
 	// moved takes a server's word for where a slot is now.
 	moved(slot int, addr string)
 	// suspect says that a server has failed, and may be about to be replaced.
@@ -56,6 +58,8 @@ type Router struct {
 	redirectedTo sync.Map
 	// serversUnknown is set while calls are held up because the topology has failed to find their server.
 	serversUnknown atomic.Bool
+	// mergesDiffer is set for good once a merged command has failed a call that then succeeded alone.
+	mergesDiffer atomic.Bool
 
 	mu         sync.RWMutex // guards the rest, and orders Close against a new pipe or worker
 	pipes      map[pipeKey]*pipe
@@ -102,6 +106,7 @@ func (r *Router) dispatch(c *call) {
 }
 
 func (r *Router) sendTo(addr string, c *call) {
+	r.planMerging(c)
 	if p := r.pipeFor(pipeKey{addr, c.Replicas}); p != nil {
 		p.send(c)
 	} else {

@@ -12,25 +12,24 @@ type scriptLoader struct {
 	missing map[*Script]bool
 }
 
-// sourceFor returns the call's script if the call is to send its source, and otherwise nil.
-func (l *scriptLoader) sourceFor(c *call) *Script {
-	if onItsWay, isMissing := l.missing[c.Script]; isMissing && !onItsWay {
-		l.missing[c.Script] = true
-	} else if c.noScripts < maxNoScripts {
-		return nil
+// sendsSource reports whether a command is to have the script's source, after its call has had so many NOSCRIPT replies.
+func (l *scriptLoader) sendsSource(script *Script, noScripts int) bool {
+	if onItsWay, isMissing := l.missing[script]; isMissing && !onItsWay {
+		l.missing[script] = true
+		return true
 	}
-	return c.Script
+	return noScripts >= maxNoScripts
 }
 
 // replied takes in a reply, whose code is "" unless it is an error.
 func (l *scriptLoader) replied(owed owedReply, code string) {
 	switch {
-	case owed.loads != nil:
-		delete(l.missing, owed.loads)
-	case code == "NOSCRIPT" && owed.call != nil && owed.call.Script != nil && !l.missing[owed.call.Script]:
+	case owed.loads:
+		delete(l.missing, owed.script)
+	case code == "NOSCRIPT" && owed.script != nil && !l.missing[owed.script]:
 		if l.missing == nil {
 			l.missing = map[*Script]bool{}
 		}
-		l.missing[owed.call.Script] = false
+		l.missing[owed.script] = false
 	}
 }

@@ -120,6 +120,8 @@ func (s *sentinels) masters() ([]string, error) {
 func (s *sentinels) moved(int, string) {}
 func (s *sentinels) suspect()          {}
 
+func (s *sentinels) isOneServer() bool { return true }
+
 // heard takes in a Sentinel's report.
 func (s *sentinels) heard(m *member, r report) {
 	s.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -195,10 +196,15 @@ func TestANewGroupBehindTheURLsNameReplacesTheOldOneForGood(t *testing.T) {
 		old := w.startGroup("old", 9, "a", "b", "c")
 		w.point("name:1", old.sentinel("a"))
 		r := w.openSentinels("name:1")
+		wantMasterAfter(t, r, aBeat, "old") // by which time it has learnt the others
 		w.kill("name:1", "a:1", "b:1", "c:1")
 		x := w.startGroup("new", 0, "x", "y", "z").sentinel("x")
 		w.point("name:1", x)
 		wantMasterAfter(t, r, viewLifetime+aBeat, "new")
+		s := r.topology.(*sentinels)
+		s.mu.RLock()
+		expect(t, "an old Sentinel is known", slices.ContainsFunc(s.learnt, func(m *member) bool { return m.addr == "b:1" }), false)
+		s.mu.RUnlock()
 		w.point("b:1", old.sentinel("b"))
 		w.kill("name:1") // only then does the client listen to those that it has learnt
 		wantMasterAfter(t, r, 2*aBeat, "new")

@@ -50,9 +50,7 @@ func newCutOff(t *testing.T, opts ...lualock.ClientOption) *cutOff {
 	url := strings.Replace(user(s, "~* allchannels +@all"), s.Addr, c.proxy.Addr, 1)
 	c.Client = Open(t, url, append([]lualock.ClientOption{lualock.WithCommandTimeout(Patience)}, opts...)...)
 	// So that each call is one command.
-	for _, source := range Scripts() {
-		s.Do("SCRIPT", "LOAD", source)
-	}
+	LoadScripts(s)
 	return c
 }
 

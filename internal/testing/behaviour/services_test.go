@@ -100,9 +100,7 @@ func TestTwemproxy(t *testing.T) {
 // twemproxy keeps our connection, and answers with a plain ERR in place of its server.
 func TestAFaultBehindTwemproxyIsALostReplyOrAnOutage(t *testing.T) {
 	s := Server(t)
-	for _, source := range Scripts() {
-		s.Do("SCRIPT", "LOAD", source)
-	}
+	LoadScripts(s)
 	behind := redistest.NewProxy(t, s.Addr)
 	c := Open(t, "redis://"+redistest.StartTwemproxy(t, behind.Addr)+"?cluster=false")
 

@@ -9,10 +9,12 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/lualock/lualock"
+	"github.com/lualock/lualock/internal/testing/harness"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -99,19 +101,35 @@ func (l *ledger) ConnectionChanged(s *redistest.Server) {
 }
 
 func (l *ledger) Sent(s *redistest.Server, cmd []string) func(reply []byte) {
-	token, isRelease := l.script.tokenOf(cmd)
-	if !isRelease {
+	calls := harness.Calls(cmd)
+	if _, isRelease := l.script.tokenOf(calls[0]); !isRelease {
 		return l.strays.sent(cmd)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := &attempt{voter: l.voterOf[s]}
-	l.attempts[token] = append(l.attempts[token], a)
+	var attempts []*attempt
+	for _, call := range calls {
+		token, _ := l.script.tokenOf(call)
+		a := &attempt{voter: l.voterOf[s]}
+		attempts, l.attempts[token] = append(attempts, a), append(l.attempts[token], a)
+	}
 	return func(reply []byte) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		a.answer, a.answeredAt = answerOf(reply), now()
+		for i, a := range attempts {
+			if a.answer, a.answeredAt = answerOf(reply), now(); len(attempts) > 1 {
+				a.answer = mergedAnswerOf(reply, i)
+			}
+		}
 	}
+}
+
+// mergedAnswerOf takes only a success from the reply to a merged release. Any other call goes again alone.
+func mergedAnswerOf(reply []byte, call int) answer {
+	if lines := strings.Fields(string(reply)); reply[0] == '*' && lines[1+call] == ":1" {
+		return freed
+	}
+	return refused
 }
 
 func answerOf(reply []byte) answer {

@@ -39,9 +39,7 @@ func Open(t testing.TB, url string, opts ...lualock.ClientOption) *lualock.Clien
 // already, so that each call is one command.
 func Proxied(t *testing.T, s *redistest.Server, opts ...lualock.ClientOption) (*lualock.Client, *redistest.Proxy) {
 	t.Helper()
-	for _, source := range Scripts() {
-		s.Do("SCRIPT", "LOAD", source)
-	}
+	LoadScripts(s)
 	p := redistest.NewProxy(t, s.Addr)
 	return Open(t, p.URL(), opts...), p
 }

@@ -1,8 +1,11 @@
 package harness
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/lualock/lualock/internal/protocol"
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
@@ -46,19 +50,67 @@ var verbs = sync.OnceValue(func() map[string]string {
 	return verbs
 })
 
-// Verb names a recorded command: by its published script, or else by itself.
+// merged returns the source of the script that runs the published one for several calls, or "".
+func merged(verb string) string {
+	switch verb {
+	case "extend":
+		return protocol.MergedExtend(Scripts()[verb])
+	case "release":
+		return protocol.MergedRelease(Scripts()[verb])
+	default:
+		return ""
+	}
+}
+
+// LoadScripts gives the server every script, so that no command has to be sent again with its source.
+func LoadScripts(s *redistest.Server) {
+	for verb, source := range Scripts() {
+		s.Do("SCRIPT", "LOAD", source)
+		if merged(verb) != "" {
+			s.Do("SCRIPT", "LOAD", merged(verb))
+		}
+	}
+}
+
+// mergedScripts maps the source and the hash of each merged script to the hash of the script that it runs.
+var mergedScripts = sync.OnceValue(func() map[string]string {
+	hashes := map[string]string{}
+	for verb, source := range Scripts() {
+		if many, single := merged(verb), redis.NewScript(0, source).Hash(); many != "" {
+			hashes[many], hashes[redis.NewScript(0, many).Hash()] = single, single
+		}
+	}
+	return hashes
+})
+
+// Calls returns the commands that a merged command stands for. Any other stands for itself.
+func Calls(cmd []string) (calls [][]string) {
+	if !strings.HasPrefix(cmd[0], "EVAL") || mergedScripts()[cmd[1]] == "" {
+		return [][]string{cmd}
+	}
+	keyCount, _ := strconv.Atoi(cmd[2])
+	n, _ := strconv.Atoi(cmd[3+keyCount])
+	keys, args := cmd[3:3+keyCount], cmd[4+keyCount:]
+	for i := range n {
+		own := func(all []string) []string { return all[i*len(all)/n : (i+1)*len(all)/n] }
+		calls = append(calls, slices.Concat([]string{"EVALSHA", mergedScripts()[cmd[1]], strconv.Itoa(keyCount / n)}, own(keys), own(args)))
+	}
+	return calls
+}
+
+// Verb names a recorded command: by the published script that it runs, or else by itself.
 func Verb(cmd []string) string {
 	if strings.HasPrefix(cmd[0], "EVAL") {
-		return verbs()[cmd[1]]
+		return verbs()[cmp.Or(mergedScripts()[cmd[1]], cmd[1])]
 	}
 	return cmd[0]
 }
 
-// Count returns how many commands with the given verb the proxy has forwarded.
+// Count returns how many calls with the given verb the proxy has forwarded, merged or not.
 func Count(p *redistest.Proxy, want string) (n int) {
 	for _, cmd := range p.Commands() {
 		if Verb(cmd) == want {
-			n++
+			n += len(Calls(cmd))
 		}
 	}
 	return n

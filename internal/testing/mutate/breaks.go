@@ -5,7 +5,7 @@ import "slices"
 // A break should be a mistake that compiles and that a reviewer could miss.
 // Its old text must occur once in its file.
 var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks,
-	handoverBreaks, groupBreaks, exampleBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
+	speedBreaks, handoverBreaks, groupBreaks, exampleBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
 
 func in(dir, name string) test   { return test{dir, "^Test" + name + "$"} }
 func root(name string) test      { return in(".", name) }
@@ -126,7 +126,7 @@ var wireBreaks = []mutation{
 	{"the reader does not mark a call unsure", "internal/wire/reader.go",
 		"c.markUnanswered()", "_ = c",
 		root("AGrantThatIsCutOffFromItsWAITIsReleased")},
-	{"a refusal counts as a lost reply", "internal/wire/resend.go",
+	{"a refusal counts as a lost reply", "internal/wire/call.go",
 		"c.MayHaveWritten = true", "c.markUnanswered()",
 		behaviour("ARefusalInsideTheScriptDoesNotExcuseARelease")},
 	{"a connection is dropped before its refusals are read", "internal/wire/reader.go",

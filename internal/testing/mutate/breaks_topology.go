@@ -65,7 +65,7 @@ var topologyBreaks = []mutation{
 	{"a scan leaves out a Cluster node with no address", "internal/wire/cluster.go",
 		"complete && slots.masterUnknown", "false",
 		in("internal/wire", "AnUnknownEndpointIsNeverDialled")},
-	{"a reply that was lost behind a proxy counts as a refusal", "internal/wire/resend.go",
+	{"a reply that was lost behind a proxy counts as a refusal", "internal/wire/call.go",
 		`code == "PROXYLOST"`, "false",
 		in("internal/wire", "OnlyAnAttemptWithNoReplyCountsAsUnanswered")},
 }

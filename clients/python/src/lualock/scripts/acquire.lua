@@ -7,6 +7,7 @@
 -- ARGV[1]  token
 -- ARGV[2]  ttl in ms
 -- ARGV[3]  optional: the most shared holders, or 0 for any number; '' asks for an exclusive hold
+--          'brief' does too, and allows the reply 1 for a new hold, which costs the server less
 -- ARGV[4]  optional: how long to keep a place, in ms; '' takes no place
 -- ARGV[5]  optional: the channel to publish on when the lock is handed to this place
 -- ARGV[6]  optional: the message to publish
@@ -22,7 +23,24 @@
 --          that of the present shared holds, or -1 if there are none.
 --
 -- Code generated from lualock's scripts/src/acquire.lua by make generate. DO NOT EDIT.
--- Shared functions must come before their use, so the script's own decision starts at line 360.
+-- Shared functions must come before their use, so the script's own decision starts at line 378.
+
+-- Most calls ask for an exclusive hold on a name that is free, and that nobody waits for. This fast path
+-- comes first, and calls none of the functions below, because Lua builds those again on every call that
+-- reaches them. It leaves any bad argument to the checks below.
+do
+  local KEYS, ARGV = KEYS, ARGV -- each use of a global is a lookup
+  local name, queue_key, token, ttl = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
+  local limit, place_ms, details = ARGV[3] or '', ARGV[4] or '', ARGV[7] or ''
+  if ttl and (limit == '' or limit == 'brief') and not KEYS[3] and name and name ~= '' and queue_key ~= ''
+      and token ~= '' and token:sub(1, 8) ~= 'lualock:' and (details == '' or details == '1')
+      and (place_ms == '' or #place_ms <= 10 and place_ms:find('^[1-9]%d*$'))
+      and #ttl <= 10 -- SET itself refuses any other fault in it
+      and redis.pcall('EXISTS', KEYS[1], queue_key or name) == 0
+      and redis.pcall('SET', KEYS[1], token, 'PX', ttl).ok then
+    return limit == 'brief' and 1 or details == '1' and {1, 0, 0} or {1}
+  end
+end
 
 -- ======== From scripts/src/shared/arguments.lua ========
 
@@ -360,7 +378,7 @@ end
 -- ======== The decision, from scripts/src/acquire.lua ========
 
 local token, ttl = ARGV[1], ARGV[2]
-local limit = ARGV[3] ~= '' and ARGV[3] or nil
+local limit = ARGV[3] ~= '' and ARGV[3] ~= 'brief' and ARGV[3] or nil
 local place_ms = ARGV[4] ~= '' and ARGV[4] or nil
 local details = ARGV[7] == '1'
 
