@@ -47,8 +47,8 @@ func TestNodeClientPassesItsOwnTests(t *testing.T) {
 	}
 	for _, file := range files {
 		libraries := nodeLibraries
-		// These choose their own libraries.
-		if slices.Contains([]string{"package.test.js", "sentinel.test.js"}, filepath.Base(file)) {
+		// These choose their own libraries, or use none.
+		if slices.Contains([]string{"package.test.js", "sentinel.test.js", "wire.test.js"}, filepath.Base(file)) {
 			libraries = libraries[:1]
 		}
 		for _, library := range libraries {

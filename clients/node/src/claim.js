@@ -8,6 +8,7 @@ const { newToken, successor } = require('./token');
 const { Fault } = require('./wire/faults');
 
 const PLACE_TTL = 5000;
+const LONG_AGO = new Moment(-Infinity, -Infinity);
 
 /**
  * @typedef {object} Grant
@@ -26,7 +27,7 @@ const PLACE_TTL = 5000;
  * @property {number} bytesRead
  * @property {number | undefined} limit that of the present holds: 0 for a read lock, undefined if they are not shared
  *
- * @typedef {[Buffer, ...Buffer[]]} Keys
+ * @typedef {import('./wire/router').Request['keys']} Keys
  */
 
 /** One caller's dealings with Redis. It sends every request for its token, so none can follow the release. */
@@ -101,16 +102,17 @@ class Claim {
     if (fence) keys.push(companion(name, 'fence'));
     const takesPlace = withQueue && timeout > 0;
     const place = takesPlace ? [String(PLACE_TTL), handOff?.channel ?? '', handOff?.message ?? ''] : ['', '', ''];
-    const args = [this.token, String(firstLease), String(limit ?? ''), ...place, '1'];
+    const args = [this.token, String(firstLease), String(limit ?? 'brief'), ...place, '1'];
 
     try {
       const { reply, sentAt } = await this.#send(scripts.acquire, keys, urgent, () => {
         this.#acquireInFlight = true;
         return args;
       });
-      if (reply[0] === 1) {
+      // The brief reply, a bare 1, stands for a new hold with no fence.
+      if (reply === 1 || reply[0] === 1) {
         this.#mayHaveHold = true;
-        return { granted: true, sentAt, fence: fence ? reply[1] : undefined, had: reply[2] === 1 };
+        return { granted: true, sentAt, fence: fence ? reply[1] : undefined, had: reply !== 1 && reply[2] === 1 };
       }
       const [, holder, left, queued, watch, unfinished, bytesRead, foundLimit] = reply;
       this.#mayHavePlace ||= queued === 1;
@@ -168,7 +170,7 @@ class Claim {
    */
   async #send(script, keys, urgent, args, wanted = () => true) {
     const { token } = this;
-    let sentAt = Moment.now();
+    let sentAt = LONG_AGO;
     try {
       const reply = await this.#router.run({
         script, keys, urgent, pending: this.#pending,
@@ -248,16 +250,16 @@ class Claim {
       // An empty argument skips the script's fast path, where a share would count as an error in the server's figures.
       return limit === undefined ? [token] : [token, ''];
     };
-    const request = {
-      script: scripts.release, args, urgent: true, deadline, after: this.#pending,
+    const run = (/** @type {Keys} */ keys) => this.#router.run({
+      script: scripts.release, keys, args, urgent: true, deadline, after: this.#pending,
       // However late a NOSCRIPT comes, the script must follow it. The acquire in front may just have been granted.
       wanted: () => written || wanted(),
-    };
+    });
     try {
-      return await this.#router.run({ ...request, keys: [name, this.#queueKey] }) === 1;
+      return await run([name, this.#queueKey]) === 1;
     } catch (error) {
       if (!mayBeQueueRefusal(error)) throw error;
-      return await this.#router.run({ ...request, keys: [name] }) === 1;
+      return await run([name]) === 1;
     }
   }
 }

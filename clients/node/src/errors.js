@@ -33,7 +33,7 @@ class InvalidError extends Error {
 
 /**
  * Makes a name or token safe to show in a log or a terminal.
- * @param {Buffer} bytes
+ * @param {string | Buffer} bytes
  */
 function quote(bytes) {
   return JSON.stringify(bytes.toString()).replace(/[\p{C}\p{Zl}\p{Zp}]/gu, encodeURIComponent);

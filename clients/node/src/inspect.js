@@ -5,7 +5,7 @@ const { companion, scripts, timeLeft } = require('./scripts');
 
 /**
  * @param {import('./wire/router').Router} router
- * @param {Buffer} name
+ * @param {import('./wire/types').Key} name
  * @returns {Promise<import('../lualock').LockState>}
  */
 async function inspect(router, name) {

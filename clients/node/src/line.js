@@ -46,7 +46,7 @@ class Lines {
   #byName = new Map();
 
   /**
-   * @param {Buffer} name
+   * @param {import('./wire/types').Key} name
    * @param {object} waiter
    */
   join(name, waiter) {

@@ -139,8 +139,13 @@ class Lock {
 
   async #sendRelease() {
     const loss = this.#loss;
-    // Even after a loss the key may be ours, and freeing it spares the next holder a wait.
-    const wasHeld = await this.#claim.release(this.#deadline, this.#keepUntil).catch(error => { throw loss ?? error; });
+    let wasHeld;
+    try {
+      // Even after a loss the key may be ours, and freeing it spares the next holder a wait.
+      wasHeld = await this.#claim.release(this.#deadline, this.#keepUntil);
+    } catch (error) {
+      throw loss ?? error;
+    }
     if (loss) throw loss;
     if (!wasHeld) throw new LostError(`${this.#claim.subject} was lost: it was gone when it was released`);
   }
@@ -150,7 +155,8 @@ class Lock {
     this.#cancelTimer();
     if (this.#hasEnded) return;
     const due = this.#renews ? this.#renewalDue : undefined;
-    const next = due && due.remaining() < this.#deadline.remaining() ? due : this.#deadline;
+    const now = Moment.now();
+    const next = due && due.remaining(now) < this.#deadline.remaining(now) ? due : this.#deadline;
     this.#cancelTimer = at(next, () => {
       if (this.#isHeld() && next === due) this.#renew();
       this.#schedule();

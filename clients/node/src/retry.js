@@ -1,5 +1,6 @@
 'use strict';
 
+const { performance } = require('node:perf_hooks');
 const { UnavailableError, quote } = require('./errors');
 const { sleepUntil, until } = require('./time');
 const { Fault, transientOrThrow } = require('./wire/faults');
@@ -10,7 +11,7 @@ const QUEUE_REFUSALS = ['NOPERM', 'CROSSSLOT', 'TRYAGAIN', 'NONLOCAL', 'OOM', 'E
 
 /**
  * @param {string} verb
- * @param {Buffer} name
+ * @param {import('./wire/types').Key} name
  * @param {Fault | undefined} fault the latest one
  */
 function unavailable(verb, name, fault) {
@@ -22,7 +23,7 @@ function unavailable(verb, name, fault) {
  * Repeats an attempt through transient faults, for one command timeout or until the signal aborts.
  * @template {{}} T
  * @param {string} verb
- * @param {Buffer} name
+ * @param {import('./wire/types').Key} name
  * @param {(wanted: () => boolean) => Promise<T>} attempt must send nothing once it is no longer wanted
  * @param {AbortSignal} [signal]
  */

@@ -22,12 +22,13 @@ const scripts = {
 
 /**
  * Returns the key of a lock's queue, or of its last fence.
- * @param {Buffer} name
+ * @param {import('./wire/types').Key} name
  * @param {'queue' | 'fence'} kind
  */
 function companion(name, kind) {
   const text = name.toString('latin1');
-  return Buffer.from(`${text}:lualock:${kind}${/[{}]/.test(text) ? '' : `{${text}}`}`, 'latin1');
+  const key = `${text}:lualock:${kind}${/[{}]/.test(text) ? '' : `{${text}}`}`;
+  return typeof name === 'string' ? key : Buffer.from(key, 'latin1');
 }
 
 /**

@@ -56,7 +56,7 @@ class Subscriber {
 
   /**
    * Resolves when the waiter should ask again: with true for its message, and with false if the subscription has
-   * begun or ended. Call it before asking, since a message can overtake the reply.
+   * begun or ended. Call it in the same step as asking, since a message can overtake the reply.
    * @param {string} message
    * @returns {Promise<boolean>}
    */
@@ -73,7 +73,7 @@ class Subscriber {
 
   /**
    * Subscribes if there is need. Returns whether messages can be expected.
-   * @param {Buffer} name of a lock that somebody has a place for
+   * @param {import('./wire/types').Key} name of a lock that somebody has a place for
    */
   listen(name) {
     const now = performance.now();

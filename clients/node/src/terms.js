@@ -9,6 +9,9 @@ const MAX_TTL = 30 * 24 * 3_600_000;
 const MAX_SEMAPHORE = 2 ** 31 - 1;
 const MAX_NAME_BYTES = 4096;
 const MAX_LABEL_BYTES = 256;
+const OPTIONS = ['ttl', 'label', 'fence', 'shared', 'semaphore', 'minHold', 'maxHold', 'timeout', 'signal'];
+const OPTIONS_RULE = `an option must be ${OPTIONS.slice(0, -1).join(', ')} or ${OPTIONS.at(-1)}`;
+const ASCII = /^[^\x80-\uffff]+$/;
 const PRINTABLE = /^[\p{L}\p{M}\p{N}\p{P}\p{S}\p{Zs}]*$/u;
 
 /**
@@ -27,14 +30,23 @@ function demand(ok, rule, value) {
  */
 const isBetween = (value, least, most) => typeof value === 'number' && value >= least && value <= most;
 
+/** @param {unknown} label */
+function isLabel(label) {
+  return typeof label === 'string' && Buffer.byteLength(label) <= MAX_LABEL_BYTES && PRINTABLE.test(label);
+}
+
 /** @param {number} ttl */
 function checkTtl(ttl) {
   demand(isBetween(ttl, MIN_TTL, MAX_TTL), 'ttl must be from 10 ms to 30 days, in ms', ttl);
   return Math.ceil(ttl);
 }
 
-/** @param {string | Uint8Array} name */
+/**
+ * @param {string | Uint8Array} name
+ * @returns {import('./wire/types').Key}
+ */
 function checkName(name) {
+  if (typeof name === 'string' && name.length <= MAX_NAME_BYTES && ASCII.test(name)) return name;
   // Every lone surrogate encodes as U+FFFD, which would give two names one key.
   const encodable = typeof name === 'string' ? !/\p{Cs}/u.test(name) : types.isUint8Array(name);
   demand(encodable, 'the name must be well-formed text, a Buffer or a Uint8Array', name);
@@ -67,14 +79,11 @@ function checkTerms(name, options) {
   demand(Object.prototype.toString.call(options) === '[object Object]', 'the options must be an object', options);
   const {
     ttl = DEFAULT_TTL, label = '', fence = false, shared, semaphore, minHold = 0, maxHold = Infinity,
-    timeout = Infinity, signal, ...others
+    timeout = Infinity, signal,
   } = options;
-  const [unknown] = Object.keys(others);
-  const known = 'ttl, label, fence, shared, semaphore, minHold, maxHold, timeout or signal';
-  demand(unknown === undefined, `an option must be ${known}`, unknown);
+  for (const option of Object.keys(options)) demand(OPTIONS.includes(option), OPTIONS_RULE, option);
 
-  const printable = typeof label === 'string' && Buffer.byteLength(label) <= MAX_LABEL_BYTES && PRINTABLE.test(label);
-  demand(printable, 'label must be printable text of at most 256 bytes', label);
+  demand(label === '' || isLabel(label), 'label must be printable text of at most 256 bytes', label);
   demand(typeof fence === 'boolean', 'fence must be true or false', fence);
   demand(isBetween(timeout, 0, Infinity), 'timeout must be 0 or more ms', timeout);
   demand(signal === undefined || signal instanceof AbortSignal, 'signal must be an AbortSignal', signal);

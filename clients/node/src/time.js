@@ -1,11 +1,14 @@
 'use strict';
 
+const { performance } = require('node:perf_hooks');
+
 // Pauses and timeouts end at a plain number: a reading of performance.now(), which is monotonic.
 // Whatever depends on a lease ends at a Moment.
 
 // A timer does not count the time that the host is suspended, so we wake this often to read the clocks.
 const CLOCK_CHECK = 1000;
-const LONGEST_TIMER = 2 ** 31 - 1;
+// A longer wait takes several timers. This bounds the empty timer lists that `at` leaves behind, one for each delay.
+const LONGEST_TIMER = 10_000;
 
 /**
  * A point in time on two clocks. It has come as soon as either clock says so.
@@ -64,7 +67,9 @@ function at(moment, callback, { keepsProcess = true } = {}) {
     if (!keepsProcess) timer.unref();
   };
   arm();
-  return () => clearTimeout(timer);
+  // Node keeps a list for each delay. It would drop an empty one, and build it again for the next call, unless the last
+  // timer in it was unreferenced.
+  return () => clearTimeout(timer.unref());
 }
 
 /** @type {WeakMap<AbortSignal, Set<() => void>>} */

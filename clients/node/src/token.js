@@ -5,11 +5,23 @@ const { randomUUID } = require('node:crypto');
 const UUID_LENGTH = 36;
 const VERSION_7 = /^[\da-f]{8}-[\da-f]{4}-7[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/;
 
+// To write a time in hex costs more than the rest of a token, so the tokens of one millisecond share that work.
+let latest = { time: NaN, prefix: '' };
+
+/** Returns the start of a version 7 UUID, up to its version digit. */
+function timePrefix() {
+  const time = Date.now();
+  if (time !== latest.time) {
+    const hex = time.toString(16).padStart(12, '0');
+    latest = { time, prefix: `${hex.slice(0, 8)}-${hex.slice(8)}-7` };
+  }
+  return latest.prefix;
+}
+
 /** @param {string} label */
 function newToken(label) {
   // Past its version digit, a version 4 UUID has the random and variant bits that version 7 needs.
-  const time = Date.now().toString(16).padStart(12, '0');
-  const uuid = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+  const uuid = timePrefix() + randomUUID().slice(15);
   return label ? `${uuid} ${label}` : uuid;
 }
 

@@ -1,5 +1,6 @@
 'use strict';
 
+const { performance } = require('node:perf_hooks');
 const { HeldError, LostError, quote } = require('./errors');
 const { trustedUntil } = require('./lock');
 const { longestPauseWithPlace, pauseAfter, pollPause } = require('./pause');
@@ -80,11 +81,20 @@ class Wait {
     let dueAMessage = false;
 
     do {
-      let hinted = false;
-      const hint = subscriber.nextHint(this.#message).finally(() => { hinted = true; });
       const { channel } = subscriber;
       const asking = this.#claim.acquire(channel ? { channel, message: this.#message } : undefined, called);
-      const answer = await until(asking.catch(transientOrThrow), this.#giveUpAt, signal);
+      // The server can work on the request meanwhile. No message is read before this step ends.
+      let hinted = false;
+      const hint = subscriber.nextHint(this.#message).then(isCalled => {
+        hinted = true;
+        return isCalled;
+      });
+      let answer;
+      try {
+        answer = await until(asking, this.#giveUpAt, signal);
+      } catch (error) {
+        answer = transientOrThrow(error);
+      }
       if (!answer || signal?.aborted) break;
 
       if (!(answer instanceof Fault)) {

@@ -6,7 +6,7 @@ const assert = require('node:assert/strict');
 const { getEventListeners, once } = require('node:events');
 const { test } = require('node:test');
 const { HeldError, InvalidError, Locker, LostError } = require('lualock');
-const { behindProxy, collectWarnings, eventually, listening, setUp, url, warmUp } = require('./harness');
+const { behindProxy, collectWarnings, connect, eventually, listening, setUp, url, warmUp } = require('./harness');
 
 test('names and holders are bytes, and are escaped in messages', async t => {
   const { redis, locker } = await setUp(t);
@@ -170,4 +170,32 @@ test('where the queue and pub/sub are denied, each gets one warning', async t =>
     'LualockWarning: cannot subscribe to hand-offs, so waiters poll: NOPERM no channels',
     'LualockWarning: cannot use a lock\'s queue, so its waiters poll in no order: "other"',
   ]);
+});
+
+test('a free name takes one request, which asks for the brief reply if the hold is exclusive', async t => {
+  const { redis, proxy, locker } = await behindProxy(t);
+  await warmUp(locker);
+  for (const options of [{}, { timeout: 0 }, { fence: true }, { shared: true }, { semaphore: 2 }]) {
+    proxy.requests = '';
+    const lock = await locker.acquire('job', options);
+    assert.equal(proxy.requests.match(/^\*\d+\r$/gm).length, 1);
+    assert.equal(proxy.requests.includes('\nbrief\r'), !options.shared && !options.semaphore);
+    assert.equal(typeof lock.fence, options.fence ? 'number' : 'undefined');
+    await lock.release();
+    assert.equal(await redis.exists('job'), 0);
+  }
+});
+
+test('a new waiter does not pass the queue when the key has just gone', async t => {
+  const { redis, locker } = await setUp(t);
+  const newcomer = new Locker(await connect(t));
+  await warmUp(newcomer);
+  await redis.set('job', 'holder');
+  const order = [];
+  const first = locker.withLock('job', () => order.push('first'));
+  await listening(redis);
+  // As when a lease expires, nobody is handed the lock or told.
+  await redis.del('job');
+  await Promise.all([first, newcomer.withLock('job', () => order.push('newcomer'))]);
+  assert.deepEqual(order, ['first', 'newcomer']);
 });

@@ -309,3 +309,19 @@ test('after READONLY the address is dialled again', async t => {
   if (library === 'redis-oldest') await assert.rejects(attempt, UnavailableError);
   else assert.equal(await attempt, 'done');
 });
+
+test('the reply to a setting of the connection is not taken for a grant', async t => {
+  const { redis, proxy, locker } = await behindProxy(t, { connectionName: 'app', name: 'app' });
+  await redis.set('job', 'holder');
+  proxy.onRequest = request => /setname/i.test(request) && sleep(100);
+  await assert.rejects(locker.acquire('job', { timeout: 1000 }), { name: 'HeldError' });
+});
+
+if (library === 'ioredis') {
+  test("an error reply has the library's own class", async t => {
+    const { proxy, locker } = await behindProxy(t);
+    await warmUp(locker);
+    proxy.onRequest = () => '-NOPERM not today\r\n';
+    await assert.rejects(locker.acquire('job'), require('ioredis').ReplyError);
+  });
+}

@@ -2,8 +2,10 @@
 
 // ioredis repeats unanswered commands, and keeps others for later. So nothing is sent through the user's client.
 // We open connections with its settings, less those that queue, repeat or change a command or its reply.
+// ioredis dials and logs in. Then we write to the socket ourselves, which saves about a tenth of a lock's time.
 
 const { Cluster } = require('../wire/cluster');
+const { Pipe } = require('../wire/pipe');
 const { Sentinel } = require('../wire/sentinel');
 const { translate } = require('./address-map');
 
@@ -23,6 +25,33 @@ const PLAIN = {
  * @param {any} redis
  */
 const blankOf = redis => Object.assign(redis.duplicate({ lazyConnect: true }), { options: {} });
+
+/**
+ * Makes an error reply into the class that users of ioredis test for.
+ * @param {string} message
+ * @returns {Error}
+ */
+function replyError(message) {
+  try {
+    return new (require('ioredis').ReplyError)(message);
+  } catch {
+    // ioredis may be installed under another name.
+    return new (class ReplyError extends Error {})(message);
+  }
+}
+
+/**
+ * Takes the socket from a connection that owes no reply. ioredis can then neither read from it nor write to it.
+ * @param {any} redis
+ * @param {(cause: Error) => void} onBreak
+ */
+function takeOver(redis, onBreak) {
+  redis.sendCommand = (/** @type {any} */ command) => {
+    command.reject(new Error('this connection is only for locks'));
+    return command.promise;
+  };
+  return new Pipe(redis.stream.removeAllListeners('data'), replyError, onBreak);
+}
 
 /**
  * @param {any} blank
@@ -46,20 +75,16 @@ function open(blank, options, db, onBreak) {
     if (username || password) await redis.auth(...username ? [username] : [], password ?? '').catch(() => {});
     // ioredis would go on in database 0 if its own SELECT were refused.
     if (db) await redis.select(db);
+    // ioredis 5 does not wait for the reply to its CLIENT SETNAME either. That OK must not pass for a grant.
+    if (redis.commandQueue?.length !== 0) await redis.ping().catch(() => {});
   }
 
+  /** @type {Pipe | undefined} */
+  let pipe;
   return {
     ready: logIn(),
     isReady: () => redis.status === 'ready' && redis.stream.writable,
-    send([name, ...args]) {
-      // ioredis writes each command by itself. This makes one write of all that are sent in one turn.
-      const { stream } = redis;
-      if (!stream.writableCorked) {
-        stream.cork();
-        process.nextTick(() => stream.uncork());
-      }
-      return redis.callBuffer(String(name).toLowerCase(), args);
-    },
+    send: command => (pipe ??= takeOver(redis, onBreak)).send(command),
     afterWrite: callback => process.nextTick(callback),
     subscribe(channel, listener) {
       redis.on('message', (/** @type {string} */ _, /** @type {string} */ message) => listener(message));
@@ -107,7 +132,18 @@ function database({ condition, prevCondition, options }) {
  */
 function single(client) {
   const blank = blankOf(client);
-  const route = () => address(blank, 'server', client.options, database(client));
+  /** @type {{host: unknown, port: unknown, db: number, address: import('../wire/types').HostAddress} | undefined} */
+  let latest;
+  // Every request asks for the address, and the pool finds an id that it has seen before much faster than a new string.
+  const route = () => {
+    const { options } = client;
+    const { host, port } = options;
+    const db = database(client);
+    if (!latest || latest.host !== host || latest.port !== port || latest.db !== db) {
+      latest = { host, port, db, address: address(blank, 'server', options, db) };
+    }
+    return latest.address;
+  };
   const usesSentinels = client.options.sentinels && !client.options.Connector;
   return {
     hasKeyPrefix: client.options.keyPrefix?.length > 0,

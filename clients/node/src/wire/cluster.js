@@ -43,12 +43,12 @@ class Cluster {
     return undefined;
   }
 
-  /** @param {Buffer} key */
+  /** @param {import('./types').Key} key */
   route(key) {
     return this.#slots[slotOf(key)] ?? /** @type {HostAddress} */ (this.#masters.values().next().value);
   }
 
-  /** @param {Buffer} key */
+  /** @param {import('./types').Key} key */
   routeSubscription(key) {
     return this.route(key);
   }
@@ -68,7 +68,7 @@ class Cluster {
   }
 
   /**
-   * @param {Buffer} key
+   * @param {import('./types').Key} key
    * @param {Fault} fault
    * @param {Address} from
    */

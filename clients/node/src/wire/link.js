@@ -1,5 +1,6 @@
 'use strict';
 
+const { Chain } = require('./chain');
 const { Fault } = require('./faults');
 
 // The watchdog counts its own ticks and not the clock. After a blocked event loop, replies may be waiting
@@ -31,6 +32,8 @@ const ABANDONED = new Fault(new Error('the request was abandoned'));
  * @property {boolean} leftInTime
  * @property {(reply: any) => void} resolve
  * @property {(fault: Fault) => void} reject
+ *
+ * @typedef {{entry: Entry, reply: Promise<unknown>}} Flight
  */
 
 /**
@@ -55,8 +58,8 @@ class Link {
   #urgent = new Set();
   /** @type {Set<Entry>} */
   #ordinary = new Set();
-  /** @type {Map<Entry, Promise<unknown>>} */
-  #inFlight = new Map();
+  /** @type {Chain<Flight>} */
+  #inFlight = new Chain();
   #hasAnswered = false;
   #quietTicks = 0;
   #silentAfter = MAX_SILENT_TICKS;
@@ -89,7 +92,13 @@ class Link {
     if (this.fault) return Promise.reject(this.fault);
     this.#idleTicks = 0;
     return new Promise((resolve, reject) => {
-      (message.urgent ? this.#urgent : this.#ordinary).add({ message, leftInTime: false, resolve, reject });
+      const entry = { message, leftInTime: false, resolve, reject };
+      // An open link with this much room has nothing queued, so this overtakes no request.
+      if (this.#state === 'open' && this.#inFlight.size < MAX_IN_FLIGHT && this.#session.isReady()) {
+        this.#write(entry);
+        return;
+      }
+      (message.urgent ? this.#urgent : this.#ordinary).add(entry);
       this.#flush();
     });
   }
@@ -111,11 +120,11 @@ class Link {
   abandon(why) {
     if (this.#state === 'closed') return;
     const cause = new Error(why);
-    const replies = [...this.#inFlight.values()];
+    const flights = this.#inFlight.values();
     this.#stop(new Fault(cause));
-    for (const [entry, reply] of this.#inFlight) fail(entry, Fault.lost(cause, reply));
+    for (const { entry, reply } of flights) fail(entry, Fault.lost(cause, reply));
     const timer = setTimeout(() => this.#session.close(), LATE_REPLY_WAIT).unref();
-    Promise.allSettled(replies).then(() => {
+    Promise.allSettled(flights.map(({ reply }) => reply)).then(() => {
       clearTimeout(timer);
       this.#session.close();
     });
@@ -146,36 +155,40 @@ class Link {
     if (queue.size === 0 || this.#inFlight.size >= limit) return;
     for (const entry of queue) {
       queue.delete(entry);
-      if (entry.message.wanted?.() === false) entry.reject(ABANDONED);
-      else this.#write(entry);
+      this.#write(entry);
       if (this.#inFlight.size >= limit) return;
     }
   }
 
   /** @param {Entry} entry */
   #write(entry) {
-    const { asking, encode, deadline } = entry.message;
+    const { message } = entry;
+    if (message.wanted?.() === false) {
+      entry.reject(ABANDONED);
+      return;
+    }
+    const { asking, deadline } = message;
     // If ASKING fails, the reply to the command behind it shows that.
     if (asking) this.#session.send(['ASKING']).catch(() => {});
-    const reply = this.#session.send(encode());
-    this.#inFlight.set(entry, reply);
+    const reply = this.#session.send(message.encode());
+    const flight = this.#inFlight.add({ entry, reply });
     reply.then(value => {
       entry.resolve(value);
-      this.#answered(entry);
+      this.#answered(flight);
     }, cause => {
       const fault = Fault.rejected(cause);
       // A full server says this once and hangs up. It has run none of the other requests either.
       if (fault.code === 'MAXCLIENTS' && !this.#hasAnswered) this.#break(cause);
       fail(entry, fault);
-      this.#answered(entry);
+      this.#answered(flight);
     });
     if (!deadline) return;
     this.#session.afterWrite(() => { entry.leftInTime = this.#session.isReady() && deadline.remaining() > 0; });
   }
 
-  /** @param {Entry} entry */
-  #answered(entry) {
-    if (!this.#inFlight.delete(entry)) return;
+  /** @param {import('./chain').Node<Flight>} flight */
+  #answered(flight) {
+    if (!this.#inFlight.delete(flight)) return;
     this.#hasAnswered = true;
     this.#silentAfter = Math.min(Math.max(2 * this.#quietTicks, MIN_SILENT_TICKS), MAX_SILENT_TICKS);
     this.#quietTicks = 0;
@@ -202,7 +215,9 @@ class Link {
     if (this.#state === 'dialing') this.failedAt = performance.now();
     this.#stop(fault);
     // A reply may yet come: node-redis 4 keeps what it has not written, and sends it on its next connection.
-    for (const [entry, reply] of this.#inFlight) fail(entry, ranNothing ? new Fault(cause) : Fault.lost(cause, reply));
+    for (const { entry, reply } of this.#inFlight.values()) {
+      fail(entry, ranNothing ? new Fault(cause) : Fault.lost(cause, reply));
+    }
     this.#close();
   }
 

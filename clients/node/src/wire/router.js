@@ -1,5 +1,6 @@
 'use strict';
 
+const { Call } = require('./call');
 const { Fault } = require('./faults');
 const { ABANDONED } = require('./link');
 const { Pool } = require('./pool');
@@ -8,11 +9,11 @@ const MAX_REDIRECTS = 8;
 
 /**
  * @typedef {import('./link').Link} Link
- * @typedef {import('./types').Address} Address
+ * @typedef {import('./types').Key} Key
  *
  * @typedef {object} Request
  * @property {import('../scripts').Script} script
- * @property {[Buffer, ...Buffer[]]} keys
+ * @property {[Key, ...Key[]]} keys
  * @property {() => Array<string | Buffer>} args is called at each write, so it may read the clock
  * @property {() => boolean} wanted is asked before each write
  * @property {boolean} [urgent] is for what keeps or frees a lock
@@ -46,13 +47,27 @@ class Router {
     const preparing = this.topology.prepare?.();
     if (preparing) await preparing;
 
-    const [key] = request.keys;
+    const { keys: [key], pending, after } = request;
     let address = this.topology.route(key);
     let asking = false;
     for (let redirects = 0; ; redirects++) {
       if (!request.wanted()) throw ABANDONED;
       try {
-        return await this.#runOn(address, request, asking);
+        const link = this.#pool.link(address);
+        const ahead = after?.size ? settledElsewhere(after, link) : undefined;
+        if (ahead) await ahead;
+        const call = new Call(request, link, asking);
+        for (;;) {
+          const reply = link.send(call);
+          pending?.set(reply, link);
+          try {
+            return await reply;
+          } catch (error) {
+            if (!call.repeatsAfter(/** @type {Fault} */ (error))) throw error;
+          } finally {
+            pending?.delete(reply);
+          }
+        }
       } catch (fault) {
         if (!(fault instanceof Fault) || fault === ABANDONED) throw fault;
         const next = this.topology.redirect?.(key, fault, address);
@@ -62,49 +77,17 @@ class Router {
       }
     }
   }
+}
 
-  /**
-   * @param {Address} address
-   * @param {Request} request
-   * @param {boolean} asking
-   */
-  async #runOn(address, request, asking) {
-    const { script, keys, args, wanted, urgent = false, deadline, pending, after } = request;
-    const link = this.#pool.link(address);
-    // One link keeps its requests in order. Those on another link must be answered, or given up, first.
-    if (after?.size) {
-      const elsewhere = [...after].filter(([, other]) => other !== link);
-      if (elsewhere.length > 0) await Promise.allSettled(elsewhere.map(([reply]) => reply));
-    }
-
-    // After a restart, every request in flight gets NOSCRIPT. The first of them sends the script in full.
-    // The others see that it has done so since they were written, and try the hash once more.
-    let misses = 0;
-    let loadsSeen = 0;
-    const encode = () => {
-      const loads = link.scriptLoads.get(script) ?? 0;
-      const inFull = misses > 1 || (misses === 1 && loads === loadsSeen);
-      loadsSeen = loads;
-      if (inFull) link.scriptLoads.set(script, loads + 1);
-      const rest = [String(keys.length), ...keys, ...args()];
-      return inFull ? ['EVAL', script.source, ...rest] : ['EVALSHA', script.sha, ...rest];
-    };
-
-    for (; ; misses++) {
-      const reply = link.send({ encode, wanted, urgent, asking, deadline });
-      pending?.set(reply, link);
-      try {
-        return await reply;
-      } catch (error) {
-        const { code } = /** @type {Fault} */ (error);
-        // The address may lead to a new master by now, and only a new connection would get there.
-        if (code === 'READONLY') link.retire('the server has become a replica');
-        if (code !== 'NOSCRIPT' || misses > 1) throw error;
-      } finally {
-        pending?.delete(reply);
-      }
-    }
-  }
+/**
+ * One link keeps its requests in order. Those on another link must be answered, or given up, first.
+ * Returns a promise for that, or nothing if there are none.
+ * @param {Map<Promise<unknown>, Link>} requests
+ * @param {Link} link
+ */
+function settledElsewhere(requests, link) {
+  const elsewhere = [...requests].filter(([, other]) => other !== link);
+  return elsewhere.length > 0 ? Promise.allSettled(elsewhere.map(([reply]) => reply)) : undefined;
 }
 
 exports.Router = Router;

@@ -4,9 +4,10 @@ const SLOTS = 16384;
 
 /**
  * Returns a key's Cluster slot: the CRC-16 of its hash tag, or of the whole key if it has no tag.
- * @param {Buffer} key
+ * @param {import('./types').Key} name
  */
-function slotOf(key) {
+function slotOf(name) {
+  const key = typeof name === 'string' ? Buffer.from(name) : name;
   const open = key.indexOf('{');
   const close = open < 0 ? -1 : key.indexOf('}', open);
   let crc = 0;

@@ -2,6 +2,9 @@
 
 import type { Fault } from './faults';
 
+/** A string is all ASCII, so each of its characters is one byte. Strings are much cheaper to send than Buffers. */
+export type Key = string | Buffer;
+
 export type Command = Array<string | Buffer>;
 
 /** One connection, made by the user's Redis library. It never dials again, and never sends a command twice. */
@@ -11,13 +14,14 @@ export interface Session {
   isReady(): boolean;
   /** Strings in the reply are Buffers, and integers are numbers. */
   send(command: Command): Promise<any>;
-  /** Writes are put off, to send many commands together. This calls back once that of the last `send` is made. */
+  /** Writes may be put off, to send many commands together. This calls back once that of the last `send` is made. */
   afterWrite(callback: () => void): void;
   close(): void;
 }
 
 export interface OwnSession extends Session {
   ready: Promise<unknown>;
+  /** A session is either for this or for `send`. */
   subscribe(channel: string, listener: (message: string) => void): Promise<unknown>;
 }
 
@@ -39,15 +43,15 @@ export interface HostAddress extends Address<OwnSession> {
 export interface Topology {
   /** Returns a promise if `route` must wait for it. */
   prepare?(): Promise<void> | undefined;
-  route(key: Buffer): Address;
+  route(key: Key): Address;
   /** Returns a server on which hand-offs of that lock can be heard. */
-  routeSubscription(key: Buffer): Address<OwnSession>;
+  routeSubscription(key: Key): Address<OwnSession>;
   /** Tells whether a server still belongs to the deployment. */
   includes?(address: Address): boolean;
   /** Learns from a fault, and may return another in its place. */
   report?(address: Address, fault: Fault): Fault;
   /** Returns where to repeat a request that got MOVED or ASK. */
-  redirect?(key: Buffer, fault: Fault, from: Address): Address | undefined;
+  redirect?(key: Key, fault: Fault, from: Address): Address | undefined;
 }
 
 /** What the router needs to know of the user's client. */
