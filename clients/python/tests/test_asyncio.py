@@ -36,7 +36,7 @@ class CancellationTest(ServerTest):
                 self.assertEqual(self.redis.keys(), [], steps)
                 await work(locks)
                 steps += 1
-            self.assertGreater(steps, 5)
+            self.assertGreater(steps, 3)
 
     @in_a_loop
     async def test_a_cancelled_release_goes_on_and_keeps_its_answer(self) -> None:

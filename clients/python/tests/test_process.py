@@ -183,6 +183,9 @@ class InterruptTest(ServerTest):
             nonlocal lines_left
             if not frame.f_code.co_filename.startswith(package):
                 return None
+            # Its number of lines varies, so later lines would be hit twice or never.
+            if frame.f_code.co_name == "_spin":
+                return None
             # No signal can come between the end of a with block and its __exit__, but a line can.
             leaves_mutex = frame.f_code.co_name == "run" and event == "line"
             if event in ("line", "call") and not leaves_mutex:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import redis
 
@@ -20,7 +22,8 @@ from ._terms import Terms, new_token, successor
 SECOND_RELEASE_AFTER = 1.0
 
 
-class Granted(NamedTuple):
+@dataclass
+class Granted:
     sent: Moment
     fence: int | None
     had: bool  # The token held the lock before this request.
@@ -95,7 +98,7 @@ class Claim:
         self.old_tokens.append(self.token)
         self.token, self._may_have_place = successor(self.token), False
 
-    def _granted(self, call: Call, reply: list[Any], had: bool) -> Granted:
+    def _granted(self, call: Call, reply: Sequence[Any], had: bool) -> Granted:
         return Granted(call.requests[-1].sent, reply[1] if self.terms.fence else None, had)
 
     async def _run(self, engine: Engine, call: Call, until: float, place: bool) -> Any:
@@ -103,12 +106,13 @@ class Claim:
         # We assume the worst until we know better, since Ctrl-C can strike between any two lines.
         traced, self.left_trace = self.left_trace, True
         try:
-            return await engine.router.run(call, until)
+            return _protocol.in_full(await engine.router.run(call, until))
         finally:
             for request in call.requests:
                 if request.effect is Effect.ANSWERED:
-                    granted = request.reply[0] == 1
-                    queued = place and not granted and request.reply[3] == 1
+                    reply = _protocol.in_full(request.reply)
+                    granted = reply[0] == 1
+                    queued = place and not granted and reply[3] == 1
                     traced = traced or granted or queued
                     self._may_have_place |= queued
                 elif request.effect is not Effect.NONE:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from . import _protocol
@@ -20,6 +21,7 @@ CLOSE_WAIT = 4.0
 
 class Engine:
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
+        self.pid = os.getpid()  # A call is always given an engine of its own process.
         self.runtime = runtime
         self.router = Router(runtime, settings)
         self.inbox = Inbox(self.router)

@@ -16,8 +16,9 @@ from ._errors import InvalidError, LostError
 from ._log import log
 from ._request import Effect
 from ._router import Call
-from ._runtime import Latch, Timer
+from ._runtime import Latch
 from ._terms import lease_seconds
+from ._timers import Timer
 
 # The part of a lease that we do not rely on.
 MARGIN = 0.1
@@ -37,16 +38,16 @@ class Hold:
     Each call is given the engine to use, since a hold can outlive its process's or loop's.
     """
 
-    def __init__(self, claim: Claim, grant: Granted) -> None:
+    def __init__(self, engine: Engine, claim: Claim, grant: Granted) -> None:
         self.name = claim.name
         self.token = claim.token
         self.fence = grant.fence
         self.on_loss: Callable[[], None] | None = None  # called while the hold is being renewed
         self._claim = claim
         self._terms = terms = claim.terms
-        self._pid = os.getpid()
+        self._pid = engine.pid
         self._deadline = grant.sent.plus(terms.first_lease * (1 - MARGIN))
-        self._hold_end = grant.sent.plus(terms.max_hold)
+        self._granted_at = grant.sent
         self._keep_until = time.monotonic() + terms.min_hold
         self._loss: str | None = None
         self._released = False
@@ -72,14 +73,18 @@ class Hold:
         """Whether we are a forked child, which does not learn when its parent lets go."""
         return os.getpid() != self._pid
 
+    @property
+    def _hold_end(self) -> Moment:
+        return self._granted_at.plus(self._terms.max_hold)
+
     async def enter(self, engine: Engine) -> None:
         """Starts the renewals of a with block."""
-        if self.inherited:
+        if engine.pid != self._pid:
             if self._timer is not None:
                 raise LostError(f"lock {self.name!r} belongs to a block of the parent process")
             # A block takes the hold over from the parent, which may have let go since the fork.
             await self.extend(engine, None)
-            self._pid = os.getpid()
+            self._pid = engine.pid
         if not self.trusted():
             await self.release(engine)
             raise self._ending()
@@ -87,7 +92,7 @@ class Hold:
 
     async def exit(self, engine: Engine, failed: bool) -> None:
         """Ends a with block. If the block has failed, its own error is the one to raise."""
-        if self.inherited:
+        if engine.pid != self._pid:
             return
         try:
             await self.release(engine)
@@ -114,7 +119,16 @@ class Hold:
 
     async def release(self, engine: Engine) -> None:
         if self._release_done is None:
-            await self._release_first(engine)
+            done = Latch()
+            try:
+                self._release_done = done
+                await self._release(engine, done)
+            except BaseException as error:
+                # The caller was interrupted or cancelled, and the release goes on without it.
+                if not done.is_set and not isinstance(error, GeneratorExit):
+                    self._release_done = done
+                    await engine.clean_up(self._release_in_background(engine, done))
+                raise
         else:
             await engine.runtime.wait(self._release_done, LONGEST_RELEASE)
             if not self._release_done.is_set:
@@ -126,8 +140,10 @@ class Hold:
 
     def abandon(self) -> None:
         """Stops the renewals, so that the lease runs out if no release gets through."""
-        self.trusted()  # This records a deadline that has passed. Later ones no longer matter.
-        self._released = True
+        try:
+            self.trusted()  # This records a deadline that has passed. Later ones no longer matter.
+        finally:
+            self._released = True  # even after Ctrl-C
 
     def trusted(self) -> bool:
         if self._released or self._loss:
@@ -196,18 +212,6 @@ class Hold:
         self._deadline = self._deadline.or_later(sent.plus(lease - ttl * MARGIN))
         self._renewal_fault = None
         return sent
-
-    async def _release_first(self, engine: Engine) -> None:
-        done = Latch()
-        try:
-            self._release_done = done
-            await self._release(engine, done)
-        except BaseException as error:
-            # The caller was interrupted or cancelled, and the release goes on without it.
-            if not done.is_set and not isinstance(error, GeneratorExit):
-                self._release_done = done
-                await engine.clean_up(self._release_in_background(engine, done))
-            raise
 
     async def _release_in_background(self, engine: Engine, done: Latch) -> None:
         try:

@@ -20,13 +20,18 @@ class Line:
         self._behind: OrderedDict[Latch, None] = OrderedDict()
 
     def join(self, turn: Latch) -> None:
-        self._behind[turn] = None
-        self._admit()
+        if self._behind or len(self.asking) >= MAX_PLACES:
+            self._behind[turn] = None
+            self._admit()
+        else:
+            turn.set()
+            self.asking.add(turn)
 
     def leave(self, turn: Latch) -> None:
         self.asking.discard(turn)
-        self._behind.pop(turn, None)
-        self._admit()
+        if self._behind:
+            self._behind.pop(turn, None)
+            self._admit()
 
     def _admit(self) -> None:
         while self._behind and len(self.asking) < MAX_PLACES:

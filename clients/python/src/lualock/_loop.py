@@ -9,8 +9,11 @@ from typing import Any
 
 import redis
 
-from ._runtime import LONGEST_WAIT, SOCKET_TIMEOUT, Job, Latch
+from ._clock import NEVER
+from ._loop_tap import Tap
+from ._runtime import LONGEST_WAIT, NOT_YET, SOCKET_TIMEOUT, Job, Latch
 from ._settings import Endpoint
+from ._timers import Timer, Timers
 
 # A dial takes several round trips: TCP, TLS, the login and the choice of a database.
 DIAL_TIMEOUT = 3.0
@@ -30,15 +33,18 @@ class _Job(asyncio.Task):  # type: ignore[type-arg]
 
 
 class LoopRuntime:
-    direct = False
     alone = False
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self.jobs: set[_Job] = set()  # The loop itself keeps only weak references.
+        # One of the loop's timers serves all of ours, since each of those costs several times more.
+        self._timers = Timers()
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_due = NEVER
 
     def link(self, endpoint: Endpoint) -> LoopLink:
-        return LoopLink(self._loop, endpoint)
+        return LoopLink(self, self._loop, endpoint)
 
     async def wait(self, latch: Latch, timeout: float) -> None:
         if latch.is_set or timeout <= 0:
@@ -49,7 +55,7 @@ class LoopRuntime:
             if not woken.done():
                 woken.set_result(None)
 
-        timer = self._loop.call_later(min(timeout, LONGEST_WAIT), wake)
+        timer = self.call_later(min(timeout, LONGEST_WAIT), wake)
         latch.wakers.append(wake)
         try:
             await woken
@@ -62,17 +68,44 @@ class LoopRuntime:
         self.jobs.add(task)
         task.add_done_callback(self.jobs.discard)
 
-    def call_later(self, delay: float, callback: Callable[[], None]) -> asyncio.TimerHandle:
-        return self._loop.call_later(delay, callback)
+    def call_later(self, delay: float, callback: Callable[[], None]) -> Timer:
+        due = self._loop.time() + delay
+        if due < self._alarm_due:
+            self._set_alarm(due)
+        return self._timers.add(due, callback)
 
     async def call_user(self, function: Callable[[], Any]) -> Any:
         return await _in_time(function(), "Timeout looking for the server")
+
+    def _set_alarm(self, due: float) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+        self._alarm = None if due == NEVER else self._loop.call_at(due, self._ring)
+        self._alarm_due = due
+
+    def _ring(self) -> None:
+        # The loop may just have been blocked. It must read what has arrived since, before a wait
+        # for that times out, so the timers run one step later. A loop can also ring a bit early.
+        now = max(self._loop.time(), self._alarm_due)
+        self._alarm = self._loop.call_later(0, self._run_timers, now)
+
+    def _run_timers(self, now: float) -> None:
+        try:
+            self._timers.run_due(now)
+        finally:
+            self._set_alarm(self._timers.next_due())
 
 
 class LoopLink:
     """Times out by closing its socket, since the job that uses it cannot be cancelled."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, endpoint: Endpoint) -> None:
+    _tap: Tap  # only if direct is set
+
+    def __init__(
+        self, runtime: LoopRuntime, loop: asyncio.AbstractEventLoop, endpoint: Endpoint
+    ) -> None:
+        self.direct = False
+        self._runtime = runtime
         self._loop = loop
         self._endpoint = endpoint
         self._connection: Any = None
@@ -91,11 +124,15 @@ class LoopLink:
             poller = select.poll()
             poller.register(sock.fileno(), select.POLLIN)
             self._poll = poller.poll
+            if hasattr(self._transport, "set_protocol"):
+                self._tap, self.direct = Tap(self._transport), True
 
     async def write(self, data: bytes) -> None:
         await self._guarded(self._connection.send_packed_command([data]))
 
     async def read(self) -> Any:
+        if self.direct and self._tap.reply is not NOT_YET:
+            return self._tap.take()
         if self._next_reply is None:
             return await self._guarded(self._connection.read_response())
         reading, self._next_reply = self._next_reply, None
@@ -108,7 +145,17 @@ class LoopLink:
         return self._next_reply.done()
 
     async def exchange(self, data: bytes, timeout: float, on_written: Callable[[], None]) -> Any:
-        raise NotImplementedError("a task that can be cancelled must not use a connection itself")
+        self._tap.expect()
+        self._transport.write(data)
+        if self._transport.is_closing():  # This is how a transport tells of a failed write.
+            raise redis.ConnectionError("Error while writing to socket")
+        on_written()
+        await self._runtime.wait(self._tap.heard, timeout)
+        return self._tap.take()
+
+    async def reply_begins(self, timeout: float) -> bool:
+        await self._runtime.wait(self._tap.heard, timeout)
+        return self._tap.heard.is_set
 
     def is_stale(self) -> bool:
         hung_up = self._transport.is_closing() or self._connection._reader.at_eof()

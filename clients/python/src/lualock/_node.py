@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from asyncio import CancelledError
 from collections import OrderedDict
 from contextlib import suppress
 
@@ -22,12 +23,14 @@ STALL = 3.0
 # How long a caller reads for its own reply, before it leaves the connection to a job.
 DIRECT_WAIT = 0.5
 
+_COUNTS = (b"0", b"1", b"2", b"3")  # of a script's keys
+
 
 class Node:
     """One server. It never repeats a request that may have run.
 
     Requests queue in lanes. A pump is a job that takes a connection, writes a batch of them, reads
-    the replies, and starts again. On threads, a caller that finds nobody queued needs no pump.
+    the replies, and starts again. A caller that finds nobody queued needs no pump.
     """
 
     def __init__(self, runtime: Runtime, endpoint: Endpoint) -> None:
@@ -44,7 +47,10 @@ class Node:
         """Returns when the request has its reply, or raises its error, at until at the latest."""
         began = time.monotonic()
         try:
-            if not (self._runtime.direct and await self._send_directly(request, until)):
+            link = self._link_for_caller(request)
+            if link is not None:
+                await self._send_directly(link, request, until)
+            else:
                 self._lanes[request.lane][request] = None
                 self._start_pump()
             while not request.done.is_set:
@@ -68,17 +74,22 @@ class Node:
         self._fail_queued(_replaced())
         self.pool.close_idle()
 
-    async def _send_directly(self, request: Request, until: float) -> bool:
-        """Lets the caller do its own I/O if a connection is idle, and tells whether one was."""
-        if any(self._lanes) or request.asking or request.lane >= self._open_lanes():
-            return False
-        link = self.pool.take_idle()
-        if link is None:
-            return False
+    def _link_for_caller(self, request: Request) -> Link | None:
+        """Returns a connection on which the caller can do its own I/O, and pass nobody."""
+        idle = self.pool.idle
+        if not idle or not idle[-1].direct or any(self._lanes) or request.asking:
+            return None
+        # An idle connection is always open to renewals and releases.
+        if request.lane == ASKING and self._open_lanes() <= ASKING:
+            return None
+        return self.pool.take_idle()
+
+    async def _send_directly(self, link: Link, request: Request, until: float) -> None:
         batch, handed_over = [request], False
         try:
             if data := self._prepare(link, batch):
-                wait = max(0, min(DIRECT_WAIT, until - time.monotonic()))
+                left = until - request.sent.monotonic
+                wait = DIRECT_WAIT if left > DIRECT_WAIT else max(0, left)
                 reply = await link.exchange(data, wait, request.written)
                 if reply is NOT_YET:
                     handed_over = True
@@ -93,21 +104,22 @@ class Node:
             self._break(link, batch, error)
         except GeneratorExit:
             raise
-        except BaseException:
+        except BaseException as error:
             # The caller was interrupted, and its request may still be on its way. The release that
             # follows must not overtake it, so we still want to know when the reply comes.
             if link not in self.pool.idle and not handed_over:
-                self._runtime.spawn(self._read_late(link, batch, reuse=False))
+                intact = isinstance(error, CancelledError)
+                self._runtime.spawn(self._read_late(link, batch, reuse=intact))
             raise
         finally:
-            self._start_pump()
-        return True
+            if any(self._lanes):
+                self._start_pump()
 
     async def _read_late(self, link: Link, batch: list[Request], reuse: bool) -> None:
         """Takes over from a caller. After an interrupt, a part of the reply may be missing."""
         try:
             due = any(request.effect is Effect.UNANSWERED for request in batch)
-            if due and not await link.readable(SOCKET_TIMEOUT - DIRECT_WAIT):
+            if due and not await link.reply_begins(SOCKET_TIMEOUT - DIRECT_WAIT):
                 raise redis.TimeoutError("Timeout reading from socket")
             if not reuse:
                 raise redis.ConnectionError("The call was interrupted")
@@ -175,14 +187,14 @@ class Node:
     def _encode(self, request: Request) -> bytes:
         if self._retired:
             raise _replaced()
-        words, script = request.words(), request.script
+        words, script, keys = request.words(), request.script, request.keys
         if script is not None:
             # After a restart, one copy of the script is enough for all who missed it.
             if script in self._missing_scripts or request.script_misses > 1:
                 self._missing_scripts.discard(script)
-                words = (b"EVAL", script.text, *words)
+                words = (b"EVAL", script.text, _COUNTS[len(keys)], *keys, *words)
             else:
-                words = (b"EVALSHA", script.digest, *words)
+                words = (b"EVALSHA", script.digest, _COUNTS[len(keys)], *keys, *words)
         return pack([b"ASKING"]) + pack(words) if request.asking else pack(words)
 
     async def _exchange(self, link: Link, batch: list[Request]) -> None:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ._request import ASKING, HANDING_OVER, RENEWING, Script
 from ._router import Call
-from ._terms import UUID_LENGTH, Terms
+from ._terms import UUID_LENGTH, Terms, milliseconds
 
-# A waiter that stays silent for this long loses its place.
-PLACE = 5.0
+# A waiter that stays silent for this many milliseconds loses its place.
+PLACE = b"5000"
+# In place of a limit, this asks acquire.lua for an exclusive hold, and allows it a shorter reply.
+BRIEF = b"brief"
+
+# To look for a number in bytes is several times quicker than to look for other bytes.
+_OPEN, _CLOSE = b"{}"
 
 # They are read now, because no file can be found once the interpreter is shutting down.
 ACQUIRE, EXTEND, INSPECT, RELEASE, RESUME = map(
@@ -59,14 +63,23 @@ class Held(NamedTuple):
 
 def acquire(name: bytes, token: bytes, terms: Terms, channel: bytes | None, lane: int) -> Call:
     """With a channel, the call takes a place. A hand-off then publishes the token's UUID there."""
-    limit = b"" if terms.limit is None else b"%d" % terms.limit
-    place = (b"%d" % (PLACE * 1000), channel, token[:UUID_LENGTH]) if channel else (b"", b"", b"")
-    arguments = (token, milliseconds(terms.first_lease), limit, *place, b"1")
-    keys = [name, companion(name, b"queue"), *_fence_key(name, terms)]
+    lease, limit = terms.lease_argument, terms.limit_argument or BRIEF
+    if channel:
+        arguments = (token, lease, limit, PLACE, channel, token[:UUID_LENGTH], b"1")
+    else:
+        arguments = (token, lease, limit, b"", b"", b"", b"1")
+    keys = [name, companion(name, b"queue")]
+    if terms.fence:
+        keys.append(companion(name, b"fence"))
     return Call(ACQUIRE, keys, lambda: arguments, lane, queued=True)
 
 
-def held(reply: list[Any]) -> Held:
+def in_full(reply: Any) -> Sequence[Any]:
+    """Spells out the brief reply, which stands for a new hold with no fence."""
+    return (1, 0, 0) if reply == 1 else reply
+
+
+def held(reply: Sequence[Any]) -> Held:
     _, holder, ms_left, queued, watch, unfinished, bytes_read, limit = reply[:8]
     unfinished = unfinished or not holder and ms_left == 0
     return Held(
@@ -76,9 +89,9 @@ def held(reply: list[Any]) -> Held:
 
 
 def move(name: bytes, old_token: bytes, token: bytes, terms: Terms) -> Call:
-    limit = b"" if terms.limit is None else b"%d" % terms.limit
-    arguments = (token, milliseconds(terms.first_lease), old_token, limit)
-    return Call(RESUME, [name, *_fence_key(name, terms)], lambda: arguments, HANDING_OVER)
+    arguments = (token, terms.lease_argument, old_token, terms.limit_argument)
+    keys = [name, companion(name, b"fence")] if terms.fence else [name]
+    return Call(RESUME, keys, lambda: arguments, HANDING_OVER)
 
 
 def extend(name: bytes, token: bytes, lease: Callable[[], float]) -> Call:
@@ -105,19 +118,10 @@ def state(reply: list[Any]) -> State:
 
 
 def companion(name: bytes, kind: bytes) -> bytes:
-    tag = b"" if b"{" in name or b"}" in name else b"{" + name + b"}"
-    return name + b":lualock:" + kind + tag
-
-
-def milliseconds(seconds: float) -> bytes:
-    """Rounds up, so that the server never keeps a lease for less time than we trust it."""
-    # A float can be a hair above the whole number of milliseconds that it stands for.
-    return b"%d" % max(1, math.ceil(seconds * 1000 - 1e-6))
+    if _OPEN in name or _CLOSE in name:
+        return b"%b:lualock:%b" % (name, kind)
+    return b"%b:lualock:%b{%b}" % (name, kind, name)
 
 
 def _seconds(ms_left: int) -> float | None:
     return None if ms_left < 0 else ms_left / 1000
-
-
-def _fence_key(name: bytes, terms: Terms) -> list[bytes]:
-    return [companion(name, b"fence")] if terms.fence else []

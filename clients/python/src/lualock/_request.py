@@ -34,7 +34,7 @@ class Effect(enum.Enum):
 
 
 class Request:
-    """A command, or with a script that script's number of keys, keys and arguments.
+    """A command, or with a script and its keys, that script's arguments.
 
     words is called just before each write, so a time in it is fresh. If it raises, the request
     fails with that error and is not sent.
@@ -45,11 +45,13 @@ class Request:
         words: Callable[[], Sequence[bytes]],
         lane: int = RENEWING,
         script: Script | None = None,
+        keys: Sequence[bytes] = (),
         asking: bool = False,
     ) -> None:
         self.words = words
         self.lane = lane
         self.script = script
+        self.keys = keys
         self.asking = asking  # Follows an ASK redirect, so ASKING must come before each write.
         self.script_misses = 0
         self.abandoned = False  # Its caller has left, so it must not be written again.

@@ -77,10 +77,7 @@ class Call:
         self.requests_with_queue: list[Request] = []
 
     def request(self, asking: bool) -> Request:
-        keys, arguments = self.keys, self.arguments
-        request = Request(
-            lambda: (b"%d" % len(keys), *keys, *arguments()), self.lane, self.script, asking
-        )
+        request = Request(self.arguments, self.lane, self.script, self.keys, asking)
         self.requests.append(request)
         if self.queued:
             self.requests_with_queue.append(request)
@@ -97,17 +94,20 @@ class Router:
         self.runtime = runtime
         self.answered_at = LONG_AGO  # when a script last got a reply, or a refusal
         self.topology: Topology
+        self._only_node: Node | None = None
         if isinstance(settings, SentinelSettings):
             self.topology = Sentinels(runtime, settings)
         elif isinstance(settings, ClusterSettings):
             self.topology = Cluster(runtime, settings)
         else:
             self.topology = OneServer(runtime, settings)
+            [self._only_node] = self.topology.nodes()
 
     async def run(self, call: Call, until: float = NEVER) -> Any:
         """Returns the script's reply. It sends again only what the server has refused."""
         name = call.keys[0]
-        node, asking, redirects = await self.topology.node_for(name, until), False, 0
+        node = self._only_node or await self.topology.node_for(name, until)
+        asking, redirects = False, 0
         while True:
             request = call.request(asking)
             try:
@@ -117,7 +117,7 @@ class Router:
             except redis.RedisError as error:
                 if code := _faults.code(error):
                     self.answered_at = time.monotonic()
-                if code in ("MOVED", "ASK") and not isinstance(self.topology, OneServer):
+                if code in ("MOVED", "ASK") and self._only_node is None:
                     target = self.topology.redirect(name, node, error)
                     if target is None or redirects == MAX_REDIRECTS:
                         self.topology.suspect()

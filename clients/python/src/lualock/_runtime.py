@@ -6,10 +6,11 @@ run one piece of it at a time, and switch only at an await. So the logic needs n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Protocol
 
 from ._settings import Endpoint
+from ._timers import Timer
 
 # How long the server may stay silent while we dial it or wait for its reply.
 SOCKET_TIMEOUT = 2.0
@@ -30,16 +31,16 @@ class Latch:
 
     def set(self) -> None:
         self.is_set = True
-        for wake in self.wakers[:]:
-            wake()
-
-
-class Timer(Protocol):
-    def cancel(self) -> None: ...
+        if self.wakers:
+            for wake in self.wakers[:]:
+                wake()
 
 
 class Link(Protocol):
     """One connection. After any exception but a ResponseError, it can only be closed."""
+
+    # Whether a caller may call exchange, which saves the switches to a job and back.
+    direct: bool
 
     async def open(self) -> None:
         """Dials and logs in."""
@@ -50,10 +51,18 @@ class Link(Protocol):
         """Returns the next reply, or raises it if it is an error."""
 
     async def readable(self, timeout: float) -> bool:
-        """Waits for a reply to begin. The connection stays usable if none does."""
+        """Waits for a message to begin. The connection stays usable if none does."""
 
-    async def exchange(self, data: bytes, timeout: float, on_written: Callable[[], None]) -> Any:
-        """Writes one command, and reads its reply if that begins in time, or returns NOT_YET."""
+    def exchange(
+        self, data: bytes, timeout: float, on_written: Callable[[], None]
+    ) -> Awaitable[Any]:
+        """Writes one command, and returns its reply, or NOT_YET if that is left for read.
+
+        A task that is cancelled in here also leaves the reply for read, and the connection usable.
+        """
+
+    async def reply_begins(self, timeout: float) -> bool:
+        """Waits for the reply that exchange has left, as readable does for a message."""
 
     def is_stale(self) -> bool:
         """Whether the server has hung up since the last reply."""
@@ -62,8 +71,6 @@ class Link(Protocol):
 
 
 class Runtime(Protocol):
-    # Whether a caller should use an idle connection itself, which saves two thread switches.
-    direct: bool
     # Whether jobs run only while a caller waits, because no thread can be started.
     alone: bool
 

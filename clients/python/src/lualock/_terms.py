@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 import time
 import unicodedata
@@ -48,6 +49,8 @@ class Terms:
             raise InvalidError(f"min_hold, {min_hold} s, is above max_hold, {max_hold} s")
         if self.limit is not None and (self.fence or self.min_hold):
             raise InvalidError("a shared hold or a semaphore can have no fence and no min_hold")
+        self.lease_argument = milliseconds(self.first_lease)
+        self.limit_argument = b"" if self.limit is None else b"%d" % self.limit
 
 
 # Most programs use a few sets of options over and over. With typed, True is not taken for 1.
@@ -79,6 +82,12 @@ def lease_seconds(ttl: float) -> float:
     return round(_seconds("the ttl", ttl, MIN_TTL, MAX_TTL), 3)
 
 
+def milliseconds(seconds: float) -> bytes:
+    """Rounds up, so that the server never keeps a lease for less time than we trust it."""
+    # A float can be a hair above the whole number of milliseconds that it stands for.
+    return b"%d" % max(1, math.ceil(seconds * 1000 - 1e-6))
+
+
 def wait_seconds(timeout: float | None) -> float:
     return NEVER if timeout is None else _seconds("the timeout", timeout, 0)
 
@@ -91,12 +100,9 @@ def flag(what: str, value: bool) -> bool:
 
 def new_token(label: bytes) -> bytes:
     """Returns a version 7 UUID, and after a space the label if there is one."""
-    epoch_ms = time.time_ns() // 1_000_000
-    random = os.urandom(10).hex().encode()
-    variant = b"89ab"[random[19] % 4]
-    unique = b"%08x-%04x-7%b-%c%b-%b" % (
-        epoch_ms >> 16, epoch_ms & 0xFFFF, random[:3], variant, random[3:6], random[6:18]
-    )
+    ms, random = (time.time_ns() // 1_000_000).to_bytes(6, "big").hex(), os.urandom(10).hex()
+    variant = "89ab"[ord(random[19]) % 4]
+    unique = f"{ms[:8]}-{ms[8:]}-7{random[:3]}-{variant}{random[3:6]}-{random[6:18]}".encode()
     return unique + b" " + label if label else unique
 
 

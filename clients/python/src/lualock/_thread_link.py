@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-import select
-import socket
 import types
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from typing import Any
 
 import redis
 
+from ._plain_socket import PlainSocket
 from ._runtime import NOT_YET, SOCKET_TIMEOUT, Latch
 from ._settings import Endpoint
-
-# A free lock is granted and released with these. To parse them would add a tenth to the cycle.
-_USUAL_REPLIES = {b"*3\r\n:1\r\n:0\r\n:0\r\n": (1, 0, 0), b":1\r\n": 1}
 
 
 @types.coroutine
@@ -26,47 +22,50 @@ def suspend(what: Latch | Callable[[Any], Any], argument: Any) -> Generator[Any,
 
 
 class ThreadLink:
+    direct = True
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._connection: Any = None
-        # Set for a plain socket, where one poll does the work of redis-py's slower can_read.
-        self._poll: Callable[[float], object] | None = None
+        self._plain: PlainSocket | None = None  # If it is set, it does all the I/O.
 
     async def open(self) -> None:
         _links.add(self)
         self._connection = self._endpoint.connection(SOCKET_TIMEOUT)
         await suspend(self._endpoint.connect, self._connection)
-        sock: Any = getattr(self._connection, "_sock", None)
-        # TLS and gevent have classes of their own, from other modules.
-        if type(sock).__module__ == "socket" and hasattr(select, "poll"):
-            poller = select.poll()
-            poller.register(sock, select.POLLIN)
-            self._poll = poller.poll
+        if PlainSocket.suits(self._connection):
+            self._plain = PlainSocket(self._connection)
 
     async def write(self, data: bytes) -> None:
-        await suspend(self._connection.send_packed_command, [data])
+        if self._plain:
+            await suspend(self._plain.write, data)
+        else:
+            await suspend(self._connection.send_packed_command, [data])
 
     async def read(self) -> Any:
-        return await suspend(lambda connection: connection.read_response(), self._connection)
+        if not self._plain:
+            return await suspend(lambda connection: connection.read_response(), self._connection)
+        # To let go of the mutex for each reply of a batch would cost a thread switch for each.
+        reply = self._plain.take()
+        return await suspend(PlainSocket.read, self._plain) if reply is NOT_YET else reply
 
     async def readable(self, timeout: float) -> bool:
         if getattr(self._connection, "_sock", True) is None:
             raise redis.ConnectionError("Connection closed")  # can_read would dial again
-        return bool(await suspend(self._connection.can_read, timeout))
+        readable = self._plain.readable if self._plain else self._connection.can_read
+        return bool(await suspend(readable, timeout))
 
-    async def exchange(self, data: bytes, timeout: float, on_written: Callable[[], None]) -> Any:
-        def exchange(connection: Any) -> Any:
-            connection.send_packed_command([data])
-            on_written()
-            if not (self._poll(timeout * 1000) if self._poll else connection.can_read(timeout)):
-                return NOT_YET
-            return self._poll and _usual_reply(connection._sock) or connection.read_response()
+    def exchange(
+        self, data: bytes, timeout: float, on_written: Callable[[], None]
+    ) -> Awaitable[Any]:
+        return suspend(self._exchange, (data, timeout, on_written))
 
-        return await suspend(exchange, self._connection)
+    async def reply_begins(self, timeout: float) -> bool:
+        return await self.readable(timeout)
 
     def is_stale(self) -> bool:
         try:
-            return bool(self._poll(0) if self._poll else self._connection.can_read(0))
+            return self._plain.readable(0) if self._plain else bool(self._connection.can_read(0))
         except (redis.RedisError, OSError):
             return True
 
@@ -74,16 +73,15 @@ class ThreadLink:
         if self._connection is not None:
             self._connection.disconnect()
 
-
-def _usual_reply(sock: socket.socket) -> object:
-    """Takes the reply off the socket if it is one of the usual ones, and otherwise leaves it."""
-    try:
-        data = sock.recv(32, socket.MSG_PEEK)
-        if data in _USUAL_REPLIES:
-            return _USUAL_REPLIES[os.read(sock.fileno(), len(data))]
-    except OSError as error:
-        raise redis.ConnectionError(f"Error while reading from socket: {error}") from error
-    return None
+    def _exchange(self, arguments: tuple[bytes, float, Callable[[], None]]) -> Any:
+        data, timeout, on_written = arguments
+        if plain := self._plain:
+            plain.write(data)
+            on_written()
+            return plain.read_lone_reply(timeout)
+        self._connection.send_packed_command([data])
+        on_written()
+        return self._connection.read_response() if self._connection.can_read(timeout) else NOT_YET
 
 
 _links: weakref.WeakSet[ThreadLink] = weakref.WeakSet()

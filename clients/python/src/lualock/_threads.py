@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 import importlib
 import os
 import sys
@@ -18,6 +17,7 @@ from ._log import log
 from ._runtime import LONGEST_WAIT, Job, Latch
 from ._settings import Endpoint
 from ._thread_link import ThreadLink, suspend
+from ._timers import Timer, Timers
 
 T = TypeVar("T")
 
@@ -49,28 +49,12 @@ def _start_thread(work: Callable[[], None]) -> int | None:
     return helper.ident
 
 
-class _Timer:
-    __slots__ = ("due", "callback")
-
-    def __init__(self, due: float, callback: Callable[[], None]) -> None:
-        self.due = due
-        self.callback: Callable[[], None] | None = callback
-
-    def cancel(self) -> None:
-        self.callback = None
-
-    def __lt__(self, other: _Timer) -> bool:
-        return self.due < other.due
-
-
 class ThreadRuntime:
     """Runs a caller's coroutine on the caller's thread, and background jobs on helper threads.
 
     A coroutine runs with the mutex held, and lets go of it at each await. A job that waits for a
     latch uses no thread. So there is one helper for each connection in use, and one more.
     """
-
-    direct = True
 
     def __init__(self, *, may_start_threads: bool = True) -> None:
         self.alone = not may_start_threads
@@ -79,7 +63,7 @@ class ThreadRuntime:
         self._threading = _threading()
         self._mutex = self._threading.rlock()  # guards the rest, and all of the lock's logic
         self._ready: deque[Job] = deque()
-        self._timers: list[_Timer] = []  # a heap
+        self._timers = Timers()
         self._last_due = 0.0  # of the newest short timer
         self._helpers: set[int] = set()
         # For each helper that is not blocked in I/O, when it will next look for work.
@@ -144,9 +128,8 @@ class ThreadRuntime:
         self._ready.append(job)
         self._have_helper_by(0)
 
-    def call_later(self, delay: float, callback: Callable[[], None]) -> _Timer:
-        timer = _Timer(time.monotonic() + delay, callback)
-        heapq.heappush(self._timers, timer)
+    def call_later(self, delay: float, callback: Callable[[], None]) -> Timer:
+        timer = self._timers.add(time.monotonic() + delay, callback)
         if delay <= LINGER:
             self._last_due = timer.due
         self._have_helper_by(timer.due)
@@ -219,9 +202,7 @@ class ThreadRuntime:
             self._have_helper_by(due)
 
     def _next_due(self) -> float:
-        while self._timers and self._timers[0].callback is None:
-            heapq.heappop(self._timers)
-        return 0 if self._ready else self._timers[0].due if self._timers else NEVER
+        return 0 if self._ready else self._timers.next_due()
 
     def _work(self) -> bool:
         """Runs the timers that are due and one job, and tells whether there was a job."""
@@ -230,10 +211,7 @@ class ThreadRuntime:
             with self._mutex:
                 if me in self._helpers:
                     self._free[me] = 0
-                now = time.monotonic()
-                while self._timers and self._timers[0].due <= now:
-                    if callback := heapq.heappop(self._timers).callback:
-                        callback()
+                self._timers.run_due(time.monotonic())
                 if not self._ready:
                     return False
                 job = self._ready.popleft()

@@ -64,7 +64,7 @@ async def _try(engine: Engine, claim: Claim) -> Hold:
     answer = await engine.router.resending(lambda: _ask(engine, claim, False, ASKING, NEVER))
     if isinstance(answer, Held):
         raise _held_error(claim, answer)
-    hold = Hold(claim, answer)
+    hold = Hold(engine, claim, answer)
     if not hold.trusted():
         raise _too_late(claim)
     return hold
@@ -74,13 +74,17 @@ async def _ask(
     engine: Engine, claim: Claim, place: bool, lane: int, until: float
 ) -> Granted | Held:
     """Asks until the server grants the lock or names a holder."""
-    give_up = min(until, time.monotonic() + 10 * RESEND_FOR)
+    began = time.monotonic()
     while True:
         answer = await claim.ask(engine, place, lane, until)
-        if isinstance(answer, Granted) or not answer.unfinished or time.monotonic() >= give_up:
+        if isinstance(answer, Granted) or not answer.unfinished or _is_over(began, until):
             return answer
         for _ in range(SWEEPS):
             engine.runtime.spawn(_sweep(engine, claim.name))
+
+
+def _is_over(began: float, until: float) -> bool:
+    return time.monotonic() >= min(until, began + 10 * RESEND_FOR)
 
 
 async def _sweep(engine: Engine, name: bytes) -> None:
@@ -112,36 +116,11 @@ class _Waiter:
         self._late_grants = 0
 
     async def wait(self) -> Hold:
-        engine, name = self._engine, self._claim.name
-        line = engine.lines.get(name) or engine.lines.setdefault(name, Line())
+        lines, name = self._engine.lines, self._claim.name
+        line = lines.get(name) or lines.setdefault(name, Line())
         line.join(self._turn)
-        while not self._turn.is_set:
-            left = self._deadline - time.monotonic()
-            if left <= 0 and not line.obstacle:
-                left = min(0.1, self._began + FIRST_ANSWER - time.monotonic())
-            if left <= 0:
-                raise self._error_in(line)
-            await engine.runtime.wait(self._turn, left)
-        return await self._take_place(line)
-
-    def leave(self) -> None:
-        """Undoes wait, wherever that has stopped. It may be called twice."""
-        engine, name = self._engine, self._claim.name
-        engine.inbox.leave(self._message)
-        if line := engine.lines.get(name):
-            line.leave(self._turn)
-            if not line.asking:
-                del engine.lines[name]
-
-    def _error_in(self, line: Line) -> Exception:
-        """Explains a wait that ends in the line, by what another waiter has met."""
-        error = _faults.duplicate(line.obstacle or redis.TimeoutError("Timeout in the line"))
-        if isinstance(error, HeldError):
-            # That waiter may have asked for another limit than we did.
-            error._asked_limit = self._claim.terms.limit
-        return error
-
-    async def _take_place(self, line: Line) -> Hold:
+        if not self._turn.is_set:
+            await self._wait_in(line)
         obstacle: Exception | None = None
         lane = ASKING
         while True:
@@ -176,6 +155,32 @@ class _Waiter:
             lane = HANDING_OVER if called else ASKING
             self._expects_message &= not bell.is_set
 
+    async def _wait_in(self, line: Line) -> None:
+        while not self._turn.is_set:
+            left = self._deadline - time.monotonic()
+            if left <= 0 and not line.obstacle:
+                left = min(0.1, self._began + FIRST_ANSWER - time.monotonic())
+            if left <= 0:
+                raise self._error_in(line)
+            await self._engine.runtime.wait(self._turn, left)
+
+    def leave(self) -> None:
+        """Undoes wait, wherever that has stopped. It may be called twice."""
+        engine, name = self._engine, self._claim.name
+        engine.inbox.leave(self._message)
+        if line := engine.lines.get(name):
+            line.leave(self._turn)
+            if not line.asking:
+                del engine.lines[name]
+
+    def _error_in(self, line: Line) -> Exception:
+        """Explains a wait that ends in the line, by what another waiter has met."""
+        error = _faults.duplicate(line.obstacle or redis.TimeoutError("Timeout in the line"))
+        if isinstance(error, HeldError):
+            # That waiter may have asked for another limit than we did.
+            error._asked_limit = self._claim.terms.limit
+        return error
+
     def _new_bell(self) -> Latch:
         bells = self._engine.inbox.bells
         bells.pop(self._message, None)
@@ -188,7 +193,7 @@ class _Waiter:
         if grant.had and self._expects_message and not bell.is_set:
             self._engine.inbox.missed()
         self._expects_message = False
-        hold = Hold(self._claim, grant)
+        hold = Hold(self._engine, self._claim, grant)
         if hold.trusted():
             return hold
         self._late_grants += 1
