@@ -149,6 +149,14 @@ class HoldTest extends RedisTest {
     }
 
     @Test
+    void aNameMayHaveWholeSurrogatePairs() throws Exception {
+        String name = "\ud83d\ude00 job? \ud836\udc00";
+        try (Hold hold = locker.acquire(name)) {
+            assertThat(redis.get(name)).isEqualTo(hold.token());
+        }
+    }
+
+    @Test
     void aBadArgumentThrowsBeforeAnythingIsSent() {
         redis.configResetStat();
         List<ThrowingCallable> bad = List.of(
@@ -156,6 +164,8 @@ class HoldTest extends RedisTest {
                 () -> locker.tryAcquire(new byte[0], DEFAULTS),
                 () -> locker.asLock("é".repeat(2049)),
                 () -> locker.inspect("half a pair: \ud83d"),
+                () -> locker.inspect("\ude00 is the other half"),
+                () -> locker.inspect("a pair the wrong way round: \ude00\ud83d"),
                 () -> DEFAULTS.withTtl(Duration.ofDays(31)),
                 () -> DEFAULTS.withLabel("half a pair: \ud83d"),
                 () -> DEFAULTS.withFence().withSemaphore(2),

@@ -12,10 +12,13 @@ final class Name {
     private static final int MAX_QUOTED_BYTES = 200;
 
     private final byte[] key;
+    // Every acquire and release names it.
+    private final byte[] queueKey;
 
     private Name(byte[] key) {
         Limits.demand(key.length >= 1 && key.length <= MAX_BYTES, "a lock's name must be 1 to 4096 bytes", key.length);
         this.key = key;
+        queueKey = companion("queue");
     }
 
     static Name of(byte[] name) {
@@ -24,10 +27,23 @@ final class Name {
 
     static Name of(String name) {
         // Every lone surrogate encodes as "?", which would give two names one key.
-        if (!UTF_8.newEncoder().canEncode(Objects.requireNonNull(name, "the lock's name is null"))) {
+        if (hasLoneSurrogate(Objects.requireNonNull(name, "the lock's name is null"))) {
             throw new IllegalArgumentException("a lock's name must be well-formed text, and this one has half a surrogate pair");
         }
         return new Name(name.getBytes(UTF_8));
+    }
+
+    private static boolean hasLoneSurrogate(String text) {
+        int i = 0;
+        while (i < text.length()) {
+            // A whole pair gives one code point, which is above the surrogates.
+            int c = text.codePointAt(i);
+            if (c >= Character.MIN_SURROGATE && c <= Character.MAX_SURROGATE) {
+                return true;
+            }
+            i += Character.charCount(c);
+        }
+        return false;
     }
 
     /** Returns the bytes as text that is safe in a log. */
@@ -48,7 +64,7 @@ final class Name {
     }
 
     byte[] queueKey() {
-        return companion("queue");
+        return queueKey;
     }
 
     byte[] fenceKey() {
