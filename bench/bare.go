@@ -23,7 +23,7 @@ func encode(buffer []byte, words ...string) []byte {
 	return buffer
 }
 
-// bareCycles is the limit: lualock's two commands as prepared bytes on one
+// bareCycles is a client that costs nothing: SET and release.lua, unmerged, as prepared bytes on one
 // socket. Like any client, it releases a name only once it has seen the grant.
 // It keeps two batches in flight, so that the server never waits for it.
 func bareCycles(s setup) (func(time.Duration) (int, error), error) {

@@ -11,7 +11,7 @@ import (
 
 // drawChart draws lualock's lead in each workload as a dot, and its range as a line, on a log scale.
 func drawChart(results []result) []byte {
-	const width, top, rowHeight, parity, doubling = 760, 64, 26, 380, 70
+	const width, top, rowHeight, parity, doubling = 860, 64, 22, 440, 70
 	x := func(ratio float64) float64 { return parity + doubling*math.Log2(min(max(ratio, 0.5), 32)) }
 	var rows []byte
 	y := top

@@ -24,22 +24,27 @@ import (
 // hold is an interface and not a closure, so that it adds no allocation to the count.
 type hold interface{ Release() error }
 
-// locker is one client of one library. It waits for the lock until ctx ends.
+// locker is one client of one library. Unless it only tries, it waits for the lock until ctx ends.
 type locker func(ctx context.Context, name string) (hold, error)
 
 // setup is what a workload asks of a client.
 type setup struct {
-	addr           string
-	goroutines     int // a pool gets a connection for each
-	ttl            time.Duration
-	renew          bool // a library that does not renew gets a goroutine that does
-	countsCommands bool // else dial is the plain one, which lualock is left to choose itself
-	dial           func(ctx context.Context, network, addr string) (net.Conn, error)
+	variant
+	addr       string
+	goroutines int // a pool gets a connection for each
+	ttl        time.Duration
+	renew      bool        // a library that does not renew gets a goroutine that does
+	tlsConfig  *tls.Config // nil for plain TCP
+	// dial opens a connection, with TLS if there is to be any. lualock dials for itself unless the variant says otherwise.
+	dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
 const (
 	ours = "lualock"
 	bare = "bare socket"
+
+	// flushDelay lets a peer make larger batches, which matters most over TLS.
+	flushDelay = 20 * time.Microsecond
 )
 
 var contenders = map[string]func(setup) (locker, error){
@@ -50,18 +55,28 @@ var contenders = map[string]func(setup) (locker, error){
 	"redislock 1 ms":        newRedislock(time.Millisecond, nil),
 	"redislock pipelined":   newRedislock(time.Millisecond, &goredis.AutoPipelineOptions{MaxConcurrentBatches: 2, Unordered: true}),
 	"redislock full-duplex": newRedislock(time.Millisecond, &goredis.AutoPipelineOptions{FullDuplex: true}),
+	"redislock 20 µs":       newRedislock(time.Millisecond, &goredis.AutoPipelineOptions{MaxFlushDelay: flushDelay, AdaptiveDelay: true}),
 	"rueidislock":           newRueidis(0),
-	"rueidislock 20 µs":     newRueidis(20 * time.Microsecond),
+	"rueidislock 20 µs":     newRueidis(flushDelay),
 }
 
 func newLualock(s setup) (locker, error) {
 	opts := []lualock.ClientOption{lualock.WithDefaults(lualock.WithTTL(s.ttl))}
-	if s.countsCommands {
+	switch {
+	case s.customDialer:
+		opts = append(opts, lualock.WithDialer(s.dial))
+	case s.dialOptions:
 		opts = append(opts, lualock.WithDialOptions(redis.DialContextFunc(s.dial)))
+	case s.tlsConfig != nil:
+		opts = append(opts, lualock.WithTLSConfig(s.tlsConfig))
 	}
 	client, err := lualock.Open("redis://"+s.addr, opts...)
+	take := client.Acquire
+	if s.try {
+		take = client.TryAcquire
+	}
 	return func(ctx context.Context, name string) (hold, error) {
-		l, err := client.Acquire(ctx, name)
+		l, err := take(ctx, name, s.terms...)
 		if err == nil && s.renew {
 			l.Context() // which a long holder watches, so its memory counts
 		}
@@ -87,6 +102,9 @@ func newRedsync(retry ...redsync.Option) func(setup) (locker, error) {
 		opts := append([]redsync.Option{redsync.WithExpiry(s.ttl), redsync.WithTries(math.MaxInt)}, retry...)
 		return func(ctx context.Context, name string) (hold, error) {
 			mutex := client.NewMutex(name, opts...)
+			if s.try {
+				return (*redsyncHold)(mutex), mutex.TryLockContext(ctx)
+			}
 			return (*redsyncHold)(mutex), mutex.LockContext(ctx)
 		}, nil
 	}
@@ -108,6 +126,9 @@ func newRedislock(retry time.Duration, pipelining *goredis.AutoPipelineOptions) 
 			client = redislock.New(pipeliner)
 		}
 		opts := &redislock.Options{RetryStrategy: redislock.LinearBackoff(retry)}
+		if s.try {
+			opts = nil
+		}
 		return func(ctx context.Context, name string) (hold, error) {
 			lock, err := client.Obtain(ctx, name, s.ttl, opts)
 			if err == nil && s.renew {
@@ -129,20 +150,27 @@ func (h rueidisHold) Release() error {
 	return nil
 }
 
-func newRueidis(flushDelay time.Duration) func(setup) (locker, error) {
+func newRueidis(delay time.Duration) func(setup) (locker, error) {
 	return func(s setup) (locker, error) {
 		client, err := rueidislock.NewLocker(rueidislock.LockerOption{
 			ClientOption: rueidis.ClientOption{
-				InitAddress: []string{s.addr}, MaxFlushDelay: flushDelay,
+				InitAddress: []string{s.addr}, MaxFlushDelay: delay,
 				DialCtxFn: func(ctx context.Context, addr string, _ *net.Dialer, _ *tls.Config) (net.Conn, error) {
 					return s.dial(ctx, "tcp", addr)
 				},
 			},
 			KeyMajority: 1, NoLoopTracking: true, FallbackSETPX: true, TryNextAfter: time.Second, KeyValidity: s.ttl,
 		})
+		if err != nil {
+			return nil, err
+		}
+		take := client.WithContext
+		if s.try {
+			take = client.TryWithContext
+		}
 		return func(ctx context.Context, name string) (hold, error) {
-			_, cancel, err := client.WithContext(ctx, name)
+			_, cancel, err := take(ctx, name)
 			return rueidisHold(cancel), err
-		}, err
+		}, nil
 	}
 }

@@ -31,7 +31,7 @@ func hot(t trial) (figures, error) {
 	const clients, waiters, warmUp, length = 8, 32, 300 * time.Millisecond, 1500 * time.Millisecond
 	var commands commandCounter
 	s := t.setup(waiters / clients)
-	s.dial, s.countsCommands = commands.dial, true
+	s.dial, s.customDialer = commands.dial, true
 	lockers, err := t.clients(clients, s)
 	if err != nil {
 		return nil, err

@@ -34,7 +34,7 @@ func TestLeadsCompareEachRoundWithThePeerOfTheBestMedian(t *testing.T) {
 }
 
 func TestTheChartHasItsAxis(t *testing.T) {
-	if svg := string(drawChart(nil)); strings.Contains(svg, "%!") || !strings.Contains(svg, `<text x="380" y="72" text-anchor="middle" fill="#666">1×</text>`) {
+	if svg := string(drawChart(nil)); strings.Contains(svg, "%!") || !strings.Contains(svg, `<text x="440" y="72" text-anchor="middle" fill="#666">1×</text>`) {
 		t.Fatal(svg)
 	}
 }

@@ -1,31 +1,32 @@
 //go:build linux
 
-// Bench measures lualock beside the other Go lock libraries, on a Redis of its
-// own. The contenders take turns in shuffled short rounds, each in a fresh
-// process, so that a noisy machine treats them alike. It then measures lualock
-// alone, under more load than it can serve. Run it with make bench.
+// Bench measures lualock beside the other lock libraries of each language, on a Redis
+// of its own. The contenders take turns in shuffled short rounds, so that a noisy
+// machine treats them alike. It then measures the Go client alone, under more load
+// than it can serve. Run it with make bench.
 package main
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"regexp"
 	"runtime/pprof"
 	"slices"
-	"time"
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/lualock/lualock/internal/testing/redistest"
+	"github.com/lualock/lualock/internal/wire"
 )
 
 var (
-	part    = flag.String("part", "", "run only this `part`: ordinary or overload")
+	part    = flag.String("part", "", "run only this `part`: overload, ordinary, or one language of that (go, python, node or java)")
 	only    = flag.String("workloads", "", "run only the workloads that match this `regexp`")
 	who     = flag.String("contenders", "", "run only lualock and the contenders that match this `regexp`")
 	rounds  = flag.Int("rounds", 0, "run this many rounds of each workload, in place of its own number")
@@ -53,78 +54,20 @@ func runAll() error {
 	if err != nil {
 		return err
 	}
-	switch *part {
-	case "ordinary":
-		return runOrdinary(wanted)
-	case "overload":
+	switch {
+	case *part == "overload":
 		return runOverload(wanted)
-	case "":
-		if err := runOrdinary(wanted); err != nil {
-			return err
-		}
-		return runOverload(wanted)
-	default:
-		return fmt.Errorf("-part must be ordinary or overload, not %q", *part)
+	case *part == "ordinary":
+		return runComparisons(wanted, languages)
+	case slices.Contains(languages, *part):
+		return runComparisons(wanted, []string{*part})
+	case *part != "":
+		return fmt.Errorf("-part must be ordinary, overload or one of %v, not %q", languages, *part)
 	}
-}
-
-// runOrdinary compares lualock with its peers.
-func runOrdinary(wanted *regexp.Regexp) error {
-	peers, err := regexp.Compile(*who)
-	if err != nil {
+	if err := runComparisons(wanted, languages); err != nil {
 		return err
 	}
-	server, err := redistest.Launch(redistest.Options{})
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	link, err := slowLink(server.Addr, 500*time.Microsecond)
-	if err != nil {
-		return err
-	}
-
-	var results []result
-	for _, w := range workloads {
-		if !wanted.MatchString(w.name) {
-			continue
-		}
-		w.contenders = slices.DeleteFunc(slices.Clone(w.contenders), func(c string) bool { return c != ours && !peers.MatchString(c) })
-		addr := server.Addr
-		if w.slowLink {
-			addr = link
-		}
-		r, err := runRounds(w, server, addr)
-		if err != nil {
-			return err
-		}
-		results = append(results, r)
-	}
-	printReport(os.Stdout, server.Version(), results)
-	if *chart == "" {
-		return nil
-	}
-	return os.WriteFile(*chart, drawChart(results), 0o644)
-}
-
-func runRounds(w workload, server *redistest.Server, addr string) (result, error) {
-	r := result{w, map[string][]figures{}}
-	if *rounds > 0 {
-		w.rounds = *rounds
-	}
-	for round := range w.rounds {
-		log.Printf("%s: round %d of %d", w.name, round+1, w.rounds)
-		for _, i := range rand.Perm(len(w.contenders)) {
-			contender := w.contenders[i]
-			server.Do("FLUSHALL")
-			f, err := runChild("trial", w.name, contender, addr, server.Addr)
-			if err != nil {
-				return r, fmt.Errorf("%s, %s: %w", w.name, contender, err)
-			}
-			r.byContender[contender] = append(r.byContender[contender], f)
-		}
-	}
-	return r, nil
+	return runOverload(wanted)
 }
 
 // runChild runs a trial in a fresh process.
@@ -150,7 +93,7 @@ func startProfile() (stop func(), err error) {
 	return pprof.StopCPUProfile, err
 }
 
-// runTrial is the child: trial WORKLOAD CONTENDER ADDR SERVER.
+// runTrial is the child: trial WORKLOAD CONTENDER ADDR SERVER CA CERT KEY.
 func runTrial() error {
 	w := workloads[slices.IndexFunc(workloads, func(w workload) bool { return w.name == flag.Arg(1) })]
 	admin, err := redis.Dial("tcp", flag.Arg(4))
@@ -164,9 +107,22 @@ func runTrial() error {
 		}
 		defer stopProfile()
 	}
-	f, err := w.run(trial{flag.Arg(2), contenders[flag.Arg(2)], flag.Arg(3), admin})
+	t := trial{variant: w.variant, contender: flag.Arg(2), connect: contenders[flag.Arg(2)], addr: flag.Arg(3), admin: admin}
+	if w.tls {
+		if t.tlsConfig, err = loadTLS(flag.Arg(5), flag.Arg(6), flag.Arg(7)); err != nil {
+			return err
+		}
+	}
+	f, err := w.run(t)
 	if err != nil {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(f)
+}
+
+// loadTLS returns the one configuration that every contender uses.
+func loadTLS(ca, cert, key string) (*tls.Config, error) {
+	pair, err := tls.LoadX509KeyPair(cert, key)
+	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}}
+	return config, errors.Join(err, wire.AddAuthorities(config.RootCAs, ca))
 }

@@ -5,8 +5,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,14 +70,8 @@ func whole(x float64) string {
 }
 
 // printReport prints Markdown: a summary, and then every contender's medians.
-func printReport(out io.Writer, serverVersion string, results []result) {
-	fmt.Fprintf(out, "Redis %s, %s, %d cores", serverVersion, runtime.Version(), runtime.NumCPU())
-	info, _ := debug.ReadBuildInfo()
-	for _, dep := range info.Deps {
-		if strings.Contains(dep.Path, "red") && !strings.Contains(dep.Path, "mini") {
-			fmt.Fprintf(out, ", %s %s", strings.TrimPrefix(dep.Path, "github.com/"), dep.Version)
-		}
-	}
+func printReport(out io.Writer, versions []string, results []result) {
+	fmt.Fprint(out, strings.Join(versions, ".\n"), ".")
 	fmt.Fprint(out, "\n\n| Workload | Metric | lualock | Best peer | Times better (range) |\n| --- | --- | --- | --- | --- |\n")
 	for _, r := range results {
 		name := r.name

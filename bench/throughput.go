@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -19,9 +20,11 @@ import (
 
 // trial is one workload's run for one contender, in a process of its own.
 type trial struct {
+	variant
 	contender string
 	connect   func(setup) (locker, error)
-	addr      string // of the server, or of a slow link to it
+	addr      string      // of the server, or of a slow link to it
+	tlsConfig *tls.Config // nil for plain TCP
 	admin     redis.Conn
 }
 
@@ -29,22 +32,32 @@ type trial struct {
 type figures map[string]float64
 
 func (t trial) setup(goroutines int) setup {
-	return setup{addr: t.addr, goroutines: goroutines, ttl: 30 * time.Second, dial: new(net.Dialer).DialContext}
+	s := setup{variant: t.variant, addr: t.addr, goroutines: goroutines, ttl: 30 * time.Second, tlsConfig: t.tlsConfig}
+	if s.dial = new(net.Dialer).DialContext; t.tlsConfig != nil {
+		s.dial = (&tls.Dialer{Config: t.tlsConfig}).DialContext
+	}
+	return s
 }
 
-// serverCPU returns the seconds of CPU that the server has used.
-func (t trial) serverCPU() (seconds float64) {
-	info, err := redis.String(t.admin.Do("INFO", "cpu"))
+// usage returns the totals so far of the metrics that are given for a cycle.
+func (t trial) usage() figures {
+	info, err := redis.String(t.admin.Do("INFO"))
 	if err != nil {
 		panic(err)
 	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	used := figures{allocations: float64(memory.Mallocs), cycleCPU: processCPU().Seconds() * 1e6}
 	for line := range strings.FieldsSeq(info) {
-		if key, value, _ := strings.Cut(line, ":"); key == "used_cpu_sys" || key == "used_cpu_user" {
-			part, _ := strconv.ParseFloat(value, 64)
-			seconds += part
+		key, text, _ := strings.Cut(line, ":")
+		switch value, _ := strconv.ParseFloat(text, 64); key {
+		case "used_cpu_sys", "used_cpu_user":
+			used[serverCPU] += value * 1e6
+		case "total_reads_processed":
+			used[serverReads] = value
 		}
 	}
-	return seconds
+	return used
 }
 
 func names(n int) []string {
@@ -71,23 +84,22 @@ func cycles(goroutines int) func(trial) (figures, error) {
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
 		run, err := t.cycler(ctx, t.setup(goroutines))
-		if err == nil {
-			_, err = run(150 * time.Millisecond)
+		// The first run lasts until every goroutine has had a turn, and so takes in a pool's handshakes.
+		for _, warmUp := range []time.Duration{50 * time.Millisecond, 100 * time.Millisecond} {
+			if err == nil {
+				_, err = run(warmUp)
+			}
 		}
 		if err != nil {
 			return nil, err
 		}
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		cpu, start := t.serverCPU(), time.Now()
+		before, start := t.usage(), time.Now()
 		count, err := run(400 * time.Millisecond)
-		took, n := time.Since(start), float64(count)
-		runtime.ReadMemStats(&after)
-		return figures{
-			cyclesPerSecond: n / took.Seconds(),
-			allocations:     float64(after.Mallocs-before.Mallocs) / n,
-			serverCPU:       (t.serverCPU() - cpu) * 1e6 / n,
-		}, err
+		f := figures{cyclesPerSecond: float64(count) / time.Since(start).Seconds()}
+		for metric, after := range t.usage() {
+			f[metric] = (after - before[metric]) / float64(count)
+		}
+		return f, err
 	}
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures lualock beside its peers, prints the tables and redraws the chart.
-# Then it measures lualock under overload. It takes about 12 minutes, and needs
-# Linux. Arguments go to the program: "-part ordinary" or "-part overload" runs
+# Then it measures lualock under overload. It takes about 40 minutes, and needs Linux.
+# Arguments go to the program: "-part go", "-part python" or "-part overload" runs
 # one part alone, and -h lists the rest.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Serves the Java client. "install" builds the jars and their tests, and "lint"
-# runs the static checks, after getting the tools. The build fails on any warning.
+# Serves the Java client. "install" builds the jars and their tests, "bench" builds the
+# benchmark, and "lint" runs the static checks, after getting the tools. The build fails on any warning.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
@@ -32,16 +32,38 @@ need_jars() {
 	printf '%s\n' "$recipe" >lualock/target/recipe
 }
 
+# need_bench compiles the benchmark, and writes its class path as a file of arguments for java.
+need_bench() (
+	cd ../../bench/java
+	local client=(../../clients/java/lualock/target/lualock-*[0-9].jar) recipe
+	recipe=$(digest pom.xml src ../../clients/java/lualock/target/recipe)
+	[ "$(cat target/recipe 2>/dev/null)" = "$recipe" ] && return
+	say "bench/java: javac"
+	rm -rf target
+	maven -DincludeScope=runtime dependency:build-classpath
+	printf -- '-cp "%s"\n' "target/classes:${client[0]}:$(cat target/peers.classpath)" >target/classpath
+	javac @target/classpath --release 17 -proc:none -Xlint:all,-path,-classfile -Werror -d target/classes src/main/java/bench/*.java >&2
+	printf '%s\n' "$recipe" >target/recipe
+)
+
 case ${1:-} in
 install)
 	need_jdk_and_maven
 	need_jars
+	;;
+bench)
+	need_jdk_and_maven
+	need_jars
+	need_bench
 	;;
 lint)
 	need_jdk_and_maven
 	need_jars
 	say "clients/java: checkstyle"
 	maven -Dmaven.main.skip compile checkstyle:check
+	need_bench
+	say "bench/java: checkstyle"
+	maven --file ../../bench/java checkstyle:check
 	;;
-*) die "usage: tools/java.sh install|lint" ;;
+*) die "usage: tools/java.sh install|bench|lint" ;;
 esac

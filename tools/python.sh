@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Serves the Python client. "install" gets what its tests need, and "lint" runs
-# its static checks, after getting the tools. PYTHON names the interpreter, and
-# OLDEST_PYTHON another one for the oldest redis-py.
+# Serves the Python client. "install" gets what its tests need, "bench" gets what
+# bench/python needs, and "lint" runs the static checks of both, after getting the
+# tools. PYTHON names the interpreter, and OLDEST_PYTHON another one for the oldest
+# redis-py.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
@@ -42,16 +43,20 @@ install)
 	need_venv oldest "${OLDEST_PYTHON:-}"
 	need_venv newest
 	;;
+bench)
+	need_python
+	need_venv bench
+	;;
 lint)
 	need_python
 	need_venv lint
 	cd clients/python
 	status=0
-	say "clients/python: flake8"
-	"$venvs/lint/bin/python" -m flake8 || status=1
-	say "clients/python: mypy"
-	"$venvs/lint/bin/python" -m mypy src || status=1
+	say "clients/python, bench/python: flake8"
+	"$venvs/lint/bin/python" -m flake8 . ../../bench/python || status=1
+	say "clients/python, bench/python: mypy"
+	"$venvs/lint/bin/python" -m mypy src ../../bench/python || status=1
 	exit "$status"
 	;;
-*) die "usage: tools/python.sh install|lint" ;;
+*) die "usage: tools/python.sh install|bench|lint" ;;
 esac
