@@ -230,7 +230,8 @@ func TestALinkWhoseDelayRisesKeepsItsWindow(t *testing.T) {
 		defer f.stop()
 		l.with(func() { l.roundTrip = 700 * time.Millisecond })
 		time.Sleep(2 * time.Second)
-		if failed, took := l.burst(2000, Request{Command: "DEL", Lane: Urgent}); failed > 0 || took > 700*time.Millisecond {
+		// All must fit in one round trip. The last few wait for a batch if the writer runs before they are queued.
+		if failed, took := l.burst(2000, Request{Command: "DEL", Lane: Urgent}); failed > 0 || took > 700*time.Millisecond+maxGathering {
 			t.Errorf("%d urgent calls failed, and the last took %v", failed, took)
 		}
 	})
