@@ -179,7 +179,7 @@ func (t *ambushed) resume() {
 	r.LeaseEnd, r.Promised = now()+t.job.ttl*8/10, now()+longTTL*8/10
 	old, err := lock.Detach(t.ctx, longTTL)
 	if err != nil {
-		t.checkHandOverError(t.asked, err)
+		t.checkTransferError(t.asked, err)
 		_ = lock.Release()
 		return
 	}

@@ -77,7 +77,7 @@ var allJobs = []job{
 	{title: "long", ways: single, names: []string{"lasting"}, ttl: longTTL, rest: 300 * ms, work: longTTL * 2 / 5},
 	{title: "revoked", ways: single, names: []string{"revoked"}, ttl: shortTTL, rest: 200 * ms, work: 400 * ms, revokeIn: 2},
 	{title: "nested", ways: []func(*turn){(*turn).nest}, names: []string{"outer", "inner"}, ttl: shortTTL, rest: 600 * ms, work: 500 * ms, revokeIn: 20},
-	{title: "handover", ways: []func(*turn){(*turn).handOver}, names: []string{"baton"}, ttl: shortTTL, rest: 600 * ms, work: 300 * ms},
+	{title: "transfer", ways: []func(*turn){(*turn).transfer}, names: []string{"baton"}, ttl: shortTTL, rest: 600 * ms, work: 300 * ms},
 	{title: expiringJob, ways: anyWay, names: []string{"expiring", "expiring-inner"}, ttl: tinyTTL, rest: 1500 * ms, work: tinyTTL, expires: true},
 }
 

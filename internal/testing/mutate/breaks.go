@@ -5,7 +5,7 @@ import "slices"
 // A break should be a mistake that compiles and that a reviewer could miss.
 // Its old text must occur once in its file.
 var breaks = slices.Concat(leaseBreaks, handOffBreaks, wireBreaks, connectBreaks, topologyBreaks, loadBreaks, quorumBreaks, scriptBreaks,
-	speedBreaks, handoverBreaks, groupBreaks, exampleBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
+	speedBreaks, transferBreaks, groupBreaks, exampleBreaks, commandBreaks, nodeBreaks, pythonBreaks, javaBreaks, springBreaks)
 
 func in(dir, name string) test   { return test{dir, "^Test" + name + "$"} }
 func root(name string) test      { return in(".", name) }

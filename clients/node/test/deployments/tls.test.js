@@ -47,7 +47,7 @@ function connectToEach(t) {
 
 const isSubscribed = async node => (await node.pubSubChannels('lualock:*')).length > 0;
 
-async function handOver(locker, name) {
+async function handOff(locker, name) {
   const first = await locker.tryAcquire(name, { fence: true });
   const waiting = locker.acquire(name, { fence: true });
   await eventually('the waiter has a place', async () => (await locker.inspect(name)).waiters === 1);
@@ -61,7 +61,7 @@ test('locks are handed over on every master, and our connections go with the cli
   const nodes = await connectToEach(t);
   const client = await connect(t, settings(), deployment);
   const locker = new Locker(client);
-  for (const name of ['a', 'b', 'c']) await handOver(locker, name);
+  for (const name of ['a', 'b', 'c']) await handOff(locker, name);
   await close(client);
   await eventually('calls fail', () => locker.inspect('a').then(() => false, error => /closed/.test(error)));
   for (const node of nodes) {
@@ -75,7 +75,7 @@ test('a Locker can be made before its client connects', async t => {
   const locker = new Locker(client);
   t.after(() => close(client));
   if (!isIoredis) await client.connect();
-  await handOver(locker, 'early');
+  await handOff(locker, 'early');
 });
 
 test('the process ends once the client is closed', async t => {

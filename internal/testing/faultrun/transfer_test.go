@@ -9,9 +9,9 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// handOver detaches a hold, and has two clients race to resume it. The detached
+// transfer detaches a hold, and has two clients race to resume it. The detached
 // hold stays in the history under its old token, since it must still keep others out.
-func (t *turn) handOver() {
+func (t *turn) transfer() {
 	lock, err := t.client.Acquire(t.ctx, t.job.names[0], t.job.options()...)
 	if err != nil {
 		t.notGranted(err)
@@ -20,7 +20,7 @@ func (t *turn) handOver() {
 	old := t.witness(lock)
 	leaseEnd := now() + t.job.ttl*8/10 // less than the safety margin and a quorum's drift leave
 	if _, err := lock.Detach(context.Background(), t.job.ttl); err != nil {
-		t.checkHandOverError(old.From, err)
+		t.checkTransferError(old.From, err)
 		t.workAndRelease(old)
 		return
 	}
@@ -72,13 +72,13 @@ func (t *turn) race(old *witness) (winners []*witness, allRefused bool) {
 		if r.err == nil {
 			winners = append(winners, t.journal.witness(r.lock, h))
 		} else {
-			t.checkHandOverError(h.Asked, r.err)
+			t.checkTransferError(h.Asked, r.err)
 		}
 	}
 	return winners, allRefused
 }
 
-func (t *turn) checkHandOverError(since instant, err error) {
+func (t *turn) checkTransferError(since instant, err error) {
 	if !errors.Is(err, lualock.ErrLost) && !errors.Is(err, lualock.ErrUnavailable) {
 		t.journal.fail(since, "%v", err)
 	}
