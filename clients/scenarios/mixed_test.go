@@ -76,7 +76,7 @@ func TestMixedClientsKeepOneExactCounterWhileAClusterReshards(t *testing.T) {
 			go func() {
 				defer loops.Done()
 				for !stop.Load() {
-					if err := increment(c, store); err != nil {
+					if err := increment(c, store, withoutFence); err != nil {
 						t.Errorf("client %d: %v", i, err)
 						return
 					}
@@ -117,11 +117,18 @@ func TestMixedClientsKeepOneExactCounterWhileAClusterReshards(t *testing.T) {
 	t.Logf("%d increments through %d migrations", total, migrations)
 }
 
+const withFence, withoutFence = true, false
+
 // increment adds one to the counter in three steps, so two holders at once would lose an update.
-func increment(c *client, store *redistest.Server) error {
-	h := c.ask(terms{Name: sharedName, Renew: true, Timeout: within(int(Patience.Milliseconds()))})
-	if a := h.Wait(); a.Outcome != worker.Done {
-		return fmt.Errorf("acquire ended in %v", a)
+// If the hold has a fence, it adds that to the list "fences".
+func increment(c *client, store *redistest.Server, fence bool) error {
+	h := c.ask(terms{Name: sharedName, Renew: true, Fence: fence, Timeout: within(int(Patience.Milliseconds()))})
+	grant := h.Wait()
+	if grant.Outcome != worker.Done {
+		return fmt.Errorf("acquire ended in %v", grant)
+	}
+	if fence {
+		store.Do("RPUSH", "fences", grant.Fence)
 	}
 	n, err := strconv.Atoi(store.Do("GET", "counter").(string))
 	if a := h.then(worker.Command{Op: "check", Block: 1}).Wait(); !a.Held {

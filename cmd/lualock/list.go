@@ -40,7 +40,7 @@ PATTERN may then be left out.`,
 			}
 			out := listing{contended: contended}
 			if asJSON {
-				out.json = &jsonStream{field: "locks"}
+				out.json = &jsonStream{field: locksField}
 			}
 			return s.list(ctx, pattern, &out)
 		}),

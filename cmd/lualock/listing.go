@@ -9,6 +9,13 @@ import (
 // listPage is how many locks are sorted and printed together, which bounds the memory.
 const listPage = 10_000
 
+// locksField is the JSON field in which the locks are streamed. The fields of listReport follow it.
+const locksField = "locks"
+
+type listReport struct {
+	Complete bool `json:"complete"`
+}
+
 // listing prints locks a page at a time. It belongs to the goroutine that scans.
 type listing struct {
 	json *jsonStream // nil for text
@@ -54,7 +61,7 @@ func (l *listing) finish(complete bool) error {
 	switch {
 	case err != nil:
 	case l.json != nil:
-		err = l.json.finish(map[string]bool{"complete": complete})
+		err = l.json.finish(listReport{Complete: complete})
 	case l.printed > 0 || !complete:
 	case l.contended:
 		_, err = fmt.Fprintln(stdout, "No lock that matches has waiters.")

@@ -77,7 +77,7 @@ func (f reapFlags) reap(ctx context.Context, s *servers, pattern keyspace.Patter
 		Scan:      keyspace.Scan{Reader: keyspace.Reader{Servers: router}, Pattern: pattern, Wrapped: f.wrapped, Progress: progress.show},
 		OlderThan: f.olderThan, Seconds: f.seconds, Expire: f.expire,
 	}
-	out := reapOutput{asJSON: f.asJSON, all: f.all, keys: jsonStream{field: "keys"}, progress: progress}
+	out := reapOutput{asJSON: f.asJSON, all: f.all, keys: jsonStream{field: keysField}, progress: progress}
 	if f.all {
 		reaper.List = out.list
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/lualock/lualock/internal/cli/text"
 )
 
+// keysField is the JSON field in which --all streams the chosen keys. The fields of reapReport follow it.
+const keysField = "keys"
+
 type reapReport struct {
 	Pattern  text.Bytes `json:"pattern"`
 	Complete bool       `json:"complete"`

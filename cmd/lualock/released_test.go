@@ -1,10 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 	"regexp"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/lualock/lualock/internal/cli/audit"
+	"github.com/lualock/lualock/internal/cli/text"
 	"github.com/lualock/lualock/internal/testing/release"
 )
 
@@ -24,6 +30,52 @@ func TestTheCommandsAndFlagsAreTheListedOnes(t *testing.T) {
 		}
 	}
 	release.CheckListing(t, "testdata/flags.txt", present)
+}
+
+// The other tests use the constants, so they would not notice a new number.
+func TestTheExitCodesAreTheReleasedOnes(t *testing.T) {
+	wantSame(t, "findings, usage, unavailable, failure and lost",
+		[...]int{exitFindings, exitUsage, exitUnavailable, exitFailure, exitLost}, [...]int{1, 64, 69, 70, 75})
+}
+
+func TestTheJSONFieldsAreTheListedOnes(t *testing.T) {
+	var present []string
+	for path, report := range map[string]any{
+		"status ": statusReport{}, "revoke ": revokeReport{}, "audit ": auditReport{}, "restore ": restoreReport{},
+		"list ": listReport{}, "list ." + locksField: []lockReport{},
+		"reap ": reapReport{}, "reap ." + keysField: []audit.Chosen{},
+	} {
+		present = append(present, jsonFields(path, reflect.TypeOf(report))...)
+	}
+	for _, kind := range audit.Kinds {
+		present = append(present, "audit .findings has "+string(kind))
+	}
+	release.CheckListing(t, "testdata/json.txt", present)
+}
+
+// jsonFields has a line for each value that encoding/json would print, with its path and its type.
+func jsonFields(path string, of reflect.Type) (lines []string) {
+	switch {
+	case of == reflect.TypeFor[text.Bytes]() || of == reflect.TypeFor[time.Time]():
+		return []string{path + " " + strings.ToLower(of.Name())}
+	case of.Kind() == reflect.Pointer:
+		return jsonFields(path, of.Elem())
+	case of.Kind() == reflect.Slice || of.Kind() == reflect.Map:
+		return jsonFields(path+map[reflect.Kind]string{reflect.Slice: "[]", reflect.Map: ".*"}[of.Kind()], of.Elem())
+	case of.Kind() != reflect.Struct:
+		return []string{path + " " + strings.TrimSuffix(of.Kind().String(), "64")}
+	}
+	for i := range of.NumField() {
+		field := of.Field(i)
+		// A question mark stands for a field that may be left out.
+		name := strings.Replace(cmp.Or(field.Tag.Get("json"), field.Name), ",omitempty", "?", 1)
+		if field.Anonymous {
+			lines = append(lines, jsonFields(path, field.Type)...)
+		} else if field.IsExported() && name != "-" {
+			lines = append(lines, jsonFields(path+"."+name, field.Type)...)
+		}
+	}
+	return lines
 }
 
 // The file stays as it is: every later lualock must restore it.

@@ -11,6 +11,12 @@ import (
 	"github.com/lualock/lualock/internal/cli/text"
 )
 
+type revokeReport struct {
+	Name    text.Bytes `json:"name"`
+	Revoked bool       `json:"revoked"`
+	Token   text.Bytes `json:"token"`
+}
+
 func newRevoke(s *servers) *cobra.Command {
 	var token string
 	var asJSON bool
@@ -33,7 +39,7 @@ Exits 70 if the token holds nothing.`,
 			case err != nil:
 				return err
 			case asJSON:
-				return printJSON(map[string]any{"name": name, "token": text.Bytes(token), "revoked": true})
+				return printJSON(revokeReport{Name: name, Revoked: true, Token: text.Bytes(token)})
 			}
 			_, err = fmt.Fprintln(stdout, "revoked", name)
 			return err

@@ -3,6 +3,7 @@ package acltest
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,7 +34,7 @@ func Allow(t testing.TB, s *redistest.Server, page string, features ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, table, _ := strings.Cut(string(text), "## ACL rules")
+	table := Table(string(text))
 	args := []any{"SETUSER", "least", "reset", "on", ">secret"}
 	hasChannelRules := !strings.HasPrefix(s.Version(), "6.0.")
 	if hasChannelRules {
@@ -49,18 +50,30 @@ func Allow(t testing.TB, s *redistest.Server, page string, features ...string) {
 	s.Do("ACL", args...)
 }
 
-func rules(t testing.TB, table, feature string) []string {
-	t.Helper()
-	for _, row := range strings.Split(strings.ReplaceAll(table, "`", ""), "\n") {
-		if rest, found := strings.CutPrefix(row, "| "+feature+" |"); found {
-			with, own, _ := strings.Cut(strings.TrimSuffix(rest, "|"), "|")
-			all := strings.Fields(strings.ReplaceAll(own, `\|`, "|"))
-			if with = strings.TrimSpace(with); with != "" {
-				all = append(all, rules(t, table, with)...)
-			}
-			return all
-		}
+// A Row has the rules of one feature, and names the feature whose rules it needs as well, if any.
+type Row struct{ With, Rules string }
+
+var tableRow = regexp.MustCompile("(?m)^\\| (.+?) \\|(.*?)\\| `(.+)` \\|\r?$")
+
+// Table returns the page's rows by feature.
+func Table(page string) map[string]Row {
+	_, section, _ := strings.Cut(page, "## ACL rules")
+	table := map[string]Row{}
+	plain := strings.NewReplacer("`", "", `\|`, "|")
+	for _, cells := range tableRow.FindAllStringSubmatch(section, -1) {
+		table[plain.Replace(cells[1])] = Row{With: strings.TrimSpace(cells[2]), Rules: plain.Replace(cells[3])}
 	}
-	t.Fatalf("the table has no row for %q", feature)
-	return nil
+	return table
+}
+
+func rules(t testing.TB, table map[string]Row, feature string) []string {
+	t.Helper()
+	row, found := table[feature]
+	if !found {
+		t.Fatalf("the table has no row for %q", feature)
+	}
+	if row.With == "" {
+		return strings.Fields(row.Rules)
+	}
+	return append(strings.Fields(row.Rules), rules(t, table, row.With)...)
 }

@@ -1,5 +1,6 @@
-// Package release holds the tests that keep a release's promises: its exported
-// API, and a manual whose code compiles and whose links lead somewhere.
+// Package release holds the tests that keep a release's promises: its exported API, its ACL rules, its
+// version number, and a manual whose code works and whose links lead somewhere. It also gives other
+// tests the source of the released commit.
 package release
 
 import (
