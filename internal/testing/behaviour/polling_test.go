@@ -10,8 +10,8 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// handOff passes a lock from holder to a waiter of c, once ready says so.
-func handOff(t *testing.T, holder, c *lualock.Client, ready func()) {
+// passOn passes a lock from holder to a waiter of c, once ready says so.
+func passOn(t *testing.T, holder, c *lualock.Client, ready func()) {
 	t.Helper()
 	l := Acquire(t, holder, "job")
 	pending := Enqueue(ctx, t, c, "job")
@@ -26,18 +26,18 @@ func TestWaitersPollWhileScriptsCannotPublish(t *testing.T) {
 	mute := Open(t, user(s, "~* allchannels +@all -publish"))
 	c, p := Proxied(t, s, log.Option())
 	// The third request follows the one that the new subscription prompts.
-	handOff(t, mute, c, func() {
+	passOn(t, mute, c, func() {
 		redistest.Eventually(t, "the waiter has settled", func() bool { return Count(p, "acquire") >= 3 })
 	})
 	for range 2 {
-		handOff(t, mute, c, func() {
+		passOn(t, mute, c, func() {
 			log.Await(t, "hand-off messages do not arrive")
 			// At one look a second, this would take longer than Eventually waits.
 			before := Count(p, "acquire")
 			redistest.Eventually(t, "the waiter polls", func() bool { return Count(p, "acquire") > before+25 })
 		})
 	}
-	handOff(t, Open(t, s.URL()), c, func() {})
+	passOn(t, Open(t, s.URL()), c, func() {})
 	log.Await(t, "hand-off messages arrive again")
 	Equal(t, "lines", len(log.Lines("")), 2)
 }
@@ -63,9 +63,9 @@ func TestAFailingSubscriptionIsLoggedOnce(t *testing.T) {
 				}
 				return redistest.Forward
 			})
-			handOff(t, c, c, func() { log.Await(t, "cannot subscribe") })
+			passOn(t, c, c, func() { log.Await(t, "cannot subscribe") })
 			p.OnCommand(nil)
-			handOff(t, c, c, func() { log.Await(t, "subscribed to hand-offs again") })
+			passOn(t, c, c, func() { log.Await(t, "subscribed to hand-offs again") })
 			Equal(t, "lines", len(log.Lines("")), 2)
 		})
 	}
