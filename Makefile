@@ -36,9 +36,12 @@ soak:
 mutate:
 	@tools/mutate.sh
 
-.PHONY: dist install-check
+.PHONY: set-version dist install-check
 
-# make dist VERSION=v1.2.3
+# make set-version TO=1.2.3
+set-version:
+	@tools/set-version.sh "$(TO)"
+
 dist:
 	@tools/dist.sh
 

@@ -4,7 +4,7 @@ go 1.23
 
 require (
 	github.com/gomodule/redigo v1.9.3
-	github.com/lualock/lualock v0.0.0
+	github.com/lualock/lualock v0.1.0
 	github.com/redis/go-redis/v9 v9.18.0
 )
 

@@ -3,7 +3,7 @@ module github.com/lualock/lualock/lualockotel
 go 1.23
 
 require (
-	github.com/lualock/lualock v0.0.0
+	github.com/lualock/lualock v0.1.0
 	go.opentelemetry.io/otel v1.35.0
 	go.opentelemetry.io/otel/metric v1.35.0
 	go.opentelemetry.io/otel/sdk v1.35.0

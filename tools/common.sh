@@ -67,36 +67,27 @@ need_local_server() {
 	PATH=$PWD/.cache/bin:$PATH
 }
 
-# need_twemproxy unpacks the program from Debian's package, since installing the
-# package would also set up a service and a user on the machine.
+# unpack PACKAGE DIRECTORY extracts a Debian package there. Installing it would also set up a service on the machine.
+unpack() (
+	mkdir -p "$2" && cd "$2" && rm -f ./*.deb && apt-get -qq download "$1" >&2 && dpkg-deb --extract ./*.deb .
+)
+
 need_twemproxy() {
 	PATH=$PATH:$PWD/.cache/twemproxy/usr/sbin
 	if have nutcracker || [ -x /usr/sbin/nutcracker ]; then return; fi
 	say "twemproxy is missing: installing libyaml-0-2, and unpacking nutcracker into .cache/twemproxy"
 	apt_get install libyaml-0-2
-	mkdir -p .cache/twemproxy
-	(
-		cd .cache/twemproxy || exit
-		rm -f nutcracker_*.deb
-		apt-get -qq download nutcracker >&2 && dpkg-deb --extract nutcracker_*.deb .
-	) || die "nutcracker could not be unpacked: install twemproxy yourself and run again"
+	unpack nutcracker .cache/twemproxy || die "nutcracker could not be unpacked: install twemproxy yourself and run again"
 }
 
-# need_promtool unpacks the program from Debian's package, since installing the
-# package could also start a Prometheus service on the machine.
 need_promtool() {
 	PATH=$PATH:$PWD/.cache/promtool/usr/bin
 	have promtool && return
 	say "promtool is missing: unpacking it into .cache/promtool"
 	apt_get check # for its fresh package lists
-	mkdir -p .cache/promtool
-	(
-		cd .cache/promtool || exit
-		rm -f ./*.deb
-		# Newer releases of Debian and Ubuntu have moved it to a package of its own.
-		{ apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus; } >&2 &&
-			dpkg-deb --extract ./*.deb . && [ -x usr/bin/promtool ]
-	) || die "promtool could not be unpacked: install it yourself and run again"
+	# Newer releases of Debian and Ubuntu have moved it to a package of its own.
+	unpack promtool .cache/promtool 2>/dev/null || unpack prometheus .cache/promtool || true
+	have promtool || die "promtool could not be unpacked: install it yourself and run again"
 }
 
 # need_postgres installs PostgreSQL's programs, for a test that starts its own

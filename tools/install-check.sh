@@ -1,17 +1,18 @@
 #!/usr/bin/env bash
-# Installs the library, lualockgoredis and the command as a stranger would, from a git
-# URL and from an archive, and the Python, Node and Java clients from their packages.
-# It takes a lock with each on a real server.
+# Installs lualock as a stranger would, in three ways: with the README's commands as they are printed,
+# from the files of make dist, and from tags in git. It takes a lock with each on a real server.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=tools/common.sh
 . tools/common.sh
 
 module=github.com/lualock/lualock
-version=v0.0.1
+version=v$(cat VERSION)
+checkout=$PWD
 
 need_go
 need git git
+need shasum perl
 need redis-cli redis-tools
 # These also install the languages themselves.
 tools/python.sh install
@@ -50,21 +51,34 @@ publish() {
 	git init -q --bare "$work/origin"
 	"${git[@]}" add -A
 	"${git[@]}" update-ref HEAD "$("${git[@]}" commit-tree --no-gpg-sign -m release "$("${git[@]}" write-tree)")"
-	"${git[@]}" update-ref "refs/tags/$version" HEAD
-	"${git[@]}" update-ref "refs/tags/lualockgoredis/$version" HEAD
+	for tag in {,lualockotel/,lualockgoredis/}"$version"; do "${git[@]}" update-ref "refs/tags/$tag" HEAD; done
+	# The README installs from this clone, so a file that git ignores cannot make a check pass.
+	git clone -q "$work/origin" "$work/lualock"
 }
 
-# become_stranger leaves for an empty directory and an empty module cache. The
-# dependencies come from the user's cache, where go.sum has vouched for them.
-become_stranger() {
-	go mod download
-	go -C lualockgoredis mod download
-	GOPROXY=file://$(go env GOMODCACHE)/cache/download
-	export GOPROXY GOSUMDB=off GOMODCACHE=$work/modules GOBIN=$work/bin GOFLAGS='-modcacherw -trimpath' GOWORK=off
-	export GOPRIVATE=$module
-	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$work/origin.insteadOf GIT_CONFIG_VALUE_0=https://$module
-	mkdir "$work/app"
-	cd "$work/app"
+# enter NAME makes the directory of a stranger's project, beside the clone.
+enter() {
+	say "$1"
+	mkdir "$work/$1"
+	cd "$work/$1"
+}
+
+# printed HEADING LANGUAGE prints the first code block in that language after a heading of the README.
+printed() {
+	awk -v heading="$1" -v fence="\`\`\`$2" '
+		inside && /^```/ { exit }
+		inside { print }
+		$0 == heading { found = 1 }
+		found && $0 == fence { inside = 1 }
+		END { exit !inside }' "$checkout/README.md" || die "the README has no $2 block after $1"
+}
+
+install_as_printed() { printed "### $1" sh | bash -e >&2; }
+
+# runs_as_printed LANGUAGE FILE INTERPRETER runs the README's program, on our server's port.
+runs_as_printed() {
+	printed '## The same lock in other languages' "$1" | sed "s/localhost:6379/127.0.0.1:$port/" >"$2"
+	[ "$("$3" "$2")" = "sending invoice 42" ] || die "the README's $1 program did not send its invoice"
 }
 
 # takes_lock COMMAND... wants the command to hold "job" while its last arguments run, and only then.
@@ -80,89 +94,108 @@ check_command() {
 	takes_lock "$1" run job --
 }
 
-# The next three build from the published tree, so a file that git ignores cannot make them pass.
-check_python() (
-	say "pip install"
-	"${PYTHON:-python3}" -m venv "$work/python"
-	cd "$work/python"
-	local pip=(bin/python -m pip --quiet --disable-pip-version-check)
-	"${pip[@]}" wheel --no-deps "$work/clone/clients/python"
-	"${pip[@]}" install lualock-*.whl
-	cp "$checkout/tools/testdata/stranger.py" .
-	takes_lock bin/python stranger.py threads
-	takes_lock bin/python stranger.py asyncio
+check_dist() (
+	local host name
+	host=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
+	DIST=$work/dist tools/dist.sh "$host"
+	cd "$work/dist"
+	shasum -a 256 --check --quiet SHA256SUMS
+	for name in lualock{,-spring-boot-starter}-"${version#v}".{jar,pom}; do grep -q " $name\$" SHA256SUMS || die "dist lacks $name"; done
+	name=lualock_${version}_${host/\//_}
+	tar -xzf "$name.tar.gz"
+	cmp "$checkout/LICENSE" "$name/LICENSE"
+	check_command "$name/lualock"
 )
 
-# check_node LIBRARY has a project with only that Redis library, at the version that the tests use.
+check_go() (
+	enter go
+	cp "$checkout/tools/testdata/stranger_nested.go" main.go
+	go mod init example.com/app
+	install_as_printed Go
+	go build -o app .
+	takes_lock ./app
+	GOBIN=$PWD install_as_printed 'The command'
+	check_command ./lualock
+)
+
+check_python() (
+	enter python
+	"${PYTHON:-python3}" -m venv venv
+	export PATH=$PWD/venv/bin:$PATH PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+	install_as_printed Python
+	runs_as_printed python readme.py python
+	pip install --force-reinstall --no-deps "$work/dist/lualock-${version#v}-py3-none-any.whl"
+	cp "$checkout/tools/testdata/stranger.py" .
+	takes_lock python stranger.py threads
+	takes_lock python stranger.py asyncio
+)
+
+# Each project has only one Redis library. An empty package.json keeps npm from looking in the directories above.
 check_node() (
-	say "npm install, with $1"
-	mkdir "$work/$1"
-	cd "$work/$1"
-	local tested
-	tested=$(node -p 'require(process.argv[1]).devDependencies[process.argv[2]]' "$checkout/clients/node/package.json" "$1")
-	npm install --prefix . --silent --no-audit --no-fund "$1@$tested" "./$(npm pack --silent "$work/clone/clients/node")"
+	export npm_config_audit=false npm_config_fund=false
+	enter node-redis
+	echo '{}' >package.json
+	install_as_printed Node
+	runs_as_printed js readme.mjs node
 	cp "$checkout/tools/testdata/stranger.mjs" .
-	takes_lock node stranger.mjs "$1"
+	takes_lock node stranger.mjs redis
+
+	enter ioredis
+	echo '{}' >package.json
+	npm install --silent ioredis "$work/dist/lualock-${version#v}.tgz"
+	cp "$checkout/tools/testdata/stranger.mjs" .
+	takes_lock node stranger.mjs ioredis
 )
 
 # check_java installs into a Maven repository of its own, so the user's gets no lualock jar and can supply none.
 check_java() (
-	say "mvn install, and a Spring Boot application"
+	enter spring-boot
 	mkdir -p "$work/maven" ~/.m2/repository/org
 	ln -s ~/.m2/repository/org "$work/maven/org" # Maven's plugins and Spring, which need not be fetched twice
-	local maven=(mvn --batch-mode --quiet -Dmaven.repo.local="$work/maven")
-	"${maven[@]}" --file "$work/clone/clients/java" -Dmaven.test.skip install >&2
-	cp -R "$checkout/tools/testdata/stranger-boot" "$work"
-	cd "$work/stranger-boot"
-	"${maven[@]}" package >&2
+	export MAVEN_OPTS="-Dmaven.repo.local=$work/maven -Djansi.noreset=true -XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}"
+	install_as_printed 'Spring Boot'
+	cp -R "$checkout/tools/testdata/stranger-boot/." .
+	[[ $(tr -d ' \n' <pom.xml) == *"$(printed '### Spring Boot' xml | tr -d ' \n')"* ]] || die "stranger-boot lacks the README's dependency"
+	mvn --batch-mode --quiet package >&2
 	takes_lock java -Dspring.data.redis.url="redis://127.0.0.1:$port" -Dspring.main.banner-mode=off -Dlogging.level.root=off \
 		-jar target/stranger-1.jar
 )
 
-# With dist's settings throughout, each package is compiled once for a system.
-export CGO_ENABLED=0
-start_server
-publish
-
-host=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
-DIST=$work/dist VERSION=$version tools/dist.sh "$host"
-name=lualock_${version}_${host/\//_}
-tar -C "$work" -xzf "$work/dist/$name.tar.gz"
-cmp LICENSE "$work/$name/LICENSE"
-check_command "$work/$name/lualock"
-
-checkout=$PWD
-git clone -q "$work/origin" "$work/clone"
-check_python
-check_node redis
-check_node ioredis
-check_java
-(
-	become_stranger
-	say "go get"
-	cp "$checkout/tools/testdata/stranger.go" main.go
-	go mod init example.com/app
-	go get "$module@latest"
-	go build -o app .
-	takes_lock ./app
-
-	say "go get lualockgoredis"
-	mkdir "$work/goredis"
-	cd "$work/goredis"
-	cp "$checkout/tools/testdata/stranger_goredis.go" main.go
-	go mod init example.com/goredis
-	# As docs/connecting.md has it. The library is named too, since lualockgoredis's go.mod has only a placeholder for its version.
-	go get "$module@latest" "$module/lualockgoredis@latest"
-	go build -o app .
-	takes_lock ./app
-
-	say "go install"
+# check_tags has an empty module cache, so that the user's gets no lualock from our repository.
+# The dependencies come from the user's cache, where go.sum has vouched for them.
+check_tags() (
+	for dir in . lualockotel lualockgoredis; do go -C "$dir" mod download; done
+	GOPROXY=file://$(go env GOMODCACHE)/cache/download
+	export GOPROXY GOSUMDB=off GOMODCACHE=$work/modules GOBIN=$work/bin GOPRIVATE=$module GOFLAGS="$GOFLAGS -modcacherw"
+	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$work/origin.insteadOf GIT_CONFIG_VALUE_0=https://$module
+	go_get stranger "$module@latest"
+	go_get stranger_nested "$module/lualockotel@latest" "$module/lualockgoredis@latest"
 	go install "$module/cmd/lualock@latest"
 	check_command "$GOBIN/lualock"
 )
 
+# go_get PROGRAM MODULE... builds a program of tools/testdata on those modules.
+go_get() {
+	enter "$1"
+	cp "$checkout/tools/testdata/$1.go" main.go
+	go mod init example.com/app
+	go get "${@:2}"
+	go build -o app .
+	takes_lock ./app
+}
+
+# With dist's settings throughout, each package is compiled once for a system.
+export CGO_ENABLED=0 GOFLAGS=-trimpath GOWORK=off
+start_server
+publish
+check_dist
+check_go
+check_python
+check_node
+check_java
+check_tags
 for system in linux darwin windows; do
 	say "building for $system"
-	GOOS=$system go build -trimpath . ./cmd/lualock
+	GOOS=$system go build . ./cmd/lualock
 done
-say "the library, lualockgoredis, the installed command, the archive, the wheel, the npm package and the Spring Boot starter each took a lock"
+say "every way to install lualock took a lock"

@@ -8,24 +8,21 @@ on:
 permissions:
   contents: read
 
+env:
+  # With no Docker engine the tests then fail, and do not fall back to a local server.
+  LUALOCK_TEST_BACKEND: docker
+
 jobs:
-  make:
-    name: make ${{ matrix.target }}, Go ${{ matrix.go }}
+  everything:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
-    strategy:
-      fail-fast: false
-      matrix:
-        target: [test, install-check]
-        go: ["1.23", stable]
-        include:
-          - { target: lint, go: stable }
-          - { target: dist, go: stable }
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # one test builds the released commit
       - uses: actions/setup-go@v5
         with:
-          go-version: ${{ matrix.go }}
+          go-version: stable
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
@@ -36,4 +33,14 @@ jobs:
         with:
           distribution: temurin
           java-version: 17
-      - run: make ${{ matrix.target }}
+      - run: .ci/run
+
+  oldest-go:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.23"
+      - run: make test-go

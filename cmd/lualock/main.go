@@ -2,23 +2,20 @@
 package main
 
 import (
-	"cmp"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// version is set by the linker in a release archive.
-var version string
+// version is written by make set-version.
+const version = "v0.1.0"
 
 func main() {
 	os.Exit(execute(newRoot()))
 }
 
 func newRoot() *cobra.Command {
-	info, _ := debug.ReadBuildInfo()
 	root := &cobra.Command{
 		Use:   "lualock",
 		Short: "Run a job under a Redis lock, and find and clear leaked locks",
@@ -39,7 +36,7 @@ Exit codes: 64 bad usage, 69 the server cannot be reached or refuses the login,
 		Example: `  lualock run --nonblock nightly-report -- ./report.sh
   lualock status nightly-report
   lualock audit 'lock:*'`,
-		Version:       cmp.Or(version, info.Main.Version),
+		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

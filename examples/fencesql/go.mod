@@ -4,7 +4,7 @@ go 1.23
 
 require (
 	github.com/lib/pq v1.12.3
-	github.com/lualock/lualock v0.0.0
+	github.com/lualock/lualock v0.1.0
 )
 
 require (

@@ -4,7 +4,7 @@ go 1.23
 
 require (
 	github.com/go-co-op/gocron/v2 v2.23.2
-	github.com/lualock/lualock v0.0.0
+	github.com/lualock/lualock v0.1.0
 )
 
 require (

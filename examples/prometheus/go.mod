@@ -3,8 +3,8 @@ module github.com/lualock/lualock/examples/prometheus
 go 1.23.0
 
 require (
-	github.com/lualock/lualock v0.0.0
-	github.com/lualock/lualock/lualockotel v0.0.0
+	github.com/lualock/lualock v0.1.0
+	github.com/lualock/lualock/lualockotel v0.1.0
 	github.com/prometheus/client_golang v1.23.0
 	github.com/prometheus/otlptranslator v0.0.2
 	go.opentelemetry.io/otel/exporters/prometheus v0.60.0

@@ -13,8 +13,14 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// javaVersion is that of the jars, as clients/java/pom.xml has it.
-const javaVersion = "0.1.0"
+// jarVersion is the project's, which the jars have in their names.
+var jarVersion = sync.OnceValue(func() string {
+	text, err := os.ReadFile(inTree("VERSION"))
+	if err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(string(text))
+})
 
 // Java returns the driver for "lettuce" or "jedis", in its "oldest" or "newest" version.
 func Java(library, version string) Driver {
@@ -62,10 +68,10 @@ func javaTarget(module, file string) string {
 func JavaBuilt() string { return javaTarget("lualock", "recipe") }
 
 // JavaJar is where the build puts a module's jar.
-func JavaJar(module string) string { return javaTarget(module, module+"-"+javaVersion+".jar") }
+func JavaJar(module string) string { return javaTarget(module, module+"-"+jarVersion()+".jar") }
 
 // JavaTests is where the build puts the jar of a module's tests.
-func JavaTests(module string) string { return javaTarget(module, module+"-"+javaVersion+"-tests.jar") }
+func JavaTests(module string) string { return javaTarget(module, module+"-"+jarVersion()+"-tests.jar") }
 
 // JavaCommand returns the command line for a short program. Its class path has a module's jar, its tests and
 // the "oldest" or "newest" libraries. It lacks those whose file names start with one of the prefixes in without.

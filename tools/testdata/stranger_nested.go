@@ -1,4 +1,4 @@
-// This program is stranger.go for an application that has a go-redis client.
+// This program is stranger.go for an application that uses both nested modules.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/lualockgoredis"
+	"github.com/lualock/lualock/lualockotel"
 )
 
 func main() {
@@ -18,7 +19,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	client, err := lualockgoredis.New(redis.NewClient(options))
+	client, err := lualockgoredis.New(redis.NewClient(options), lualockotel.WithTelemetry())
 	if err != nil {
 		log.Fatal(err)
 	}
