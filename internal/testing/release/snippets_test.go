@@ -24,6 +24,8 @@ var (
 	qualifier = regexp.MustCompile(`\b([a-z]\w*)\.[A-Z]`)
 )
 
+const wholeProgram = "package main\n"
+
 // freeNames are what a block may use without declaring it.
 const freeNames = `package snippet
 import ("context"; "github.com/gomodule/redigo/redis"; "github.com/lualock/lualock")
@@ -32,7 +34,7 @@ var (ctx context.Context; client *lualock.Client; pool *redis.Pool; sendInvoice 
 // manual returns the text of each page by its path.
 func manual(t *testing.T) map[string]string {
 	pages := map[string]string{}
-	for _, page := range slices.Concat(glob(t, "docs/*.md"), glob(t, "README.md"), glob(t, "examples/README.md")) {
+	for _, page := range slices.Concat(glob(t, "*.md"), glob(t, "docs/*.md"), glob(t, "examples/README.md"), glob(t, "clients/*/README.md")) {
 		pages[page] = readPage(t, page)
 	}
 	return pages
@@ -57,6 +59,9 @@ func TestEveryGoBlockOfTheManualCompiles(t *testing.T) {
 		for _, at := range goBlock.FindAllStringSubmatchIndex(text, -1) {
 			blocks++
 			c, block := c, text[at[2]:at[3]]
+			if strings.HasPrefix(block, wholeProgram) && filepath.Base(page) == "guide.md" {
+				continue // guide_test.go builds and runs it
+			}
 			if strings.Contains(block, "lualockgoredis.") {
 				c = withGoRedis
 			}
