@@ -33,7 +33,7 @@ func (c *Client) Acquire(ctx context.Context, name string, opts ...Option) (*Loc
 	}
 	if t.maxWait == 0 {
 		g, err := cl.ask(ctx, nil)
-		return cl.finish(ctx, g, hadNoTime(ctx, err))
+		return cl.finish(ctx, g, asExpiredWait(ctx, err))
 	}
 	wait, stop := t.boundWait(ctx)
 	defer stop()
@@ -68,8 +68,8 @@ func (c *Client) termsFor(name string, opts []Option) (*terms, error) {
 	return t, failed("acquire", name, err)
 }
 
-// hadNoTime makes the error of a call that may not wait at all match that of a wait that has run out.
-func hadNoTime(ctx context.Context, err error) error {
+// asExpiredWait makes the error of a call that may not wait at all match that of a wait that has run out.
+func asExpiredWait(ctx context.Context, err error) error {
 	if isObstacle(err) && ctx.Err() == nil {
 		return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
 	}

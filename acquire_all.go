@@ -84,8 +84,8 @@ type assembly struct {
 	terms  *terms
 	group  *Group       // has the names that are taken so far, which sort before all others
 	batch  []*candidate // for the names that come next, in order
-	// doubted has the candidates that were given back while an attempt of theirs could still run.
-	doubted []*candidate
+	// withdrawnInDoubt has the candidates that were given back while an attempt of theirs could still run.
+	withdrawnInDoubt []*candidate
 
 	// These explain a wait that runs out.
 	answered time.Time // when the server last answered
@@ -139,8 +139,8 @@ func (a *assembly) takeBatch(ctx context.Context, names []string) (waited bool, 
 			first.err = first.checkInTime(first.grant) // it has waited for the slowest of the batch
 		}
 		if a.terms.maxWait == 0 {
-			first.err = hadNoTime(ctx, first.err)
-		} else if first.mayGoOn(first.err) {
+			first.err = asExpiredWait(ctx, first.err)
+		} else if first.mayKeepWaiting(first.err) {
 			return true, a.waitForFirst(ctx)
 		}
 		if err := a.finishFirst(ctx); err != nil {
@@ -159,7 +159,7 @@ func (a *assembly) tryBatch(ctx context.Context) {
 		return nil
 	})
 	for _, c := range a.batch {
-		a.note(c)
+		a.noteAnswer(c)
 	}
 }
 
@@ -173,33 +173,33 @@ func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
 func (a *assembly) waitForFirst(ctx context.Context) error {
 	first := a.batch[0]
 	if first.err != nil {
-		first.waitBehind(ctx, first.err)
+		first.noteWaiting(ctx, first.err)
 	}
-	if first.err = a.giveBackLater(ctx); first.err == nil {
+	if first.err = a.withdrawLaterNames(ctx); first.err == nil {
 		if first.grant, first.err = first.queue(ctx); first.err == nil {
 			first.answered = time.Now()
 		}
-		a.note(first)
+		a.noteAnswer(first)
 	}
 	return a.finishFirst(ctx)
 }
 
-// giveBackLater cuts the batch down to its first name. It returns nil only when the server has confirmed
+// withdrawLaterNames cuts the batch down to its first name. It returns nil only when the server has confirmed
 // that: a later name that stayed taken could keep out the very caller whom the first name waits for.
-func (a *assembly) giveBackLater(ctx context.Context) error {
+func (a *assembly) withdrawLaterNames(ctx context.Context) error {
 	first, later := a.batch[0], a.batch[1:]
 	// Past this check no request is abandoned, so none can be overtaken by the one that gives its name back.
-	if err := a.client.stopped(ctx, first.obstacle); err != nil {
+	if err := a.client.stopReason(ctx, first.obstacle); err != nil {
 		return err
 	}
 	taken := slices.DeleteFunc(slices.Clone(later), func(c *candidate) bool { return c.state == untouched })
-	for _, c := range a.doubted {
+	for _, c := range a.withdrawnInDoubt {
 		if c.name == first.name { // or else the group could wait behind its own delayed attempt
 			taken = append(taken, c)
 		}
 	}
 	errs := inParallel(taken, func(c *candidate) error {
-		return a.client.persist(ctx, func() error { return c.giveBack(ctx) })
+		return a.client.retryThroughOutage(ctx, func() error { return c.withdrawAndWait(ctx) })
 	})
 	if err := cmp.Or(errs...); err != nil {
 		return err
@@ -207,7 +207,7 @@ func (a *assembly) giveBackLater(ctx context.Context) error {
 	for _, c := range later {
 		a.client.busy.Done()
 		if c.inDoubt {
-			a.doubted = append(a.doubted, c)
+			a.withdrawnInDoubt = append(a.withdrawnInDoubt, c)
 		}
 	}
 	a.batch = a.batch[:1]
@@ -236,16 +236,16 @@ func (a *assembly) confirm(ctx context.Context) error {
 	}
 	err := round()
 	if a.terms.maxWait == 0 {
-		err = hadNoTime(ctx, err)
+		err = asExpiredWait(ctx, err)
 	} else if isOutage(ctx, err) {
 		a.client.contended.waiting.Add(1)
 		defer a.client.contended.waiting.Add(-1)
-		err = a.client.persist(ctx, round)
+		err = a.client.retryThroughOutage(ctx, round)
 	}
 	return cmp.Or(failed("confirm", a.group.locks[0].name, a.outOfTime(ctx, err)), err)
 }
 
-func (a *assembly) note(c *candidate) {
+func (a *assembly) noteAnswer(c *candidate) {
 	if c.answered.After(a.answered) {
 		a.answered = c.answered
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// stopped returns why the caller must send no more requests, or nil if it may go on.
+// stopReason returns why the caller must send no more requests, or nil if it may go on.
 // obstacle is what its previous request met, if anything.
-func (c *Client) stopped(ctx context.Context, obstacle error) error {
+func (c *Client) stopReason(ctx context.Context, obstacle error) error {
 	switch {
 	case c.isClosing():
 		return ErrClosed
@@ -26,7 +26,7 @@ func (c *Client) stopped(ctx context.Context, obstacle error) error {
 // request makes one call that leaves nothing to clean up, and waits for its
 // result unless ctx ends or the client closes first.
 func request[A any](ctx context.Context, c *Client, prepare func(*protocol.Scope) protocol.Call[A]) protocol.Result[A] {
-	if err := c.stopped(ctx, nil); err != nil {
+	if err := c.stopReason(ctx, nil); err != nil {
 		return protocol.Result[A]{Err: err}
 	}
 	scope := new(protocol.Scope)
@@ -74,15 +74,15 @@ func isOutage(ctx context.Context, err error) bool {
 	return errors.Is(err, ErrUnavailable) && !errors.Is(err, ctx.Err())
 }
 
-// persist calls try until it gets past an outage, or the caller must stop.
-func (c *Client) persist(ctx context.Context, try func() error) error {
+// retryThroughOutage calls try until it gets past an outage, or the caller must stop.
+func (c *Client) retryThroughOutage(ctx context.Context, try func() error) error {
 	for {
 		err := try()
 		if !isOutage(ctx, err) {
 			return err
 		}
 		c.pause(ctx, pollInterval(1))
-		if err := c.stopped(ctx, err); err != nil {
+		if err := c.stopReason(ctx, err); err != nil {
 			return err
 		}
 	}

@@ -101,7 +101,7 @@ func (cl *claim) claimant() protocol.Claimant {
 // send awaits a call that was made in the claim's scope, and moves the claim's
 // state on. footprint tells what a result may have left under the token.
 func send[A any](ctx context.Context, cl *claim, call *protocol.Call[A], footprint func(protocol.Result[A]) protocol.Footprint) protocol.Result[A] {
-	if err := cl.client.stopped(ctx, cl.obstacle); err != nil {
+	if err := cl.client.stopReason(ctx, cl.obstacle); err != nil {
 		return protocol.Result[A]{Err: err}
 	}
 	before := cl.state
@@ -149,18 +149,18 @@ func (cl *claim) checkInTime(g grant) error {
 // startOver gives back a partial grant, which would keep others out for nothing.
 // If that fails, it goes on all the same, since the grant expires.
 func (cl *claim) startOver(ctx context.Context) error {
-	err := cl.giveBack(ctx)
+	err := cl.withdrawAndWait(ctx)
 	if err != nil && (errors.Is(err, ErrClosed) || errors.Is(err, ctx.Err())) {
 		return err
 	}
-	cl.warnOfStranding(ctx, err)
+	cl.warnIfNotWithdrawn(ctx, err)
 	return cl.takeNewToken()
 }
 
-// giveBack withdraws the claim's tokens and waits for the answer. That request may reach a server
+// withdrawAndWait withdraws the claim's tokens and waits for the answer. That request may reach a server
 // late, where it would undo whatever the token had won since. So nothing more is asked for under it.
 // After an error the state is as it was, so withdraw sends the request again.
-func (cl *claim) giveBack(ctx context.Context) (err error) {
+func (cl *claim) withdrawAndWait(ctx context.Context) (err error) {
 	cl.scope.Cancel()
 	scope := new(protocol.Scope)
 	for _, call := range cl.withdrawals(scope) {
@@ -225,7 +225,7 @@ func (cl *claim) withdraw(ctx context.Context) {
 		return
 	}
 	for _, call := range cl.withdrawals(nil) {
-		cl.warnOfStranding(ctx, call.Do().Err)
+		cl.warnIfNotWithdrawn(ctx, call.Do().Err)
 	}
 }
 
@@ -239,8 +239,8 @@ func (cl *claim) stopAsking() claimState {
 	return cl.state
 }
 
-// warnOfStranding logs a withdrawal that has failed with err, unless err is nil.
-func (cl *claim) warnOfStranding(ctx context.Context, err error) {
+// warnIfNotWithdrawn logs a withdrawal that has failed with err, unless err is nil.
+func (cl *claim) warnIfNotWithdrawn(ctx context.Context, err error) {
 	if err != nil && cl.state != stray {
 		cl.client.warn(ctx, cl.group, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))
 	}

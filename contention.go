@@ -17,11 +17,11 @@ const maxPlaces = 1024
 
 // contention is what a client knows of the names that its callers wait for.
 type contention struct {
-	// hashes has the names that were held when last asked for, so that the next
+	// heldHashes has the names that were held when last asked for, so that the next
 	// acquire goes straight to the queue and saves a SET that would fail. It is
 	// small and forgets freely: a wrong guess costs only a little time.
-	hashes [256]atomic.Uint64
-	lines  fifo.Lines
+	heldHashes [256]atomic.Uint64
+	lines      fifo.Lines
 
 	waiting atomic.Int64 // for Stats
 }
@@ -30,10 +30,10 @@ var contentionSeed = maphash.MakeSeed()
 
 func (c *contention) slot(name string) (*atomic.Uint64, uint64) {
 	hash := maphash.String(contentionSeed, name)
-	return &c.hashes[hash%uint64(len(c.hashes))], hash
+	return &c.heldHashes[hash%uint64(len(c.heldHashes))], hash
 }
 
-func (c *contention) likely(name string) bool {
+func (c *contention) isLikelyHeld(name string) bool {
 	slot, hash := c.slot(name)
 	return slot.Load() == hash
 }
@@ -59,20 +59,20 @@ func (cl *claim) awaitTurn(ctx context.Context, ticket *fifo.Ticket) error {
 	}
 	// A burst of shares can fill the line with nothing in their way, so only a refusal tells for those.
 	cl.behindOwnHold = !cl.terms.shared && cl.isBehindOwnHold(ctx, "")
-	cl.waitBehind(ctx, ticket.News())
+	cl.noteWaiting(ctx, ticket.Obstacle())
 	select {
 	case <-ticket.Turn:
 	case <-ctx.Done():
 	case <-cl.client.closing:
 	}
-	cl.obstacle = cmp.Or(ticket.News(), cl.obstacle)
-	return cl.client.stopped(ctx, cl.obstacle)
+	cl.obstacle = cmp.Or(ticket.Obstacle(), cl.obstacle)
+	return cl.client.stopReason(ctx, cl.obstacle)
 }
 
 var errOwnHold = errors.New("the call's context comes from a hold on this same lock, and holds are not re-entrant: pass the *Lock down")
 
-// waitBehind makes it known that the claim goes on waiting after obstacle, which is nil if it is not known yet.
-func (cl *claim) waitBehind(ctx context.Context, obstacle error) {
+// noteWaiting makes it known that the claim goes on waiting after obstacle, which is nil if it is not known yet.
+func (cl *claim) noteWaiting(ctx context.Context, obstacle error) {
 	if !cl.waiting {
 		cl.waiting = true
 		cl.client.contended.waiting.Add(1)
@@ -86,7 +86,7 @@ func (cl *claim) waitBehind(ctx context.Context, obstacle error) {
 
 // isBehindOwnHold reports whether a claim that was refused cannot get the lock until a hold ends that ctx comes from.
 func (cl *claim) isBehindOwnHold(ctx context.Context, holder Token) bool {
-	permits := map[*Lock]bool{} // one hold can give several of the contexts
+	ownHolds := map[*Lock]bool{} // one hold can give several of the contexts
 	for _, l := range holdsOf(ctx) {
 		// Another client may lock the same name on another server. Its token as the holder shows that it does not.
 		if l.name != cl.name || l.client != cl.client && l.token != holder || l.ended("hold") != nil {
@@ -94,7 +94,7 @@ func (cl *claim) isBehindOwnHold(ctx context.Context, holder Token) bool {
 		}
 		// A reader is refused beside its own read lock only behind a writer, which waits for that very lock.
 		// But any holder of a semaphore can make room, unless all of them are ours.
-		if permits[l] = true; l.terms.kind() != cl.terms.kind() || len(permits) >= cl.terms.limit {
+		if ownHolds[l] = true; l.terms.kind() != cl.terms.kind() || len(ownHolds) >= cl.terms.limit {
 			return true
 		}
 	}

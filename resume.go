@@ -88,11 +88,11 @@ func (r *resumption) run(ctx context.Context) (grant, error) {
 		if !isOutage(ctx, err) || !hasTime {
 			return g, err
 		}
-		r.waitBehind(ctx, err)
+		r.noteWaiting(ctx, err)
 		pause := pollInterval(1)
 		if r.split {
 			// One racer wins only if it gets a whole round ahead of the others.
-			pause = rand.N(min(4*time.Since(began)+blindPoll, c.timeout/2) + 1)
+			pause = rand.N(min(4*time.Since(began)+minPollInterval, c.timeout/2) + 1)
 			if err := r.undoSplit(ctx); err != nil {
 				return grant{}, err
 			}
@@ -101,10 +101,10 @@ func (r *resumption) run(ctx context.Context) (grant, error) {
 	}
 }
 
-// insist calls try once or, if the caller has set a wait, until it gets past an outage.
-func (r *resumption) insist(ctx context.Context, try func() error) error {
+// retryIfWaiting calls try once or, if the caller has set a wait, until it gets past an outage.
+func (r *resumption) retryIfWaiting(ctx context.Context, try func() error) error {
 	if r.terms.maxWait > 0 {
-		return r.client.persist(ctx, try)
+		return r.client.retryThroughOutage(ctx, try)
 	}
 	return try()
 }
@@ -139,7 +139,7 @@ func (r *resumption) move(ctx context.Context) (grant, error) {
 // undoSplit gives back the part of a quorum that the call has won. Unlike an acquire,
 // it cannot go on until that is confirmed: it would take its own first token for a rival.
 func (r *resumption) undoSplit(ctx context.Context) error {
-	if err := r.insist(ctx, func() error { return r.giveBack(ctx) }); err != nil {
+	if err := r.retryIfWaiting(ctx, func() error { return r.withdrawAndWait(ctx) }); err != nil {
 		return err
 	}
 	return r.takeNewToken()

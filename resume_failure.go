@@ -77,7 +77,7 @@ func (r *resumption) restore(ctx context.Context) bool {
 		call := r.client.store.Withdraw(r.withdrawal(nil))
 		result := call.Do()
 		if !errors.Is(result.Err, ErrUnavailable) || time.Now().After(expiry) {
-			r.warnOfStranding(ctx, result.Err)
+			r.warnIfNotWithdrawn(ctx, result.Err)
 			return result.Err == nil && result.Answer
 		}
 	}
@@ -107,7 +107,7 @@ func (r *resumption) takeTurn(ctx context.Context) error {
 // settleEarlierCalls gives the hold back once more for each call that has left it in doubt.
 func (r *resumption) settleEarlierCalls(ctx context.Context) error {
 	for _, undo := range r.earlierCalls() {
-		err := r.insist(ctx, func() error {
+		err := r.retryIfWaiting(ctx, func() error {
 			return request(ctx, r.client, func(scope *protocol.Scope) protocol.Call[bool] {
 				undo.Scope = scope
 				return r.client.store.Withdraw(undo)

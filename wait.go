@@ -16,8 +16,8 @@ const (
 	placeRefresh = time.Second
 
 	// A waiter that cannot expect a hand-off message asks more often.
-	foreignPoll = 250 * time.Millisecond // the holder uses another library, whose release sends none
-	blindPoll   = 50 * time.Millisecond  // the waiter has no place or no subscription
+	foreignHolderPoll = 250 * time.Millisecond // the holder uses another library, whose release sends none
+	minPollInterval   = 50 * time.Millisecond  // the waiter has no place or no subscription
 
 	// A waiter for a large value, which the server may have to copy for each look, leaves it this
 	// long for each byte, so that the server's work does not grow with the value.
@@ -25,8 +25,8 @@ const (
 	pausePerByte  = 100 * time.Nanosecond
 	maxLargePause = 30 * time.Second
 
-	// minLookPause bounds how often a short TTL makes a waiter ask.
-	minLookPause = 20 * time.Millisecond
+	// minAskPause bounds how often a short TTL makes a waiter ask.
+	minAskPause = 20 * time.Millisecond
 
 	// handOffRenewal is when a hand-off's short lease is made a full one. A hold that is
 	// over by then saves the command. But a stall of the server that begins before then
@@ -52,12 +52,12 @@ func (p *place) nextRefresh() protocol.Place {
 
 // wait takes the lock if it is free, and otherwise queues for it.
 func (cl *claim) wait(ctx context.Context) (grant, error) {
-	if cl.terms.isPlain() && !cl.client.contended.likely(cl.name) {
+	if cl.terms.isPlain() && !cl.client.contended.isLikelyHeld(cl.name) {
 		req := cl.acquireRequest(ctx)
 		req.Quick = true
 		call := cl.client.store.Acquire(req)
 		switch r := send(ctx, cl, &call, protocol.FootprintOf); {
-		case r.Err != nil && !cl.mayGoOn(r.Err):
+		case r.Err != nil && !cl.mayKeepWaiting(r.Err):
 			return grant{}, r.Err
 		case r.Answer.Granted:
 			if g, err := cl.accept(r); err == nil {
@@ -84,19 +84,19 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 	timer := time.NewTimer(placeRefresh)
 	defer timer.Stop()
 
-	for dueAMessage := false; ; {
+	for expectsMessage := false; ; {
 		g, err := cl.ask(ctx, &p)
 		if p.refresh == 1 {
 			cl.client.contended.record(cl.name, p.verdict.Queued)
 		}
-		if dueAMessage && p.verdict.Handed {
+		if expectsMessage && p.verdict.Handed {
 			listener.Missed()
 		}
 		// A wait that has run out also matches its last obstacle, but that is not a new answer from the server.
-		if !cl.mayGoOn(err) || errors.Is(err, ctx.Err()) {
+		if !cl.mayKeepWaiting(err) || errors.Is(err, ctx.Err()) {
 			return g, err
 		}
-		cl.waitBehind(ctx, err)
+		cl.noteWaiting(ctx, err)
 		if cl.state == partial {
 			if err := cl.startOver(ctx); err != nil {
 				return grant{}, err
@@ -105,8 +105,8 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 		if errors.Is(err, ErrHeld) && !cl.terms.quorum {
 			listener.Refused(cl.name, p.verdict.Queued)
 		}
-		dueAMessage = p.verdict.Queued && listener.Subscribe()
-		timer.Reset(cl.pauseAfter(err, p.verdict, dueAMessage, listener.Waiters(), ticket.Tell(err)))
+		expectsMessage = p.verdict.Queued && listener.Subscribe()
+		timer.Reset(cl.pauseAfter(err, p.verdict, expectsMessage, listener.Waiters(), ticket.SetObstacle(err)))
 		select {
 		case refresh := <-listener.HandOffs:
 			// Any other number is only a hint to ask again.
@@ -115,7 +115,7 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 					return g, nil
 				}
 			}
-			if dueAMessage = false; refresh > 0 {
+			if expectsMessage = false; refresh > 0 {
 				p.stage = protocol.Called
 			}
 		case <-timer.C:
@@ -154,8 +154,8 @@ func (cl *claim) moveToNewToken(ctx context.Context) (grant, error) {
 	}
 }
 
-// mayGoOn reports whether to wait on after an attempt that returned err.
-func (cl *claim) mayGoOn(err error) bool { return isObstacle(err) && cl.state != abandoned }
+// mayKeepWaiting reports whether to wait on after an attempt that returned err.
+func (cl *claim) mayKeepWaiting(err error) bool { return isObstacle(err) && cl.state != abandoned }
 
 // believeHandOff takes a hand-off to the latest refresh as the grant, which saves
 // a round trip. The server handed the lock over for what the place had left, or for
@@ -178,20 +178,20 @@ func (cl *claim) believeHandOff(refreshed time.Time) (grant, bool) {
 
 // pauseAfter returns how long to wait for a hand-off before asking again. The client
 // has so many waiters in all, of which rivals are for this name.
-func (cl *claim) pauseAfter(obstacle error, v protocol.Verdict, dueAMessage bool, waiters, rivals int) time.Duration {
+func (cl *claim) pauseAfter(obstacle error, v protocol.Verdict, expectsMessage bool, waiters, rivals int) time.Duration {
 	if !errors.Is(obstacle, ErrHeld) {
 		return pollInterval(waiters)
 	}
 	pause := placeRefresh
-	if !dueAMessage {
+	if !expectsMessage {
 		pause = pollInterval(waiters)
 	} else if _, _, ours := Token(v.Holder.Token).parse(); !ours {
-		pause = foreignPoll
+		pause = foreignHolderPoll
 	}
 	if v.Queued {
 		// A hand-off lasts no longer than the TTL. If its message is lost, only
 		// a look within that time keeps the waiter's turn.
-		pause = min(pause, max(cl.terms.firstLease()/3, minLookPause))
+		pause = min(pause, max(cl.terms.firstLease()/3, minAskPause))
 	}
 	if v.BytesRead > largeValue {
 		pause = max(pause, min(time.Duration(v.BytesRead)*time.Duration(rivals)*pausePerByte, maxLargePause))
@@ -205,6 +205,6 @@ func (cl *claim) pauseAfter(obstacle error, v protocol.Verdict, dueAMessage bool
 // pollInterval grows with the client's waiters, so that up to a thousand of
 // them send about a thousand commands a second between them.
 func pollInterval(waiters int) time.Duration {
-	least := min(max(blindPoll, time.Duration(waiters)*time.Millisecond), placeRefresh)
+	least := min(max(minPollInterval, time.Duration(waiters)*time.Millisecond), placeRefresh)
 	return least + rand.N(least/2)
 }

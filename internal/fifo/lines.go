@@ -14,9 +14,9 @@ type Lines struct {
 
 // line exists while anyone has a ticket for its name.
 type line struct {
-	inside  int
-	waiting list.List // of *Ticket
-	news    error
+	inside   int
+	waiting  list.List // of *Ticket
+	obstacle error
 }
 
 // Ticket is one goroutine's turn under a name. It must be returned with Leave.
@@ -67,17 +67,17 @@ func (t *Ticket) Leave() {
 	}
 }
 
-// Tell leaves word for those in line of what holds them all up. It returns how many are in.
-func (t *Ticket) Tell(obstacle error) (inside int) {
+// SetObstacle leaves word for those in line of what holds them all up. It returns how many are in.
+func (t *Ticket) SetObstacle(obstacle error) (inside int) {
 	t.lines.mu.Lock()
 	defer t.lines.mu.Unlock()
-	t.line.news = obstacle
+	t.line.obstacle = obstacle
 	return t.line.inside
 }
 
-// News returns what was last told under the ticket's name, or nil.
-func (t *Ticket) News() error {
+// Obstacle returns what was last told under the ticket's name, or nil.
+func (t *Ticket) Obstacle() error {
 	t.lines.mu.Lock()
 	defer t.lines.mu.Unlock()
-	return t.line.news
+	return t.line.obstacle
 }

@@ -23,7 +23,7 @@ func (d *Deployment) Acquire(r AcquireRequest) Call[Verdict] {
 	if r.Fence {
 		args[0], args = 3, append(args, FenceKey(r.Name))
 	}
-	args = append(args, r.Token, millis(r.Lease), r.limitArg("brief"))
+	args = append(args, r.Token, millis(r.Lease), r.limitOr("brief"))
 	if r.Place != (Place{}) {
 		args = append(args, millis(r.Place.Lease), d.inbox.channel, handOffMessage(r.Place), flagArg(true))
 	} else if r.Shared {
@@ -40,7 +40,7 @@ func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
 		args = []any{2, r.Name, FenceKey(r.Name)}
 	}
 	const details = true // they tell how to give the hold back
-	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitArg(""), flagArg(details), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
+	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitOr(""), flagArg(details), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
 	return newCall(d, wire.Request{
 		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.FailFast, Lane: wire.Urgent,
 	}, decodeResume)
@@ -120,8 +120,8 @@ func withoutQueue(args []any) []any {
 	return append([]any{args[0], args[1], args[1]}, args[3:]...)
 }
 
-// limitArg returns the limit of a shared hold, or else the word that the script takes for an exclusive one.
-func (c Claimant) limitArg(exclusive any) any {
+// limitOr returns the limit of a shared hold, or else the word that the script takes for an exclusive one.
+func (c Claimant) limitOr(exclusive any) any {
 	if !c.Shared {
 		return exclusive
 	}

@@ -32,7 +32,7 @@ type Listener struct {
 }
 
 // Subscribe reports whether hand-offs are arriving. If there is no subscription, it makes one in the background.
-func (l Listener) Subscribe() bool { return l.inbox.subscribe() && !l.inbox.polling.isDeaf() }
+func (l Listener) Subscribe() bool { return l.inbox.subscribe() && !l.inbox.polling.messagesAreLost() }
 
 // Missed says that the waiter has found the lock handed to it, and has had no message so far.
 func (l Listener) Missed() {
@@ -131,7 +131,7 @@ func (in *inbox) run() {
 		})
 		if in.subscribed.Swap(false) {
 			failures, failingSince = 0, time.Now()
-			in.nudgeAll()
+			in.wakeAll()
 		}
 		// A proxy that hangs up on SUBSCRIBE looks like an outage that never ends, so the pause keeps growing.
 		failing := time.Since(failingSince)
@@ -160,7 +160,7 @@ func (in *inbox) keepRunning() bool {
 func (in *inbox) confirmed() bool {
 	if !in.subscribed.Swap(true) {
 		in.polling.subscribed()
-		in.nudgeAll()
+		in.wakeAll()
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -176,8 +176,8 @@ func (in *inbox) deliver(message string) {
 	in.polling.heard()
 }
 
-// nudgeAll has every waiter ask the server again.
-func (in *inbox) nudgeAll() {
+// wakeAll has every waiter ask the server again.
+func (in *inbox) wakeAll() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, handOffs := range in.listeners {

@@ -17,12 +17,12 @@ const (
 	queueGrace = 10 * time.Second
 )
 
-var errDeaf = errors.New("a lock was handed over and no message came; the server or an ACL may not let scripts PUBLISH on lualock:*")
+var errNoMessages = errors.New("a lock was handed over and no message came; the server or an ACL may not let scripts PUBLISH on lualock:*")
 
 // polling knows the three reasons why waiters may have to poll, and logs each when it begins and ends.
 type polling struct {
-	log                         wire.Log
-	unsubscribed, deaf, noQueue wire.Alarm
+	log                               wire.Log
+	unsubscribed, noMessages, noQueue wire.Alarm
 
 	mu         sync.Mutex // guards the rest
 	missedAt   time.Time  // the first hand-off with no message, since the last one that had one
@@ -52,18 +52,18 @@ func (p *polling) heard() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.missedAt = time.Time{}
-	p.deaf.Clear(p.log, "hand-off messages arrive again")
+	p.noMessages.Clear(p.log, "hand-off messages arrive again")
 }
 
-// isDeaf reports whether messages do not arrive, although the subscription works. We can only
+// messagesAreLost reports whether messages do not arrive, although the subscription works. We can only
 // learn that from a miss: it is the script of whoever releases the lock that must publish.
-func (p *polling) isDeaf() bool {
+func (p *polling) messagesAreLost() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.missedAt.IsZero() || time.Since(p.missedAt) < messageGrace {
 		return false
 	}
-	p.deaf.Raise(p.log, "hand-off messages do not arrive, so waiters poll", errDeaf)
+	p.noMessages.Raise(p.log, "hand-off messages do not arrive, so waiters poll", errNoMessages)
 	return true
 }
 

@@ -8,9 +8,9 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// put returns a call that puts a request to every member and counts their votes.
+// askAll returns a call that puts a request to every member and counts their votes.
 // prepare makes one member's call, in the Scope that it is given.
-func put[A any](q *Store, scope *protocol.Scope, r rules[A], prepare func(protocol.Store, *protocol.Scope) protocol.Call[A]) protocol.Call[A] {
+func askAll[A any](q *Store, scope *protocol.Scope, r rules[A], prepare func(protocol.Store, *protocol.Scope) protocol.Call[A]) protocol.Call[A] {
 	return protocol.NewCall(func(done func(protocol.Result[A])) {
 		b := &ballot[A]{rules: r, members: len(q.members), awaited: slices.Clone(q.members), began: time.Now(), done: done}
 		q.addUnderway(len(q.members))
@@ -95,7 +95,7 @@ func (b *ballot[A]) settle(timeIsUp bool) bool {
 
 	result := protocol.Result[A]{Err: d.err, Attempts: protocol.Attempts{Sent: d.sent, MayHaveWritten: inDoubt}}
 	if d.outcome != unknown {
-		result.Answer = answers[d.speaker]
+		result.Answer = answers[d.deciding]
 	}
 	if b.rules.conclude != nil {
 		result.Answer = b.rules.conclude(result.Answer, d.outcome, answers)

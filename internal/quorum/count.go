@@ -36,10 +36,10 @@ const (
 
 // decision is what the votes add up to.
 type decision struct {
-	outcome outcome
-	speaker int       // the vote whose answer stands for the quorum's
-	sent    time.Time // the earliest among the votes that agree with it
-	err     error     // in place of those two, if the outcome is unknown
+	outcome  outcome
+	deciding int       // the vote whose answer stands for the quorum's
+	sent     time.Time // the earliest among the votes that agree with it
+	err      error     // in place of those two, if the outcome is unknown
 }
 
 func majorityOf(members int) int { return members/2 + 1 }
@@ -52,13 +52,13 @@ func count(votes []vote, members int, onSplit outcome, timeIsUp bool) (decision,
 	var leader choice // the most common yes
 	support := map[choice]int{}
 	// One member's no is a sign that the hold was lost, and a guess must not outvote it.
-	guessesCount := len(votes) == members && !slices.ContainsFunc(votes, vote.isNo)
+	countGuesses := len(votes) == members && !slices.ContainsFunc(votes, vote.isNo)
 	for _, v := range votes {
 		if v.fault != nil {
 			faults = append(faults, v.fault)
 			continue
 		}
-		if v.guessed && !guessesCount {
+		if v.guessed && !countGuesses {
 			continue
 		}
 		support[v.choice]++
@@ -92,12 +92,12 @@ func count(votes []vote, members int, onSplit outcome, timeIsUp bool) (decision,
 // adopt decides for the votes that made the winning choice. A lease counts from
 // the earliest of their requests, since that member lets the key expire first.
 func adopt(votes []vote, o outcome, winner choice) decision {
-	d := decision{outcome: o, speaker: -1}
+	d := decision{outcome: o, deciding: -1}
 	for i, v := range votes {
 		switch {
 		case v.fault != nil || v.choice != winner:
-		case d.speaker < 0:
-			d.speaker, d.sent = i, v.sent
+		case d.deciding < 0:
+			d.deciding, d.sent = i, v.sent
 		case v.sent.Before(d.sent):
 			d.sent = v.sent
 		}

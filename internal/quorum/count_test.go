@@ -36,9 +36,9 @@ func describe(d decision, decided bool) string {
 	case !decided:
 		return "wait"
 	case d.outcome == yes && d.err == nil:
-		return fmt.Sprint("yes from ", d.speaker)
+		return fmt.Sprint("yes from ", d.deciding)
 	case d.outcome == no && d.err == nil:
-		return fmt.Sprint("no from ", d.speaker)
+		return fmt.Sprint("no from ", d.deciding)
 	case d.outcome == unknown && errors.Is(d.err, protocol.ErrUnavailable) && !errors.Is(d.err, errDenied):
 		return "unavailable"
 	case d.outcome == unknown && errors.Is(d.err, errDenied) && !errors.Is(d.err, protocol.ErrUnavailable):

@@ -62,7 +62,7 @@ func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdic
 	r.Place = protocol.Place{}
 	// Until the votes are in, a partial grant keeps everyone out. A member that is down must not drag that out.
 	r.FailFast = true
-	return put(q, r.Scope, acquiring, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+	return askAll(q, r.Scope, acquiring, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		r.Scope = scope
 		return member.Acquire(r)
 	})
@@ -71,7 +71,7 @@ func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdic
 // Resume implements [protocol.Store].
 func (q *Store) Resume(r protocol.ResumeRequest) protocol.Call[protocol.Verdict] {
 	r.FailFast = true
-	return put(q, r.Scope, resuming(min(r.Lease/2, q.timeout)), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+	return askAll(q, r.Scope, resuming(min(r.Lease/2, q.timeout)), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		r.Scope = scope
 		return member.Resume(r)
 	})
@@ -79,7 +79,7 @@ func (q *Store) Resume(r protocol.ResumeRequest) protocol.Call[protocol.Verdict]
 
 // Extend implements [protocol.Store].
 func (q *Store) Extend(r protocol.ExtendRequest) protocol.Call[bool] {
-	return put(q, r.Scope, extending, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+	return askAll(q, r.Scope, extending, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
 		r.Scope = scope
 		return member.Extend(r)
 	})
@@ -87,7 +87,7 @@ func (q *Store) Extend(r protocol.ExtendRequest) protocol.Call[bool] {
 
 // Release implements [protocol.Store].
 func (q *Store) Release(r protocol.ReleaseRequest) protocol.Call[bool] {
-	return put(q, r.Scope, releasing(r.TrustedUntil), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+	return askAll(q, r.Scope, releasing(r.TrustedUntil), func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
 		r.Scope = scope
 		return member.Release(r)
 	})
@@ -95,17 +95,17 @@ func (q *Store) Release(r protocol.ReleaseRequest) protocol.Call[bool] {
 
 // Withdraw implements [protocol.Store].
 func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
-	most := protocol.MaxLease
+	maxLease := protocol.MaxLease
 	if r.Detached.Outvoted {
 		// The racer that has a majority may not have heard so, and may need our part for
 		// its next try. Once its tries are over, the part would only be in the way.
-		most = 2 * q.timeout
+		maxLease = 2 * q.timeout
 	}
 	vote := anyAnswer[bool]()
-	if back, ok := r.GiveBack(most); ok {
+	if back, ok := r.GiveBack(maxLease); ok {
 		vote, r.Detached.Expiry = givingBack, time.Now().Add(back.Lease)
 	}
-	return put(q, r.Scope, vote, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+	return askAll(q, r.Scope, vote, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
 		r.Scope = scope
 		return member.Withdraw(r)
 	})
@@ -113,7 +113,7 @@ func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
 
 // Inspect implements [protocol.Store].
 func (q *Store) Inspect(r protocol.InspectRequest) protocol.Call[protocol.State] {
-	return put(q, r.Scope, inspecting, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.State] {
+	return askAll(q, r.Scope, inspecting, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.State] {
 		r.Scope = scope
 		return member.Inspect(r)
 	})
@@ -121,7 +121,7 @@ func (q *Store) Inspect(r protocol.InspectRequest) protocol.Call[protocol.State]
 
 // Ping implements [protocol.Store].
 func (q *Store) Ping(r protocol.PingRequest) protocol.Call[struct{}] {
-	return put(q, r.Scope, anyAnswer[struct{}](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[struct{}] {
+	return askAll(q, r.Scope, anyAnswer[struct{}](), func(member protocol.Store, scope *protocol.Scope) protocol.Call[struct{}] {
 		r.Scope = scope
 		return member.Ping(r)
 	})

@@ -36,7 +36,7 @@ func (p *pipe) fillBatch(cn *connection, dismissed *unsent, now time.Time) {
 // addCommand adds one command, for one call or for several that are merged.
 func (p *pipe) addCommand(cn *connection, calls []*call, now time.Time) {
 	first := calls[0]
-	owed := owedReply{lane: first.Lane, sent: now, met: p.window.loadOf(cn.inFlight.Len())}
+	owed := owedReply{lane: first.Lane, sent: now, loadAtSend: p.window.loadOf(cn.inFlight.Len())}
 	if first.asking {
 		cn.add(command{name: "ASKING"}, owed)
 	}
@@ -57,7 +57,7 @@ func (p *pipe) addCommand(cn *connection, calls []*call, now time.Time) {
 		c.Sent, cmd.args = now, c.Args
 		owed.call, owed.part, owed.parts = c, int16(i), int16(len(calls))
 		cn.add(cmd, owed)
-		owed.met = p.window.loadOf(cn.inFlight.Len())
+		owed.loadAtSend = p.window.loadOf(cn.inFlight.Len())
 	}
 }
 

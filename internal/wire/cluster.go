@@ -16,10 +16,10 @@ const faultLifetime = 500 * time.Millisecond
 //
 // This file answers from what is known, and refresh.go keeps that up to date.
 type cluster struct {
-	router *Router
-	seeds  []string // the URL's hosts
-	watch  sync.Once
-	lost   Alarm // no node gives the slots
+	router  *Router
+	seeds   []string // the URL's hosts
+	watch   sync.Once
+	noSlots Alarm // no node gives the slots
 
 	mu         sync.RWMutex // guards the rest
 	slots      *slotMap     // nil unless the servers are known to be a Cluster
@@ -31,7 +31,7 @@ type cluster struct {
 	fault         error // why the last survey failed
 	faultAt       time.Time
 	failingSince  time.Time // zero unless the last survey failed
-	lifelessSince time.Time // zero if the last survey found the Cluster still there
+	notAliveSince time.Time // zero if the last survey found the Cluster still there
 	hangUps       int
 	refreshing    bool
 	refreshUntil  time.Time

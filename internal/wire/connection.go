@@ -24,7 +24,7 @@ type connection struct {
 	leftBehind [lanes]bool // the latest batch had no room for some of the lane's calls
 
 	reading        bool          // whoever set it owns unacknowledged, and may receive
-	resume         chan struct{} // wakes a reader that has stepped aside
+	unpark         chan struct{} // wakes a reader that has stepped aside
 	unacknowledged []*call       // these have their reply, and the WAIT after them has not
 
 	writing bool // whoever set it owns writer, and may send
@@ -39,9 +39,9 @@ type connection struct {
 
 	scripts scriptLoader
 
-	// spent is the reply that showed the connection to be of no more use. Nothing more is written,
+	// fatalReply is the reply that showed the connection to be of no more use. Nothing more is written,
 	// but the replies that are owed are read, so that a refusal does not pass for a lost reply.
-	spent error
+	fatalReply error
 
 	replied    bool      // a reply has come since the watchdog last looked
 	quietSince time.Time // when the present wait for a reply began, roughly
@@ -53,22 +53,22 @@ var connections atomic.Uint64
 // owedReply stands for a command that was written and is not yet answered. A merged
 // command has one for each of its calls, so that each keeps its own room and its own timeout.
 type owedReply struct {
-	call   *call // nil if nobody waits for the reply
-	sent   time.Time
-	script *Script // that the command runs, if any
-	loads  bool    // the command has that script's source
-	lane   Lane
-	isWait bool // the command is the WAIT that ends a batch
-	first  bool // it begins a batch
-	alone  bool // nothing else was in flight or in its batch
-	met    load
+	call       *call // nil if nobody waits for the reply
+	sent       time.Time
+	script     *Script // that the command runs, if any
+	loads      bool    // the command has that script's source
+	lane       Lane
+	isWait     bool // the command is the WAIT that ends a batch
+	first      bool // it begins a batch
+	alone      bool // nothing else was in flight or in its batch
+	loadAtSend load
 
 	part, parts int16 // which of the command's calls this is, from 0, and how many there are
 }
 
 // serve writes batches to conn until it is dropped.
 func (p *pipe) serve(conn redis.Conn) {
-	cn := &connection{number: connections.Add(1), redis: conn, reading: true, resume: make(chan struct{}, 1)}
+	cn := &connection{number: connections.Add(1), redis: conn, reading: true, unpark: make(chan struct{}, 1)}
 	if direct, ok := conn.(directConn); ok && p.cfg.replicas == 0 {
 		cn.socket = direct.socket
 	}
@@ -105,7 +105,7 @@ func (p *pipe) write(cn *connection) bool {
 	defer p.mu.Unlock()
 	// A pipe that waits for replicas has one batch in flight at a time. If a
 	// replica stalls, a second batch would have to sit out the first one's WAIT as well as its own.
-	if p.current == cn && cn.spent == nil && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) && !p.gathers(cn) {
+	if p.current == cn && cn.fatalReply == nil && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) && !p.shouldGather(cn) {
 		p.writeLocked(cn)
 	}
 	return p.current == cn
@@ -123,7 +123,7 @@ func (p *pipe) writeLocked(cn *connection) {
 		cn.inFlight.At(0).alone = true
 	}
 	if cn.inFlight.Len() > 0 {
-		cn.resumeReader()
+		cn.unparkReader()
 	}
 	cn.writing = true
 	p.mu.Unlock()
@@ -143,14 +143,14 @@ func (p *pipe) drop(cn *connection, cause error) {
 		return
 	}
 	p.current = nil
-	cn.resumeReader() // a reader that has stepped aside must wake up to end
+	cn.unparkReader() // a reader that has stepped aside must wake up to end
 	p.countFailure(cause)
 	// A server may close a connection that it has served, as it does with an idle one. That is no outage.
-	if !cn.answered || errors.Is(cause, errSilent) || Code(cn.spent) == "MAXCLIENTS" {
+	if !cn.answered || errors.Is(cause, errSilent) || Code(cn.fatalReply) == "MAXCLIENTS" {
 		p.contact = contact{at: time.Now(), failed: true}
 	}
 	// A full server turns a whole connection away with one reply, and runs none of its commands.
-	turnedAway := Code(cn.spent) == "MAXCLIENTS"
+	turnedAway := Code(cn.fatalReply) == "MAXCLIENTS"
 	// In TLS 1.3 we hear only after our first write that the server rejects our certificate, and
 	// sometimes we only see it hang up. If it has never let us in, no attempt can have run there.
 	neverLetIn := !p.everAnswered && isTLSRefusal(cause) && strings.Contains(cause.Error(), "certificate")

@@ -16,7 +16,7 @@ const directTimeout = 5 * time.Millisecond
 // sendDirectly sends the one queued call and reads its reply, if the
 // connection is idle, so that the write cannot block. p.mu is held, and let go of meanwhile.
 func (p *pipe) sendDirectly(cn *connection) {
-	if cn == nil || cn.spent != nil || cn.reading || cn.writing || p.queuedCalls() != 1 {
+	if cn == nil || cn.fatalReply != nil || cn.reading || cn.writing || p.queuedCalls() != 1 {
 		return
 	}
 	cn.reading = true
@@ -33,26 +33,26 @@ func (p *pipe) sendDirectly(cn *connection) {
 	}
 	cn.reading = false
 	if cn.inFlight.Len() > 0 || p.current != cn || !p.watching {
-		cn.resumeReader()
+		cn.unparkReader()
 	}
 }
 
-// stepAside makes the reader leave the connection to lone callers, if it is idle.
-func (p *pipe) stepAside(cn *connection) {
+// parkReader makes the reader leave the connection to lone callers, if it is idle.
+func (p *pipe) parkReader(cn *connection) {
 	p.mu.Lock()
 	// The watchdog brings the reader back, so that an idle connection's end is noticed.
 	idle := p.current == cn && p.watching && cn.inFlight.Len() == 0
 	cn.reading = !idle
 	p.mu.Unlock()
 	if idle {
-		<-cn.resume
+		<-cn.unpark
 	}
 }
 
-// resumeReader undoes stepAside. pipe.mu must be held.
-func (cn *connection) resumeReader() {
+// unparkReader undoes parkReader. pipe.mu must be held.
+func (cn *connection) unparkReader() {
 	if !cn.reading {
 		cn.reading = true
-		cn.resume <- struct{}{}
+		cn.unpark <- struct{}{}
 	}
 }

@@ -24,13 +24,13 @@ func (p *pipe) isBatchTooSmall(cn *connection) bool {
 	return queued > 0 && inFlight >= busyFrom && queued < min(inFlight/2, largeBatch)
 }
 
-// goesOnGathering reports whether there is no point in waking the writer. p.mu must be held.
-func (p *pipe) goesOnGathering(cn *connection) bool {
+// isStillGathering reports whether there is no point in waking the writer. p.mu must be held.
+func (p *pipe) isStillGathering(cn *connection) bool {
 	return cn != nil && cn.gathering.on && p.isBatchTooSmall(cn)
 }
 
-// gathers tells the writer whether to leave the queued calls for now. p.mu must be held.
-func (p *pipe) gathers(cn *connection) bool {
+// shouldGather tells the writer whether to leave the queued calls for now. p.mu must be held.
+func (p *pipe) shouldGather(cn *connection) bool {
 	g := &cn.gathering
 	g.on, g.overdue = !g.overdue && p.isBatchTooSmall(cn), false
 	// On a long link the replies are far off, and the server is not busy at all. So a timer ends the wait.

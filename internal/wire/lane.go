@@ -29,8 +29,8 @@ const (
 const (
 	// maxSheddable is the most calls that a lane has in flight if it can shed the rest.
 	maxSheddable = 2048
-	// trickle is what such a lane keeps while it gives way, so that a lone caller is still served.
-	trickle = 64
+	// yieldingLimit is what such a lane keeps while it gives way, so that a lone caller is still served.
+	yieldingLimit = 64
 )
 
 var (
@@ -46,7 +46,7 @@ func (p *pipe) limit(lane Lane) int {
 	case !lane.isSheddable():
 		return p.window.size
 	case p.queued[Urgent].Len() > 0 || p.queued[Upkeep].Len() > 0:
-		return min(p.window.size, trickle)
+		return min(p.window.size, yieldingLimit)
 	default:
 		return min(p.window.size, maxSheddable)
 	}
@@ -71,7 +71,7 @@ func (p *pipe) isBackedUp(cn *connection, lane Lane) bool {
 func (p *pipe) isTooLate(c *call, backedUp bool, now time.Time) bool {
 	if !backedUp {
 		// The lane has room for it. But behind many others, it may still be too slow for a caller in a hurry.
-		return !c.WantedBy.IsZero() && p.current != nil && p.current.perLane[c.Lane] >= trickle && now.Add(p.window.latest).After(c.WantedBy)
+		return !c.WantedBy.IsZero() && p.current != nil && p.current.perLane[c.Lane] >= yieldingLimit && now.Add(p.window.latest).After(c.WantedBy)
 	}
 	answeredBy := now.Add(p.window.latest * 5 / 4) // others can use its room, so we take no chance
 	return answeredBy.Add(p.cfg.timeout/10).After(c.deadline) || !c.WantedBy.IsZero() && answeredBy.After(c.WantedBy)

@@ -72,7 +72,7 @@ func (r *Router) confirm(ctx context.Context, known *slotMap) (Layout, error) {
 	for _, served := range known.ranges {
 		isKnown[owner(served)] = true
 	}
-	var claims []string
+	var assignments []string
 	for _, addr := range known.masters {
 		view, err := r.askSlots(ctx, addr)
 		if err != nil {
@@ -83,10 +83,10 @@ func (r *Router) confirm(ctx context.Context, known *slotMap) (Layout, error) {
 			return Layout{}, errStaleMap
 		}
 		for _, served := range view.ranges {
-			claims = append(claims, fmt.Sprint(served.first, served.last, owner(served)))
+			assignments = append(assignments, fmt.Sprint(served.first, served.last, owner(served)))
 		}
 	}
-	return Layout{Masters: known.masters, Stamp: strings.Join(distinct(claims), " ")}, nil
+	return Layout{Masters: known.masters, Stamp: strings.Join(distinct(assignments), " ")}, nil
 }
 
 func (r *Router) askSlots(ctx context.Context, addr string) (*slotMap, error) {

@@ -21,7 +21,7 @@ type merging struct {
 // planMerging decides whether the call's next attempt may be merged, and with which others.
 func (r *Router) planMerging(c *call) {
 	m := &c.merging
-	m.allowed, m.slot = c.Merged != nil && c.Replicas == 0 && !c.asking && !m.apart && !r.mergesDiffer.Load(), 0
+	m.allowed, m.slot = c.Merged != nil && c.Replicas == 0 && !c.asking && !m.apart && !r.mergingDisabled.Load(), 0
 	if m.allowed && !r.topology.isOneServer() {
 		m.slot = slotOf(c.Key)
 	}

@@ -13,8 +13,8 @@ import (
 type pipeConfig struct {
 	// dial must return soon after its context ends.
 	dial func(context.Context) (redis.Conn, error)
-	// stuck is called when a slow dial holds up a call that another server could take.
-	stuck func()
+	// onSlowDial is called when a slow dial holds up a call that another server could take.
+	onSlowDial func()
 	// timeout bounds a dial. The pipe's other time limits are fractions of it.
 	timeout time.Duration
 	// replicas, if positive, has each batch followed by a WAIT for that many.
@@ -43,18 +43,18 @@ type pipe struct {
 
 	outage, overload Alarm
 
-	mu           sync.Mutex // guards the rest and every connection; never held during I/O or settle
-	queued       [lanes]callQueue
-	current      *connection // nil while there is none
-	failures     int         // dials and connections that failed since the last good reply
-	contact      contact
-	window       window
-	everAnswered bool      // on any connection
-	keyedUntil   time.Time // the deadline of the latest call that was routed by its key
-	lastShed     time.Time // zero unless the overload alarm is raised
-	watchdog     *time.Timer
-	watching     bool
-	closed       bool
+	mu            sync.Mutex // guards the rest and every connection; never held during I/O or settle
+	queued        [lanes]callQueue
+	current       *connection // nil while there is none
+	failures      int         // dials and connections that failed since the last good reply
+	contact       contact
+	window        window
+	everAnswered  bool      // on any connection
+	keyedDeadline time.Time // the deadline of the latest call that was routed by its key
+	lastShed      time.Time // zero unless the overload alarm is raised
+	watchdog      *time.Timer
+	watching      bool
+	closed        bool
 }
 
 // newPipe returns a pipe, which must be closed.
@@ -76,7 +76,7 @@ func (p *pipe) send(c *call) {
 	}
 	p.queued[c.Lane].Push(c)
 	if c.Node == "" {
-		p.keyedUntil = c.deadline
+		p.keyedDeadline = c.deadline
 	}
 	if !p.watching {
 		p.watching = true
@@ -86,7 +86,7 @@ func (p *pipe) send(c *call) {
 		c.direct = false // a second attempt is made by the reader or a timer, which must not block
 		p.sendDirectly(p.current)
 	}
-	more := p.queuedCalls() > 0 && !p.goesOnGathering(p.current)
+	more := p.queuedCalls() > 0 && !p.isStillGathering(p.current)
 	p.mu.Unlock()
 	if more {
 		p.wakeWriter()
@@ -136,10 +136,10 @@ func (p *pipe) run() {
 // dialIsSlow leaves out calls that name their node. A survey's own question would start the next survey.
 func (p *pipe) dialIsSlow() {
 	p.mu.Lock()
-	holdsUpACall := time.Now().Before(p.keyedUntil)
+	holdsUpACall := time.Now().Before(p.keyedDeadline)
 	p.mu.Unlock()
 	if holdsUpACall {
-		p.cfg.stuck()
+		p.cfg.onSlowDial()
 	}
 }
 

@@ -25,7 +25,7 @@ func (p *pipe) read(cn *connection) {
 			break
 		}
 		if owed.alone && cn.socket != nil {
-			p.stepAside(cn)
+			p.parkReader(cn)
 		}
 	}
 	for _, c := range cn.unacknowledged {
@@ -47,9 +47,9 @@ func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 // deliver gives the reply to the oldest call in flight.
 func (p *pipe) deliver(cn *connection, reply any, err error) (owed owedReply, alive bool) {
 	code, expected := Code(err), false
-	var spent error
+	var fatalReply error
 	if err == nil || code != "" {
-		owed, expected, spent = p.takeOldest(cn, err, code)
+		owed, expected, fatalReply = p.takeOldest(cn, err, code)
 	}
 	switch c := owed.call; {
 	case !expected:
@@ -78,8 +78,8 @@ func (p *pipe) deliver(cn *connection, reply any, err error) (owed owedReply, al
 		c.Reply, c.Err, c.Connection = reply, err, cn.number
 		p.cfg.settle(c)
 	}
-	if spent != nil {
-		p.drop(cn, spent)
+	if fatalReply != nil {
+		p.drop(cn, fatalReply)
 		return owed, false
 	}
 	return owed, true
@@ -87,12 +87,12 @@ func (p *pipe) deliver(cn *connection, reply any, err error) (owed owedReply, al
 
 // takeOldest takes the oldest reply that is owed out of flight. refusal is that reply if it is
 // an error. spent is set if this was the last reply to wait for on a connection of no more use.
-func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owedReply, expected bool, spent error) {
+func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owedReply, expected bool, fatalReply error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// A new connection may reach the server that is now the master, log in afresh, or find room.
-	if cn.spent == nil && (code == "READONLY" || code == "NOAUTH" || code == "MAXCLIENTS") {
-		cn.spent = refusal
+	if cn.fatalReply == nil && (code == "READONLY" || code == "NOAUTH" || code == "MAXCLIENTS") {
+		cn.fatalReply = refusal
 	}
 	if cn.inFlight.Len() == 0 {
 		return owedReply{}, false, nil
@@ -100,17 +100,17 @@ func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owed
 	owed = cn.inFlight.Pop()
 	cn.scripts.replied(owed, code)
 	p.makeRoom(cn, owed)
-	if cn.spent == nil {
+	if cn.fatalReply == nil {
 		p.contact = contact{at: owed.sent} // which spares each reply a look at the clock
 	}
 	cn.replied, cn.answered, cn.admitted, p.everAnswered = true, true, true, true
-	if refusal == nil && cn.spent == nil {
+	if refusal == nil && cn.fatalReply == nil {
 		p.countSuccess()
 	}
 	if cn.inFlight.Len() == 0 {
-		spent = cn.spent
+		fatalReply = cn.fatalReply
 	}
-	return owed, true, spent
+	return owed, true, fatalReply
 }
 
 // makeRoom gives an answered command's room in its lane to the calls that wait.
@@ -119,13 +119,13 @@ func (p *pipe) makeRoom(cn *connection, owed owedReply) {
 	waiting := p.queued[lane].Len() > 0
 	// Reading the clock is a good part of a reply's cost. While there is room, once for a batch is enough.
 	if backedUp := waiting && p.isBackedUp(cn, lane); !owed.isWait && (backedUp || owed.first) {
-		p.window.observe(time.Since(owed.sent), owed.met, backedUp && p.limit(lane) == p.window.size)
+		p.window.observe(time.Since(owed.sent), owed.loadAtSend, backedUp && p.limit(lane) == p.window.size)
 	}
 	cn.perLane[lane]--
 	// Waking the writer for each reply would make many small writes. So it is woken
 	// only for calls that it had to leave behind, and only when a good few of them fit.
 	hasRoom := waiting && cn.leftBehind[lane] && p.room(cn, lane) >= p.limit(lane)/16
-	if (!cn.admitted || hasRoom || cn.gathering.on) && !p.goesOnGathering(cn) {
+	if (!cn.admitted || hasRoom || cn.gathering.on) && !p.isStillGathering(cn) {
 		p.wakeWriter()
 	}
 }

@@ -15,8 +15,8 @@ const (
 	// routineInterval is the longest pause between surveys while nothing fails. Some changes
 	// fail no call: a node that was removed keeps our subscription, and never publishes on it.
 	routineInterval = 10 * time.Second
-	// lostAfter is how long every survey must fail before we warn.
-	lostAfter = 5 * time.Second
+	// noSlotsWarnAfter is how long every survey must fail before we warn.
+	noSlotsWarnAfter = 5 * time.Second
 	// goneAfter is how long most masters must be out of reach before we take their Cluster
 	// for gone, and go wherever the URL leads, as a new client would.
 	goneAfter  = time.Minute
@@ -29,13 +29,13 @@ func (c *cluster) startWatching() {
 		c.router.background(func() {
 			// The jitter keeps clients that started together from asking together.
 			for sleep(c.router.ctx, routineInterval-rand.N(routineInterval/10)) {
-				c.routine()
+				c.routineSurvey()
 			}
 		})
 	})
 }
 
-func (c *cluster) routine() {
+func (c *cluster) routineSurvey() {
 	c.mu.RLock()
 	// For a user who may not list the slots, each question would only add to the ACL LOG.
 	ask := c.slots != nil && (c.complete || replyCode(c.fault) != "NOPERM")
@@ -70,7 +70,7 @@ func (c *cluster) refresh(keepOn time.Duration) {
 			if c.router.ctx.Err() != nil {
 				return
 			}
-			c.noteLife(survey.alive)
+			c.noteAlive(survey.alive)
 			c.conclude(slots, err, hungUp)
 			if !sleep(c.router.ctx, refreshInterval) || !c.keepRefreshing() {
 				return
@@ -98,35 +98,35 @@ func (c *cluster) newSurvey() *survey {
 			sources = append(sources, source{addr: known.masters[i]})
 		}
 		for _, addr := range known.replicas {
-			sources = append(sources, source{addr: addr, aside: true})
+			sources = append(sources, source{addr: addr, ownConnection: true})
 		}
 	}
 	for _, addr := range c.seeds {
 		// A seed may be a host name that now leads to a whole new Cluster. But one that
 		// we saw leave our Cluster must not draw us away when the others are out of reach.
 		formerID, left := c.departed[addr]
-		sources = append(sources, source{addr: addr, aside: c.complete || c.hangUps > 0, decides: !left, inURL: true, formerID: formerID})
+		sources = append(sources, source{addr: addr, ownConnection: c.complete || c.hangUps > 0, decides: !left, inURL: true, formerID: formerID})
 	}
-	doubtful, desperate := !c.lifelessSince.IsZero(), c.isGone()
+	doubtful, presumedGone := !c.notAliveSince.IsZero(), c.isGone()
 	c.mu.RUnlock()
 	s := startSurvey(c.router, known, sources)
-	s.doubtful, s.desperate = doubtful, desperate
+	s.doubtful, s.presumedGone = doubtful, presumedGone
 	return s
 }
 
-func (c *cluster) noteLife(alive bool) {
+func (c *cluster) noteAlive(alive bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if alive {
-		c.lifelessSince = time.Time{}
-	} else if c.lifelessSince.IsZero() {
-		c.lifelessSince = time.Now()
+		c.notAliveSince = time.Time{}
+	} else if c.notAliveSince.IsZero() {
+		c.notAliveSince = time.Now()
 	}
 }
 
 // isGone needs c.mu to be held.
 func (c *cluster) isGone() bool {
-	return !c.lifelessSince.IsZero() && time.Since(c.lifelessSince) > goneAfter
+	return !c.notAliveSince.IsZero() && time.Since(c.notAliveSince) > goneAfter
 }
 
 // hungUp reports whether the only seed closed the connection on CLUSTER SLOTS, as some proxies do.
@@ -176,11 +176,11 @@ func (c *cluster) conclude(slots *slotMap, err error, hungUp bool) {
 	case err == nil, oneServer, code == "NOPERM" && !c.complete:
 		// With one server there is nothing to find. Without the right to ask, redirects lead the way.
 		c.failingSince = time.Time{}
-		c.lost.Clear(c.router.cfg.Log, "a node gives the Cluster's slots again")
+		c.noSlots.Clear(c.router.cfg.Log, "a node gives the Cluster's slots again")
 	case c.failingSince.IsZero():
 		c.failingSince = c.faultAt
-	case c.faultAt.Sub(c.failingSince) >= lostAfter:
-		c.lost.Raise(c.router.cfg.Log, "no node gives the Cluster's slots, so the client cannot tell where its masters are", c.fault)
+	case c.faultAt.Sub(c.failingSince) >= noSlotsWarnAfter:
+		c.noSlots.Raise(c.router.cfg.Log, "no node gives the Cluster's slots, so the client cannot tell where its masters are", c.fault)
 	}
 }
 

@@ -16,7 +16,7 @@ func (r *Router) settle(addr string, c *call) {
 	err := c.Err
 	if err == nil {
 		if c.refutesMerging() {
-			r.mergesDiffer.Store(true)
+			r.mergingDisabled.Store(true)
 		}
 		c.finish()
 		return
@@ -65,7 +65,7 @@ func (r *Router) retry(c *call, code string) {
 	case code == "":
 		r.dispatch(c) // the connection failed, and the pipe itself pauses between dials
 	default:
-		r.later(c, func() { r.dispatch(c) })
+		r.afterBackoff(c, func() { r.dispatch(c) })
 	}
 }
 
@@ -97,12 +97,12 @@ func (r *Router) redirect(from string, c *call, once bool) {
 		c.retries++
 		r.sendTo(addr, c)
 	} else {
-		r.later(c, func() { r.sendTo(addr, c) })
+		r.afterBackoff(c, func() { r.sendTo(addr, c) })
 	}
 }
 
-// unlocated holds a call back until the topology knows its server.
-func (r *Router) unlocated(c *call, err error) {
+// awaitLocation holds a call back until the topology knows its server.
+func (r *Router) awaitLocation(c *call, err error) {
 	failed := !errors.Is(err, errLocating)
 	if failed || time.Now().After(c.deadline) {
 		r.serversUnknown.Store(true)
@@ -120,12 +120,12 @@ func (r *Router) unlocated(c *call, err error) {
 		if failed {
 			c.recordFault(err)
 		}
-		r.later(c, func() { r.dispatch(c) })
+		r.afterBackoff(c, func() { r.dispatch(c) })
 	}
 }
 
-// later calls resend after a pause that grows with each retry.
-func (r *Router) later(c *call, resend func()) {
+// afterBackoff calls resend after a pause that grows with each retry.
+func (r *Router) afterBackoff(c *call, resend func()) {
 	c.retries++
 	time.AfterFunc(Backoff(c.retries-1, r.cfg.Timeout), resend)
 }

@@ -46,11 +46,11 @@ var errLocating = errors.New("still finding the servers")
 // Router takes requests to the servers of one deployment. It is safe for
 // concurrent use, and must be closed.
 type Router struct {
-	cfg      routerConfig
-	topology topology
-	ctx      context.Context // ends at Close
-	cancel   context.CancelFunc
-	workers  sync.WaitGroup
+	cfg        routerConfig
+	topology   topology
+	ctx        context.Context // ends at Close
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
 	// spareCalls belongs to the Router. A global pool would carry channels in and
 	// out of the bubbles of testing/synctest, which forbids that.
 	spareCalls sync.Pool
@@ -58,8 +58,8 @@ type Router struct {
 	redirectedTo sync.Map
 	// serversUnknown is set while calls are held up because the topology has failed to find their server.
 	serversUnknown atomic.Bool
-	// mergesDiffer is set for good once a merged command has failed a call that then succeeded alone.
-	mergesDiffer atomic.Bool
+	// mergingDisabled is set for good once a merged command has failed a call that then succeeded alone.
+	mergingDisabled atomic.Bool
 
 	mu         sync.RWMutex // guards the rest, and orders Close against a new pipe or worker
 	pipes      map[pipeKey]*pipe
@@ -96,7 +96,7 @@ func (r *Router) dispatch(c *call) {
 	if c.Node != "" {
 		r.sendTo(c.Node, c)
 	} else if addr, err := r.topology.locate(c.Key); err != nil {
-		r.unlocated(c, err)
+		r.awaitLocation(c, err)
 	} else {
 		if r.serversUnknown.Load() { // reading first spares the usual call a write to shared memory
 			r.serversUnknown.Store(false)
@@ -129,11 +129,11 @@ func (r *Router) pipeFor(key pipeKey) *pipe {
 			dial: func(ctx context.Context) (redis.Conn, error) { return dialWithin(ctx, r.cfg.Dial, key.addr) },
 			// A dial to a host that has vanished hangs, and does not fail. Another
 			// server may have replaced that host long ago, so look for one meanwhile.
-			stuck:    r.topology.suspect,
-			timeout:  r.cfg.Timeout,
-			replicas: key.replicas,
-			settle:   func(c *call) { r.settle(key.addr, c) },
-			log:      r.cfg.Log,
+			onSlowDial: r.topology.suspect,
+			timeout:    r.cfg.Timeout,
+			replicas:   key.replicas,
+			settle:     func(c *call) { r.settle(key.addr, c) },
+			log:        r.cfg.Log,
 		})
 	}
 	return r.pipes[key]
@@ -182,9 +182,9 @@ func (r *Router) background(work func()) {
 
 func (r *Router) backgroundLocked(work func()) {
 	if r.ctx.Err() == nil {
-		r.workers.Add(1)
+		r.goroutines.Add(1)
 		go func() {
-			defer r.workers.Done()
+			defer r.goroutines.Done()
 			work()
 		}()
 	}
@@ -223,7 +223,7 @@ func (r *Router) Close() {
 	for _, p := range pipes {
 		p.close()
 	}
-	r.workers.Wait()
+	r.goroutines.Wait()
 }
 
 // sleep reports false if ctx ends first.

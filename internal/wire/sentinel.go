@@ -12,8 +12,8 @@ import (
 
 const (
 	sentinelHeartbeat = 2 * time.Second
-	// secondOpinion is how long the first Sentinel to answer waits for others, in case it is out of date.
-	secondOpinion = 250 * time.Millisecond
+	// secondOpinionWait is how long the first Sentinel to answer waits for others, in case it is out of date.
+	secondOpinionWait = 250 * time.Millisecond
 	// viewLifetime is how long we keep a master that no Sentinel names any more,
 	// when a live majority names another with a lower epoch. A lower epoch is usually
 	// out of date, but Sentinels that are set up afresh count from 0 again.
@@ -138,7 +138,7 @@ func (s *sentinels) heard(m *member, r report) {
 	believe := func() { s.master, s.epoch, s.confirmed = r.master, r.epoch, now }
 	switch {
 	case former == "":
-		s.trustAt = now.Add(secondOpinion)
+		s.trustAt = now.Add(secondOpinionWait)
 		believe()
 	case r.epoch > s.epoch:
 		believe()

@@ -32,7 +32,7 @@ type follower struct {
 	questions redis.Conn
 	answered  time.Time // when the Sentinel last gave a report
 
-	signs       signs         // as they were at the latest report
+	changeSigns changeSigns   // as they were at the latest report
 	rosterDue   time.Time     // zero if the roster is to be read at once
 	rosterFrom  time.Time     // no roster is read before then, because the last try failed
 	rosterPause time.Duration // grows with each such failure in a row
@@ -40,9 +40,9 @@ type follower struct {
 	deniesID    bool
 }
 
-// signs change when the group may have. The number of peers is not
+// changeSigns change when the group may have. The number of peers is not
 // enough, since one Sentinel can take another's place between two heartbeats.
-type signs struct {
+type changeSigns struct {
 	peers      string
 	departures uint64
 }
@@ -51,8 +51,8 @@ type signs struct {
 func (s *sentinels) follow(m *member) {
 	f := &follower{sentinels: s, member: m, answered: time.Now()}
 	for failures := 0; ; failures++ {
-		for s.isSpare(m) {
-			if !sleep(m.ctx, secondOpinion) {
+		for s.isRedundant(m) {
+			if !sleep(m.ctx, secondOpinionWait) {
 				return
 			}
 			f.answered = time.Now()
@@ -62,14 +62,14 @@ func (s *sentinels) follow(m *member) {
 		if time.Since(began) > sentinelHeartbeat {
 			failures = 0
 		}
-		if !m.isSeed && f.isShutOut(err) || !f.pause(failures, err) {
+		if !m.isSeed && f.isDenied(err) || !f.pause(failures, err) {
 			return
 		}
 	}
 }
 
-// isShutOut reports whether a learnt Sentinel has denied us what we need in order to believe it.
-func (f *follower) isShutOut(err error) bool {
+// isDenied reports whether a learnt Sentinel has denied us what we need in order to believe it.
+func (f *follower) isDenied(err error) bool {
 	return f.deniesList || slices.Contains([]string{"NOAUTH", "WRONGPASS", "NOPERM"}, Code(err))
 }
 
@@ -105,7 +105,7 @@ func (f *follower) listen() (err error) {
 		if err = f.ask(); err == nil {
 			err = f.learnIfDue()
 		}
-		return err == nil && !f.isSpare(f.member)
+		return err == nil && !f.isRedundant(f.member)
 	}
 	ended := subscribe(f.member.ctx, announcements, Subscription{
 		Channel:   "+switch-master",
@@ -159,7 +159,7 @@ func (f *follower) greet() error {
 	if err := f.ask(); err != nil {
 		return err
 	}
-	f.takeIn(r)
+	f.acceptRoster(r)
 	return nil
 }
 
@@ -180,8 +180,8 @@ func (f *follower) ask() error {
 	if hasEpoch && err != nil || len(master) != 2 {
 		return f.failed(f.member, errors.New("the reply is malformed"))
 	}
-	if now := (signs{about["num-other-sentinels"], f.departures.Load()}); now != f.signs {
-		f.signs, f.rosterDue = now, time.Time{}
+	if now := (changeSigns{about["num-other-sentinels"], f.departures.Load()}); now != f.changeSigns {
+		f.changeSigns, f.rosterDue = now, time.Time{}
 	}
 	f.answered = time.Now()
 	f.heard(f.member, report{master: net.JoinHostPort(master[0], master[1]), epoch: epoch, noEpoch: !hasEpoch})
@@ -205,11 +205,11 @@ func (f *follower) learnIfDue() error {
 		f.rosterFrom = time.Now().Add(f.rosterPause)
 		return f.questions.Err()
 	}
-	f.takeIn(r)
+	f.acceptRoster(r)
 	return nil
 }
 
-func (f *follower) takeIn(r roster) {
+func (f *follower) acceptRoster(r roster) {
 	f.rosterDue = time.Now().Add(rosterInterval)
 	f.rosterFrom, f.rosterPause = time.Time{}, 0
 	f.learn(f.member, r.peers)

@@ -150,7 +150,7 @@ func (s *sentinels) vouchFor(p peer, now time.Time) {
 		s.learnt = append(s.learnt, m)
 		s.router.background(func() {
 			// By then the seeds have told their IDs, and this may turn out to be one of them.
-			if sleep(m.ctx, secondOpinion) {
+			if sleep(m.ctx, secondOpinionWait) {
 				s.follow(m)
 			}
 		})
@@ -172,9 +172,9 @@ func (s *sentinels) forget(matches func(*member) bool) {
 	})
 }
 
-// isSpare reports whether m is a learnt Sentinel that we need not listen to: most of the URL's
+// isRedundant reports whether m is a learnt Sentinel that we need not listen to: most of the URL's
 // Sentinels confirm the master, or m is only a second address of one that we hear.
-func (s *sentinels) isSpare(m *member) bool {
+func (s *sentinels) isRedundant(m *member) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	now := time.Now()

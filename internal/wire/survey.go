@@ -22,18 +22,18 @@ type survey struct {
 	open    int      // asked, and yet to answer
 	answers chan surveyAnswer
 
-	doubtful  bool     // a node has failed, or the last survey did not find the Cluster alive
-	desperate bool     // none has for so long that the URL decides, unless this one does
-	answered  []string // the nodes whose answers continue the known map
-	alive     bool     // the outcome: the Cluster is still there
+	doubtful     bool     // a node has failed, or the last survey did not find the Cluster alive
+	presumedGone bool     // none has for so long that the URL decides, unless this one does
+	answered     []string // the nodes whose answers continue the known map
+	alive        bool     // the outcome: the Cluster is still there
 }
 
 // source is a node to ask, and how.
 type source struct {
 	addr string
-	// aside asks on a new connection and closes it afterwards. That looks up a host
+	// ownConnection asks on a new connection and closes it afterwards. That looks up a host
 	// name afresh, leaves no pipe behind, and disturbs no call if the node hangs up.
-	aside bool
+	ownConnection bool
 	// decides says that the node is believed even if it tells of another Cluster.
 	decides bool
 	// A host of the URL decides in the end all the same, unless it is still the very node that left.
@@ -62,9 +62,9 @@ func (s *survey) askNext() {
 	from := s.sources[0]
 	s.sources = s.sources[1:]
 	s.open++
-	if from.aside {
+	if from.ownConnection {
 		s.router.background(func() {
-			reply, err := s.askAside(from.addr)
+			reply, err := s.askOnOwnConnection(from.addr)
 			s.answers <- surveyAnswer{from, reply, err}
 		})
 		return
@@ -75,7 +75,7 @@ func (s *survey) askNext() {
 	})
 }
 
-func (s *survey) askAside(addr string) (reply any, err error) {
+func (s *survey) askOnOwnConnection(addr string) (reply any, err error) {
 	ctx, cancel := context.WithTimeout(s.ctx, s.router.cfg.Timeout)
 	defer cancel() // which closes the connection
 	conn, err := dialWithin(ctx, s.router.cfg.Dial, addr)
@@ -106,7 +106,7 @@ func (s *survey) await() (_ *slotMap, fault error) {
 			s.open--
 		case <-time.After(refreshInterval):
 			// A node that hangs must not delay the news of a failover.
-			if s.doubtful = true; best != nil && len(s.sources) == 0 && !s.desperate {
+			if s.doubtful = true; best != nil && len(s.sources) == 0 && !s.presumedGone {
 				return best, nil
 			}
 			continue
@@ -139,7 +139,7 @@ func (s *survey) await() (_ *slotMap, fault error) {
 			fault = err
 		}
 	}
-	if s.desperate && byURL != nil {
+	if s.presumedGone && byURL != nil {
 		return byURL, nil
 	}
 	if slots := cmp.Or(best, closest); slots != nil {
@@ -160,7 +160,7 @@ func (a surveyAnswer) slots() (*slotMap, error) {
 		return nil, a.err
 	}
 	slots, err := parseSlots(a.reply, a.addr)
-	if err == nil && !a.aside {
+	if err == nil && !a.ownConnection {
 		slots.viaPipe = a.addr
 	}
 	return slots, err

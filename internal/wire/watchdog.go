@@ -17,13 +17,13 @@ func (p *pipe) silenceTimeout() time.Duration {
 
 // watch is one round of the watchdog.
 func (p *pipe) watch() {
-	var over unsent
+	var dismissed unsent
 	p.mu.Lock()
 	now, cn := time.Now(), p.current
-	p.sweepQueued(&over, now)
+	p.sweepQueued(&dismissed, now)
 	silent := false
 	if cn != nil {
-		over.expired = append(over.expired, cn.sweep(now)...)
+		dismissed.expired = append(dismissed.expired, cn.sweep(now)...)
 		if cn.replied {
 			cn.replied, cn.quietSince = false, now
 		}
@@ -42,28 +42,28 @@ func (p *pipe) watch() {
 	if p.watching {
 		p.watchdog.Reset(p.watchInterval())
 	} else if cn != nil {
-		cn.resumeReader()
+		cn.unparkReader()
 	}
 	p.mu.Unlock()
 
-	p.failUnsent(&over)
+	p.failUnsent(&dismissed)
 	if silent {
 		p.drop(cn, errSilent)
 	}
 }
 
-func (p *pipe) sweepQueued(over *unsent, now time.Time) {
+func (p *pipe) sweepQueued(dismissed *unsent, now time.Time) {
 	for lane := range Lane(lanes) {
 		queue, backedUp := &p.queued[lane], p.isBackedUp(p.current, lane)
 		if lane == Upkeep && p.current != nil && p.current.answered {
 			continue // their time has not begun, and there may be a million of them
 		}
 		queue.RemoveIf(func(c *call) bool {
-			if p.dismiss(over, c, backedUp, now) {
+			if p.dismiss(dismissed, c, backedUp, now) {
 				return true
 			}
 			if now.After(c.deadline) {
-				over.expired = append(over.expired, c)
+				dismissed.expired = append(dismissed.expired, c)
 			}
 			return now.After(c.deadline)
 		})

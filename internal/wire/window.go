@@ -46,12 +46,12 @@ func (w *window) loadOf(inFlight int) load {
 func (w *window) ceiling() time.Duration { return max(w.timeout/3, w.roundTrip*3/2) }
 
 // observe takes in one reply. wanted says that other calls are waiting for the window to grow.
-func (w *window) observe(took time.Duration, met load, wanted bool) {
+func (w *window) observe(took time.Duration, loadAtSend load, wanted bool) {
 	w.latest = took
-	if met.light || took < w.roundTrip {
+	if loadAtSend.light || took < w.roundTrip {
 		w.roundTrip = took
 	}
-	if met.withinBase || took < w.atBase {
+	if loadAtSend.withinBase || took < w.atBase {
 		w.atBase = took
 	}
 	w.replies++

@@ -69,7 +69,7 @@ var handOffBreaks = []mutation{
 		"handOffRenewal = 2 *", "handOffRenewal = 25 *",
 		root("WhatFollowsAHandOff")},
 	{"a waiter with a short TTL looks too seldom", "wait.go",
-		"cl.terms.firstLease()/3, minLookPause", "placeRefresh, minLookPause",
+		"cl.terms.firstLease()/3, minAskPause", "placeRefresh, minAskPause",
 		root("AWaiterLooksBeforeAHandOffToItCouldExpire")},
 	{"a shared waiter does not confirm its hand-off", "terms.go",
 		"return !t.shared && !t.fence && t.replicas == 0 && !t.fixed", "return !t.fence && t.replicas == 0 && !t.fixed",
@@ -130,7 +130,7 @@ var wireBreaks = []mutation{
 		"c.MayHaveWritten = true", "c.markUnanswered()",
 		behaviour("ARefusalInsideTheScriptDoesNotExcuseARelease")},
 	{"a connection is dropped before its refusals are read", "internal/wire/reader.go",
-		"if cn.inFlight.Len() == 0 {\n\t\tspent", "if true {\n\t\tspent",
+		"if cn.inFlight.Len() == 0 {\n\t\tfatalReply", "if true {\n\t\tfatalReply",
 		in("internal/wire", "OnlyAnAttemptWithNoReplyCountsAsUnanswered")},
 	{"a full server's greeting counts as a lost reply", "internal/wire/connection.go",
 		"if !turnedAway {", "if !turnedAway || true {",
@@ -182,7 +182,7 @@ var quorumBreaks = []mutation{
 		"OnlyMove: true", "OnlyMove: false",
 		behaviour("GivingBackDoesNotRenewAHoldThatWasNeverMoved")},
 	{"a Resume goes on without its first token's part", "resume.go",
-		"return r.giveBack(ctx) })", "_ = r.giveBack(ctx); return nil })",
+		"return r.withdrawAndWait(ctx) })", "_ = r.withdrawAndWait(ctx); return nil })",
 		behaviour("AResumeDoesNotTakeItsOwnFirstTokenForARival")},
 }
 

@@ -8,7 +8,7 @@ var speedBreaks = []mutation{
 		"case answer == int64(1):", "case answer != nil:",
 		merging("BehindAShardingProxyOnlyMergedSuccessesAreBelieved")},
 	{"speed: merging goes on behind a sharding proxy", "internal/wire/resend.go",
-		"r.mergesDiffer.Store(true)", "",
+		"r.mergingDisabled.Store(true)", "",
 		merging("BehindAShardingProxyOnlyMergedSuccessesAreBelieved")},
 	{"speed: a call gets another's answer", "internal/wire/merge.go",
 		"answers[owed.part]", "answers[0]",
