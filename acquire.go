@@ -68,7 +68,8 @@ func (c *Client) termsFor(name string, opts []Option) (*terms, error) {
 	return t, failed("acquire", name, err)
 }
 
-// asExpiredWait makes the error of a call that may not wait at all match that of a wait that has run out.
+// asExpiredWait is for a call whose maximum wait is 0. If err is one that the call could have waited out, the
+// result also matches context.DeadlineExceeded, like the error of any other wait that has run out.
 func asExpiredWait(ctx context.Context, err error) error {
 	if isObstacle(err) && ctx.Err() == nil {
 		return fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
@@ -76,13 +77,13 @@ func asExpiredWait(ctx context.Context, err error) error {
 	return err
 }
 
-// isObstacle reports whether waiting may get past err.
+// isObstacle reports whether err is a reason to wait: the lock is held, or the server is unavailable.
 func isObstacle(err error) bool {
 	return errors.Is(err, ErrHeld) || errors.Is(err, ErrUnavailable)
 }
 
-// ask asks for the lock until the server grants it or names a holder. If the lock
-// is held, it also takes or refreshes the place p in the queue, unless p is nil.
+// ask sends acquire requests until the server grants the lock or names a holder. If the lock is held and p is not
+// nil, the request also takes or refreshes the place p in the queue.
 func (cl *claim) ask(ctx context.Context, p *place) (grant, error) {
 	if cl.oldToken != "" {
 		return cl.moveToNewToken(ctx)
@@ -133,14 +134,15 @@ func (cl *claim) acquireRequest(ctx context.Context) protocol.AcquireRequest {
 	return protocol.AcquireRequest{Scope: cl.scope, Claimant: cl.claimant(), WantedBy: deadline}
 }
 
-// A script clears only 100 dead waiters from a queue, and a round trip for each
-// hundred would stall a long queue for many seconds. So several calls go at once.
+// One script call clears only 100 dead waiters from a queue. With a round trip for each hundred, a long queue would
+// stall for many seconds. So ask sends firstSweeps calls at once, and maxSweeps at a time if that was not enough.
 const firstSweeps, maxSweeps = 16, 256
 
-// sweep sends n requests that do nothing but serve the queue. It need not wait for
-// them: they go ahead of the claim's next request, which shows how far they got.
+// sweep sends n requests whose only effect is to clear dead waiters from the queue, and to hand the lock to a live
+// one. It does not wait for their answers. They are sent before the claim's next request, and the answer to that
+// one shows whether more are needed.
 func (cl *claim) sweep(n int) {
-	// No holder or waiter can have this token.
+	// A release serves the queue even if its token holds nothing, and no holder or waiter can have this token.
 	call := cl.client.store.Withdraw(protocol.WithdrawRequest{Scope: cl.scope.Child(), Name: cl.name, Token: "lualock:nobody"})
 	for range n {
 		call.Start(func(protocol.Result[bool]) {})

@@ -12,8 +12,9 @@ import (
 
 const (
 	maxGroupSize = 1000
-	// batchGrowth is how much larger a batch is than one that met no busy name. A batch
-	// that does meet one is wasted from there on, so this also bounds the waste for each name.
+	// batchGrowth is the factor by which the batch size grows after a batch that met no busy name. When a batch
+	// meets a busy name, the requests for all later names are wasted. So this factor also bounds the wasted
+	// requests for each name.
 	batchGrowth = 4
 )
 
@@ -78,16 +79,18 @@ func checkNames(names []string) error {
 	return nil
 }
 
-// assembly is one call of AcquireAll. The caller's goroutine owns it, and after a failure the one that rolls it back.
+// assembly is the state of one call of AcquireAll. The caller's goroutine owns it. After a failure it passes to the
+// goroutine that rolls it back.
 type assembly struct {
 	client *Client
 	terms  *terms
 	group  *Group       // has the names that are taken so far, which sort before all others
 	batch  []*candidate // for the names that come next, in order
-	// withdrawnInDoubt has the candidates that were given back while an attempt of theirs could still run.
+	// withdrawnInDoubt has the candidates that were withdrawn while one of their attempts was unanswered. Such an
+	// attempt can still reach the server, and take the lock.
 	withdrawnInDoubt []*candidate
 
-	// These explain a wait that runs out.
+	// If the wait runs out, outOfTime uses these two to say why.
 	answered time.Time // when the server last answered
 	busy     error     // the latest refusal
 }
@@ -100,8 +103,9 @@ type candidate struct {
 	answered time.Time // zero unless the server granted or refused
 }
 
-// takeAll takes the names in batches. The first batch has them all, since most groups are free. After a
-// busy name it goes on with one, so a group whose names are all busy costs little more than waiting for each.
+// takeAll takes the names in batches. The first batch has all of them, since most groups are free. After a busy
+// name, the batch size starts again at one. So a group whose names are all busy costs little more than waiting for
+// each name in turn.
 func (a *assembly) takeAll(ctx context.Context, names []string) error {
 	for size := len(names); len(a.group.locks) < len(names); {
 		rest := names[len(a.group.locks):]
@@ -117,8 +121,8 @@ func (a *assembly) takeAll(ctx context.Context, names []string) error {
 	return nil
 }
 
-// takeBatch takes the names up to the first that is not free, and then waits for that one.
-// It reports whether it had to wait.
+// takeBatch takes the names up to the first one that is not free, and then waits for that one. It reports whether
+// it had to wait.
 func (a *assembly) takeBatch(ctx context.Context, names []string) (waited bool, err error) {
 	for _, name := range names {
 		cl, err := a.client.newClaim("acquire", name, a.terms)
@@ -129,14 +133,14 @@ func (a *assembly) takeBatch(ctx context.Context, names []string) (waited bool, 
 		a.batch = append(a.batch, &candidate{claim: cl})
 	}
 	if first := a.batch[0]; len(names) == 1 && a.terms.maxWait != 0 {
-		err := a.waitForFirst(ctx) // there is no later name to give back, so a try would save nothing
+		err := a.waitForFirst(ctx) // with a single name, trying before waiting would save nothing
 		return first.waiting, err
 	}
 	a.tryBatch(ctx)
 	for len(a.batch) > 0 {
 		first := a.batch[0]
 		if first.err == nil {
-			first.err = first.checkInTime(first.grant) // it has waited for the slowest of the batch
+			first.err = first.checkInTime(first.grant) // the grant has aged while the rest of the batch was answered
 		}
 		if a.terms.maxWait == 0 {
 			first.err = asExpiredWait(ctx, first.err)
@@ -150,7 +154,8 @@ func (a *assembly) takeBatch(ctx context.Context, names []string) (waited bool, 
 	return false, nil
 }
 
-// tryBatch asks for all of the batch at once. As with TryAcquire, nobody gets a place or passes a waiter.
+// tryBatch asks for all the names of the batch at once. As with TryAcquire, the claims take no places in the
+// queues, and do not pass other waiters.
 func (a *assembly) tryBatch(ctx context.Context) {
 	inParallel(a.batch, func(c *candidate) error {
 		if c.grant, c.err = c.ask(hiddenDeadline{ctx}, nil); c.err == nil || errors.Is(c.err, ErrHeld) {
@@ -163,13 +168,14 @@ func (a *assembly) tryBatch(ctx context.Context) {
 	}
 }
 
-// hiddenDeadline ends with its context, and does not say when that will be. Near a deadline,
-// the connection would take a large batch for overload, drop a part of it and blame the server.
+// hiddenDeadline is a context that ends with its parent, but does not report the parent's deadline. The wire sheds
+// requests that it cannot answer before their deadline. Close to the deadline it would shed part of a large batch,
+// and the error would wrongly say that the server is overloaded.
 type hiddenDeadline struct{ context.Context }
 
 func (hiddenDeadline) Deadline() (time.Time, bool) { return time.Time{}, false }
 
-// waitForFirst queues for the batch's first name, once it has given back all the others.
+// waitForFirst withdraws the claims for all later names of the batch, and then queues for the first name.
 func (a *assembly) waitForFirst(ctx context.Context) error {
 	first := a.batch[0]
 	if first.err != nil {
@@ -184,11 +190,13 @@ func (a *assembly) waitForFirst(ctx context.Context) error {
 	return a.finishFirst(ctx)
 }
 
-// withdrawLaterNames cuts the batch down to its first name. It returns nil only when the server has confirmed
-// that: a later name that stayed taken could keep out the very caller whom the first name waits for.
+// withdrawLaterNames cuts the batch down to its first name. It returns nil only when the server has confirmed the
+// withdrawals. If a later name stayed taken, the holder of the first name might be waiting for it, and the two
+// callers would deadlock.
 func (a *assembly) withdrawLaterNames(ctx context.Context) error {
 	first, later := a.batch[0], a.batch[1:]
-	// Past this check no request is abandoned, so none can be overtaken by the one that gives its name back.
+	// A request is abandoned only when ctx ends or the client closes. So after this check every request has its
+	// result, and no withdrawal can overtake one.
 	if err := a.client.stopReason(ctx, first.obstacle); err != nil {
 		return err
 	}
@@ -214,7 +222,7 @@ func (a *assembly) withdrawLaterNames(ctx context.Context) error {
 	return nil
 }
 
-// finishFirst makes the batch's first candidate a member, or else fails with its error.
+// finishFirst turns the batch's first candidate into a member of the group, or else returns the candidate's error.
 func (a *assembly) finishFirst(ctx context.Context) error {
 	first := a.batch[0]
 	l, err := first.conclude(ctx, first.grant, cmp.Or(a.outOfTime(ctx, first.err), first.err))
@@ -226,8 +234,8 @@ func (a *assembly) finishFirst(ctx context.Context) error {
 	return nil
 }
 
-// confirm renews every member in one round. The server can have lost an early one since its latest
-// renewal, as it does in a restart. If a round meets an outage it is repeated whole, for the same reason.
+// confirm renews every member in one round. The server may have lost an early member since its latest renewal, for
+// example in a restart. For the same reason, a round that meets an outage is repeated for all members.
 func (a *assembly) confirm(ctx context.Context) error {
 	round := func() error {
 		return cmp.Or(inParallel(a.group.locks, func(l *Lock) error {
@@ -256,8 +264,9 @@ func (a *assembly) noteAnswer(c *candidate) {
 
 var errGroupTooSlow = errors.New("the server is answering, but the wait was too short for the whole group")
 
-// outOfTime returns a better error than err if that blames a server which has just answered, and otherwise
-// nil. A group sends one request after another, so its time often runs out while an answer is on its way.
+// outOfTime returns a better error if err says that the server has not answered, although it answered a moment ago.
+// Otherwise it returns nil. A group sends one request after another, so its time often runs out while an answer is
+// on its way. That is not the server's fault.
 func (a *assembly) outOfTime(ctx context.Context, err error) error {
 	if !errors.Is(err, errNoAnswer) || time.Since(a.answered) > a.client.timeout/3 {
 		return nil
@@ -265,8 +274,8 @@ func (a *assembly) outOfTime(ctx context.Context, err error) error {
 	return interrupted(ctx, cmp.Or(a.busy, errGroupTooSlow))
 }
 
-// rollBack gives up the members and the batch, and logs any failure. After a short time it
-// goes on in the background, so that an outage does not hold up a caller whose wait is over.
+// rollBack releases the members, withdraws the claims of the batch, and logs any failure. It waits only a short time, and the
+// rest continues in the background. Otherwise an outage would delay a caller whose wait is already over.
 func (a *assembly) rollBack(ctx context.Context) {
 	var steps []func() error
 	for _, l := range a.group.locks {
@@ -274,7 +283,7 @@ func (a *assembly) rollBack(ctx context.Context) {
 		steps = append(steps, l.Release)
 	}
 	for _, c := range a.batch {
-		if c.state == abandoned { // its answer is overdue already
+		if c.state == abandoned { // the caller has already stopped waiting for this request
 			go c.withdraw(ctx)
 		} else {
 			steps = append(steps, func() error { c.withdraw(ctx); return nil })

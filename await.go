@@ -10,8 +10,8 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// stopReason returns why the caller must send no more requests, or nil if it may go on.
-// obstacle is what its previous request met, if anything.
+// stopReason returns why the caller must send no more requests, or nil if it may continue. obstacle is the error of
+// the caller's previous request, or nil.
 func (c *Client) stopReason(ctx context.Context, obstacle error) error {
 	switch {
 	case c.isClosing():
@@ -23,8 +23,8 @@ func (c *Client) stopReason(ctx context.Context, obstacle error) error {
 	}
 }
 
-// request makes one call that leaves nothing to clean up, and waits for its
-// result unless ctx ends or the client closes first.
+// request makes one call that needs no clean-up if it fails. It waits for the result, unless ctx ends or the client
+// closes first.
 func request[A any](ctx context.Context, c *Client, prepare func(*protocol.Scope) protocol.Call[A]) protocol.Result[A] {
 	if err := c.stopReason(ctx, nil); err != nil {
 		return protocol.Result[A]{Err: err}
@@ -37,9 +37,9 @@ func request[A any](ctx context.Context, c *Client, prepare func(*protocol.Scope
 
 // await sends a call that was made in scope, and waits for its result.
 //
-// If ctx ends or closing is closed first, await cancels the scope and returns a
-// result whose Err says why. An attempt may be on its way all the same, so it also
-// returns late, which waits for the real result.
+// If ctx ends or closing is closed first, await cancels the scope and returns a result whose Err says why. An
+// attempt may already be on its way to the server, so await then also returns late, a function that waits for the
+// real result. Otherwise late is nil.
 func await[A any](ctx context.Context, closing <-chan struct{}, scope *protocol.Scope, call *protocol.Call[A], obstacle error) (result protocol.Result[A], late func() protocol.Result[A]) {
 	if result, late = call.DoUntil(ctx, closing); late == nil {
 		return result, nil
@@ -51,14 +51,14 @@ func await[A any](ctx context.Context, closing <-chan struct{}, scope *protocol.
 	return result, late
 }
 
-// interrupted is the error for a ctx that has ended. If time ran out, it also
-// says what the time was spent on: obstacle, or else a server that had not answered.
+// interrupted returns the error for a ctx that has ended. If ctx timed out, the error also says what the call was
+// waiting for: obstacle or, if that is nil, an answer from the server.
 func interrupted(ctx context.Context, obstacle error) error {
 	err := ctx.Err()
 	timedOut := errors.Is(err, context.DeadlineExceeded)
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		// The cause may be another lock's ErrLost or ErrReleased. Only its text is
-		// kept, so that the caller does not take it for news of this lock.
+		// The cause may be another lock's ErrLost or ErrReleased. We keep only its text, so that errors.Is does not
+		// tell the caller that this lock was lost or released.
 		err = fmt.Errorf("%w: %s", err, cause.Error())
 	}
 	if !timedOut {
@@ -69,12 +69,12 @@ func interrupted(ctx context.Context, obstacle error) error {
 
 var errNoAnswer = fmt.Errorf("%w: no answer yet", ErrUnavailable)
 
-// isOutage reports whether err is a fault that may pass, and not the end of ctx.
+// isOutage reports whether err means that the server is unavailable and the caller still has time to try again.
 func isOutage(ctx context.Context, err error) bool {
 	return errors.Is(err, ErrUnavailable) && !errors.Is(err, ctx.Err())
 }
 
-// retryThroughOutage calls try until it gets past an outage, or the caller must stop.
+// retryThroughOutage calls try until its result is not an outage, or until ctx ends or the client closes.
 func (c *Client) retryThroughOutage(ctx context.Context, try func() error) error {
 	for {
 		err := try()

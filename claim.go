@@ -11,9 +11,9 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// claim is one caller's attempt to get a lock, from its first request until it
-// becomes a Lock or is withdrawn. The caller's goroutine owns it. Its requests
-// carry one token, so a repeated one finds its own grant and not a rival's.
+// claim is one caller's effort to get a lock, from its first request until it becomes a Lock or is withdrawn. The
+// caller's goroutine owns it. All its requests carry the same token, so a repeated request can recognise a grant
+// that an earlier one won.
 type claim struct {
 	client *Client
 	verb   string // "acquire" or "resume", for errors
@@ -25,43 +25,44 @@ type claim struct {
 	token Token
 	scope *protocol.Scope // of every request under this token, except its release
 	state claimState
-	// inDoubt is true if we do not know what an attempt did. It may yet run, even after a withdrawal.
+	// inDoubt is true if we do not know what one of the attempts did. That attempt may still run, even after a withdrawal.
 	inDoubt bool
-	// oldToken was granted the lock, and may still have a place in the queue; see moveToNewToken.
+	// oldToken is empty, or is an earlier token that was granted the lock and may still have a place in the queue. See
+	// moveToNewToken.
 	oldToken Token
 
 	// detached is the hold that a Resume asks for, and nil for an acquire.
 	detached *protocol.Detached
 
-	obstacle error // what the latest request met, to explain a wait that runs out
+	obstacle error // the latest refusal or outage, which explains a wait that runs out
 	// behindOwnHold is true if the latest refusal was due to a hold that the caller's context comes from.
 	behindOwnHold bool
-	waiting       bool // Stats counts it
-	warned        bool // of behindOwnHold
-	// lateState waits for the request that an abandoned claim left behind, and
-	// returns the state that the claim would have had if it had waited.
+	waiting       bool // the claim is counted in Stats.Waiting
+	warned        bool // the warning about behindOwnHold has been logged
+	// lateState is set when the claim is abandoned. It waits for the result of the abandoned request, and returns
+	// the state that the claim would have had if the caller had waited.
 	lateState func() claimState
 }
 
-// claimState is what the server may have under a claim's token. It only moves
-// down this list, until the claim is given back.
+// claimState says what the server may have under a claim's token, and so what a failed claim must clean up. The
+// state only moves down this list. It returns to untouched when the token is withdrawn or replaced.
 type claimState int
 
 const (
 	// untouched: the server has nothing, so there is nothing to clean up.
 	untouched claimState = iota
-	// stray: a quorum has refused for good, and only a minority can have granted. That keeps nobody out.
+	// stray: a majority of a quorum has refused permanently. A minority may have granted the lock, but that keeps nobody out.
 	stray
-	// present: the server may have a hold or a place. Asking again finds it.
+	// present: the server may have a hold or a place. Another request with the same token will find it.
 	present
-	// partial: a grant may be on too few servers, as after any refusal by a quorum, or
-	// come late from an old token. Withdraw it before asking again.
+	// partial: the token may have a grant on too few servers, as after any refusal by a quorum. Or a delayed move
+	// from an old token may still bring it one. The token must be withdrawn before the claim asks again.
 	partial
 	// abandoned: the caller stopped waiting for a request. The claim can only be withdrawn.
 	abandoned
 )
 
-// stateFor gives the least state of a claim whose request has left that footprint.
+// stateFor maps the footprint of a request to the lowest state that the claim can be in afterwards.
 var stateFor = [...]claimState{
 	protocol.NoFootprint: untouched, protocol.StrayGrant: stray, protocol.HoldOrPlace: present, protocol.PartialGrant: partial,
 }
@@ -74,8 +75,8 @@ type grant struct {
 	fence      int64
 }
 
-// newClaim returns a claim that counts in c.busy until it is withdrawn, or its Lock ends. It returns
-// a value, so that the claim can stay on the caller's stack.
+// newClaim returns a claim, which is counted in c.busy until it is withdrawn or its Lock ends. It returns a value
+// and not a pointer, so that the claim can stay on the caller's stack.
 func (c *Client) newClaim(verb, name string, t *terms) (claim, error) {
 	token, err := newToken(t.label)
 	if err != nil {
@@ -98,8 +99,8 @@ func (cl *claim) claimant() protocol.Claimant {
 	}
 }
 
-// send awaits a call that was made in the claim's scope, and moves the claim's
-// state on. footprint tells what a result may have left under the token.
+// send sends a call that was made in the claim's scope, waits for the result, and updates the claim's state.
+// footprint says what a result may have left on the server under the token.
 func send[A any](ctx context.Context, cl *claim, call *protocol.Call[A], footprint func(protocol.Result[A]) protocol.Footprint) protocol.Result[A] {
 	if err := cl.client.stopReason(ctx, cl.obstacle); err != nil {
 		return protocol.Result[A]{Err: err}
@@ -118,12 +119,13 @@ func send[A any](ctx context.Context, cl *claim, call *protocol.Call[A], footpri
 	return result
 }
 
+// refused records obstacle as the claim's latest, and returns it.
 func (cl *claim) refused(obstacle error) error {
 	cl.obstacle = obstacle
 	return obstacle
 }
 
-// accept takes up a grant, unless it has come too late to be trusted.
+// accept turns the server's yes into a grant. It fails if the answer came so late that the lease cannot be trusted.
 func (cl *claim) accept(r protocol.Result[protocol.Verdict]) (grant, error) {
 	t := cl.terms
 	g := grant{
@@ -146,8 +148,8 @@ func (cl *claim) checkInTime(g grant) error {
 	return cl.refused(fmt.Errorf("%w: it took %v to answer, too long for a lease of %v", ErrUnavailable, took, cl.terms.firstLease()))
 }
 
-// startOver gives back a partial grant, which would keep others out for nothing.
-// If that fails, it goes on all the same, since the grant expires.
+// startOver withdraws the claim's token and takes a new one. It is for a claim that may have a grant which it cannot use, and
+// which would keep others out. If the withdrawal fails, the claim still continues, since that grant will expire.
 func (cl *claim) startOver(ctx context.Context) error {
 	err := cl.withdrawAndWait(ctx)
 	if err != nil && (errors.Is(err, ErrClosed) || errors.Is(err, ctx.Err())) {
@@ -157,9 +159,11 @@ func (cl *claim) startOver(ctx context.Context) error {
 	return cl.takeNewToken()
 }
 
-// withdrawAndWait withdraws the claim's tokens and waits for the answer. That request may reach a server
-// late, where it would undo whatever the token had won since. So nothing more is asked for under it.
-// After an error the state is as it was, so withdraw sends the request again.
+// withdrawAndWait withdraws the claim's tokens and waits for the answer. After an error the claim's state is
+// unchanged, so a later call of withdraw sends the request again.
+//
+// The claim must not ask for the lock under these tokens again. An attempt of the withdrawal may reach a server
+// late, and would undo whatever the token had won since.
 func (cl *claim) withdrawAndWait(ctx context.Context) (err error) {
 	cl.scope.Cancel()
 	scope := new(protocol.Scope)
@@ -184,7 +188,7 @@ func (cl *claim) takeNewToken() error {
 	return err
 }
 
-// finish turns a claim that has won into a Lock, and withdraws one that has failed with err.
+// finish turns a claim that has won into a Lock. If the claim has failed with err, finish withdraws it in the background.
 func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) {
 	l, err := cl.conclude(ctx, g, err)
 	switch {
@@ -198,7 +202,8 @@ func (cl *claim) finish(ctx context.Context, g grant, err error) (*Lock, error) 
 	return l, err
 }
 
-// conclude is finish for a caller that withdraws a failed claim itself, and so takes it out of c.busy.
+// conclude is finish without the withdrawal. After an error the caller must withdraw the claim, which also takes it
+// out of c.busy.
 func (cl *claim) conclude(ctx context.Context, g grant, err error) (*Lock, error) {
 	if cl.waiting {
 		cl.client.contended.waiting.Add(-1)
@@ -217,8 +222,8 @@ func (cl *claim) conclude(ctx context.Context, g grant, err error) (*Lock, error
 	return nil, err
 }
 
-// withdraw ends a claim that has not become a Lock. One request gives up the place or the
-// hold, whichever the token has, so a hand-off cannot slip in between.
+// withdraw ends a claim that has not become a Lock. A single request removes the token's place or its hold,
+// whichever it has. With two requests, a hand-off could turn the place into a hold between them.
 func (cl *claim) withdraw(ctx context.Context) {
 	defer cl.client.busy.Done()
 	if cl.stopAsking() == untouched {
@@ -229,8 +234,8 @@ func (cl *claim) withdraw(ctx context.Context) {
 	}
 }
 
-// stopAsking cancels the claim's requests, and returns the state that they have left.
-// It waits for an abandoned one, so that a withdrawal cannot overtake it.
+// stopAsking cancels the claim's requests, and returns the state that they have left. It waits for the result of an
+// abandoned request, so that the withdrawal cannot overtake that request.
 func (cl *claim) stopAsking() claimState {
 	cl.scope.Cancel()
 	if cl.state == abandoned {
@@ -239,15 +244,16 @@ func (cl *claim) stopAsking() claimState {
 	return cl.state
 }
 
-// warnIfNotWithdrawn logs a withdrawal that has failed with err, unless err is nil.
+// warnIfNotWithdrawn logs that a withdrawal has failed, unless err is nil. A stray grant keeps nobody out, so it
+// gets no warning.
 func (cl *claim) warnIfNotWithdrawn(ctx context.Context, err error) {
 	if err != nil && cl.state != stray {
 		cl.client.warn(ctx, cl.group, "an abandoned acquire may hold its lock until it expires", failed("release", cl.name, err))
 	}
 }
 
-// withdrawals returns a request for each of the claim's tokens. An old token comes first,
-// or a late move could slip the hold to the new one after that was withdrawn.
+// withdrawals returns a request for each of the claim's tokens. The old token must come first. Otherwise a delayed
+// move could pass the hold from the old token to the new one, after the new one was withdrawn.
 func (cl *claim) withdrawals(scope *protocol.Scope) (calls []protocol.Call[bool]) {
 	store := cl.client.store
 	if cl.oldToken != "" {

@@ -25,14 +25,14 @@ type Client struct {
 	leases    *schedule.Scheduler[*Lock] // every lock that is held
 	contended contention
 	resuming  fifo.Lines // calls that resume one hold take turns
-	unsettled sync.Map   // from a hold's key in resuming to its *unsettled
+	unsettled sync.Map   // maps resumption.key to *unsettled
 
-	// Close holds mu while it closes closing. So a claim or a hold either starts
-	// first, and Close sees it, or it sees that the client is closing.
+	// Close holds mu while it closes the closing channel. A new claim or hold checks that channel under mu. So
+	// either it starts first and Close sees it, or it sees that the client is closing.
 	mu      sync.RWMutex
 	closing chan struct{}
-	// busy counts claims. Each is done when it has failed and been cleaned up
-	// after, or when the hold that it became has ended.
+	// busy counts the claims that Close must wait for. A claim is done when it has failed and been cleaned up, or
+	// when the hold that it became has ended.
 	busy sync.WaitGroup
 
 	closeOnce sync.Once

@@ -29,7 +29,7 @@ type settings struct {
 	logger      *slog.Logger // nil: whatever slog.Default is at the time
 	observers   []func(context.Context, Event)
 
-	terms *terms // made of defaults
+	terms *terms // the result of applying defaults
 }
 
 func newSettings(opts []ClientOption, quorum bool) (*settings, error) {
@@ -130,7 +130,7 @@ func WithCommandTimeout(d time.Duration) ClientOption {
 // WithLogger sets where the client warns of outages, lost locks and failed
 // releases. The default is [slog.Default]. Nothing is logged while all is well.
 //
-// A lasting trouble gets one warning, and a line at the info level when it ends. After
+// A lasting problem gets one warning, and a line at the info level when it ends. After
 // ten like warnings about single locks, further ones are counted in a line every 10 s.
 func WithLogger(l *slog.Logger) ClientOption {
 	return ClientOption{func(s *settings) error {

@@ -16,7 +16,8 @@ type holdContext struct {
 // holdKey finds the nearest holdContext among a context's values.
 type holdKey struct{}
 
-// newHoldContext derives a context from parent. The caller makes it follow the locks.
+// newHoldContext derives a context from parent. The caller must arrange for it to be cancelled when a hold ends, as
+// Lock.follow does.
 func newHoldContext(parent context.Context, locks []*Lock) *holdContext {
 	c := &holdContext{locks: locks}
 	c.Context, c.cancel = context.WithCancelCause(parent)
@@ -54,8 +55,8 @@ func (c *holdContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// check cancels the context if a hold is over. Another goroutine may have ended
-// that hold and not yet reached this context, so check does not leave it to that one.
+// check cancels the context if one of its holds is over. Another goroutine may have ended that hold and not yet
+// cancelled this context, so check does not rely on that goroutine.
 func (c *holdContext) check() {
 	for _, l := range c.locks {
 		if cause := l.Err(); cause != nil {
@@ -63,7 +64,8 @@ func (c *holdContext) check() {
 			return
 		}
 	}
-	// If that context ends, this one ends with it, unless the user has cut the tie with context.WithoutCancel.
+	// If the enclosing context ends, the cancellation reaches this one in the usual way. It does not if the user
+	// has put context.WithoutCancel between them, which is why we do not cancel it here.
 	if c.enclosing != nil {
 		c.enclosing.check()
 	}
@@ -96,8 +98,8 @@ func (l *Lock) Context() context.Context {
 	return l.ctx
 }
 
-// follow makes another context end together with the lock's. If the lock's has
-// ended already, it returns the cause.
+// follow arranges for cancel to be called when the lock's context ends. If that context has ended already, follow
+// also returns the cause.
 func (l *Lock) follow(cancel context.CancelCauseFunc) error {
 	l.mu.Lock()
 	defer l.unlock()
@@ -106,22 +108,23 @@ func (l *Lock) follow(cancel context.CancelCauseFunc) error {
 	return l.cause
 }
 
-// interrupt asks the holder to stop, and leaves the lease as it is.
+// interrupt ends the lock's context, which asks the holder to stop. The lock stays held, and is still renewed.
 func (l *Lock) interrupt(cause error) {
 	l.mu.Lock()
 	defer l.unlock()
 	l.endContext(cause)
 }
 
-// endContext keeps the first cause. l.mu must be held, and unlock then ends the contexts.
+// endContext records why the lock's context ends, unless it has a cause already. l.mu must be held. The contexts
+// are cancelled later, by unlock.
 func (l *Lock) endContext(cause error) {
 	if l.cause == nil {
 		l.cause = cause
 	}
 }
 
-// unlock lets go of l.mu, and then cancels the followers if there is a cause. Cancelling
-// a context calls Done on its parent, which may check this very lock, so l.mu must be free.
+// unlock unlocks l.mu. If the lock's context has a cause, it then cancels the followers. The order matters:
+// cancelling a context calls Done on its parent, which may check this same lock and so needs l.mu.
 func (l *Lock) unlock() {
 	cause, followers := l.cause, l.followers
 	if cause == nil {

@@ -17,7 +17,7 @@ var (
 	// ErrLost means that a hold ended other than by its owner's release, so
 	// someone else may have had the lock since.
 	ErrLost = errors.New("the lock was lost")
-	// ErrReleased means that the owner has let go of the lock.
+	// ErrReleased means that the owner has released the lock.
 	ErrReleased = errors.New("the lock was released")
 	// ErrUnavailable means that Redis could not be reached or could not serve
 	// the call in time. A later call may succeed.
@@ -34,7 +34,7 @@ type HeldError struct {
 	Name   string
 	Holder Holder
 
-	// These are set if a share was refused by shares. They differ if the limits do.
+	// These are set if a shared claim was refused because of other shared holds. They differ if the limits differ.
 	found, asked protocol.Kind
 }
 
@@ -64,7 +64,7 @@ func (e *HeldError) Error() string {
 // Is reports whether target is [ErrHeld].
 func (e *HeldError) Is(target error) bool { return target == ErrHeld }
 
-// failed names the lock and what was tried. It passes nil through.
+// failed adds the lock's name and the operation to an error. It returns nil if cause is nil.
 func failed(verb, name string, cause error) error {
 	if cause == nil {
 		return nil

@@ -46,8 +46,8 @@ const maxEventBacklog = 1 << 16
 
 var errObserverBehind = fmt.Errorf("over %d events wait for it in memory, and those of successful renewals are dropped", maxEventBacklog)
 
-// reporter runs the user's observers and logger away from the lock's own work.
-// Each has its own worker, so a stuck observer does not hide the log.
+// reporter runs the user's observers and logger on other goroutines, so that they cannot delay the work on locks.
+// The observers and the logger have separate goroutines, so a stuck observer does not stop the log.
 type reporter struct {
 	observers []func(context.Context, Event)
 	events    fifo.Worker
@@ -70,7 +70,8 @@ func (r *reporter) emit(ctx context.Context, e Event) {
 	r.events.Add(r.delivery(context.WithoutCancel(ctx), e))
 }
 
-// delivery is apart from emit so that an event reaches the heap only if it is observed.
+// delivery returns the job that gives e to the observers. Its closure moves e to the heap. It is a separate
+// function so that emit does not pay for that when there are no observers.
 func (r *reporter) delivery(ctx context.Context, e Event) func() {
 	return func() {
 		for _, observe := range r.observers {
@@ -82,7 +83,7 @@ func (r *reporter) delivery(ctx context.Context, e Event) func() {
 	}
 }
 
-// deliver survives a panic. This goroutine is ours, so the user has no way to recover it.
+// deliver calls one observer, and logs a panic. The goroutine is ours, so the user could not recover the panic.
 func (r *reporter) deliver(ctx context.Context, e Event, observe func(context.Context, Event)) {
 	defer func() {
 		if value := recover(); value != nil {
@@ -96,8 +97,8 @@ func (r *reporter) warn(ctx context.Context, message string, err error) {
 	r.logs.Warn(ctx, message, err)
 }
 
-// drain waits for the observers, and for the log, to which they can add. Each has its own time,
-// so that a stuck observer does not cost the last lines.
+// drain waits for the observers and then for the log, since an observer's panic adds to the log. Each gets the full
+// timeout, so that the last lines are written even if an observer is stuck.
 func (r *reporter) drain(timeout time.Duration) {
 	r.events.Drain(time.Now().Add(timeout))
 	r.logs.Drain(time.Now().Add(timeout))

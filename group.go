@@ -56,7 +56,7 @@ func (g *Group) Release() error {
 	return nil
 }
 
-// groupError stays short however many members have failed.
+// groupError wraps the errors of all members. Its text shows only the first three, so that it stays short.
 type groupError struct{ errs []error }
 
 func (e *groupError) Error() string {
@@ -70,8 +70,8 @@ func (e *groupError) Error() string {
 
 func (e *groupError) Unwrap() []error { return e.errs }
 
-// warn logs a warning about one lock, which belongs to g unless g is nil. What
-// hits one member of a group tends to hit them all, so a group logs each message once.
+// warn logs a warning about one lock. g is the lock's group, or nil. A fault that hits one member of a group
+// usually hits them all, so a group logs each message only once.
 func (c *Client) warn(ctx context.Context, g *Group, message string, err error) {
 	if g != nil {
 		if _, repeated := g.warned.LoadOrStore(message, true); repeated {

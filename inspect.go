@@ -13,7 +13,7 @@ type State struct {
 	_ struct{}
 	// Holders has at most 1,000 entries, the first to expire first.
 	Holders []Holder
-	// Shared is true for a read lock or a semaphore.
+	// Shared is true if the holds are shared, with or without a limit.
 	Shared bool
 	// Waiters counts the places in the queue. A dead waiter's lasts up to 5 s,
 	// and beyond the first 256 may be counted until it reaches the head.
@@ -30,7 +30,7 @@ type Waiter struct {
 	_ struct{}
 	// Token has the waiter's label, and the time at which it began to wait.
 	Token Token
-	// Shared is true if it asks for a read lock or a semaphore.
+	// Shared is true if it asks for a shared hold, with or without a limit.
 	Shared bool
 	// Limit is the semaphore's limit that it asks for, or 0.
 	Limit int

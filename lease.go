@@ -39,7 +39,7 @@ func (l *Lock) sendExtension(ctx context.Context, verb string, ttl time.Duration
 		return failed(verb, l.name, interrupted(ctx, nil))
 	}
 	start := time.Now()
-	// The caller may stop waiting for this one request, which must not cancel the renewals.
+	// The request gets a child scope. If the caller stops waiting, that cancels this request and not the renewals.
 	scope := l.scope.Child()
 	call := l.extension(scope, ttl, time.Time{})
 	r, late := await(ctx, nil, scope, &call, nil)
@@ -57,9 +57,9 @@ func (l *Lock) extension(scope *protocol.Scope, ttl time.Duration, renewBy time.
 	})
 }
 
-// extended acts on the result of an extension. l.mu must be held.
+// extended updates the lock with the result of an extension. l.mu must be held.
 func (l *Lock) extended(verb string, r protocol.Result[bool], ttl time.Duration, start time.Time) error {
-	// Loss is final: the holder may have been told, so a late success is ignored.
+	// A loss is final. The holder may already have been told of it, so a late success is ignored.
 	if !l.stillHeld() {
 		return l.endingError(verb)
 	}
@@ -73,7 +73,8 @@ func (l *Lock) extended(verb string, r protocol.Result[bool], ttl time.Duration,
 		l.markLost(errNotOwner)
 		return l.ending
 	}
-	// After a suspension the old deadline may look later by one clock, and yet be nearer by the other.
+	// An extension must never move the deadline closer. We compare the time left by both clocks: after the host was
+	// suspended, the old deadline can look later by the monotonic clock and yet be nearer by the wall clock.
 	now, until := time.Now(), l.terms.trustUntil(r.Sent, ttl, l.holdEnd)
 	if clock.Left(now, until) > clock.Left(now, l.validUntil) {
 		l.validUntil = until
@@ -95,7 +96,7 @@ func (l *Lock) tick() {
 	l.renewing = l.renewing || due
 	l.schedule()
 	l.unlock()
-	// The result may come before Start returns, so l.mu must be free by now.
+	// The callback locks l.mu, and may run before Start returns. So l.mu must be unlocked by now.
 	if due {
 		call := l.extension(l.scope, l.terms.ttl, deadline)
 		call.Start(func(r protocol.Result[bool]) { l.renewed(r, now) })

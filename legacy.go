@@ -28,8 +28,8 @@ func (h Holder) legacyExpiry() (time.Time, bool) {
 	return legacy.Expiry(string(h.Token))
 }
 
-// clearLegacy reports whether it may have deleted a leaked holder. The lock is
-// then asked for like any free one, so the queue and fences work as ever.
+// clearLegacy deletes the holder's key if it is a leak and the terms allow a takeover. It reports whether it may
+// have deleted the key. The claim then asks again as for any free lock, so the queue and fences work as usual.
 func (cl *claim) clearLegacy(ctx context.Context, holder Holder) (bool, error) {
 	expiry, isLegacy := holder.legacyExpiry()
 	if !cl.terms.takeover || !isLegacy {

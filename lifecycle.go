@@ -19,12 +19,11 @@ const (
 	lost               // the deadline passed, a renewal found another owner, or Close gave up on it
 )
 
-// end moves a held lock to its last state, and stops its renewals for good. l.mu must be held.
+// end moves a held lock to its final state, and stops its renewals. l.mu must be held.
 func (l *Lock) end(state lockState, why error) {
 	l.state, l.ending = state, why
-	// From here on nothing is sent for the token but its release. On a quorum, the
-	// acquire itself may still be on its way to a slow server. If it arrived after
-	// the release, it would leave a key that nobody holds.
+	// From here on, the release is the only request that is sent for the token. On a quorum, the acquire itself may still be
+	// waiting to go to a slow server. If it arrived there after the release, it would leave a key that nobody holds.
 	l.scope.Cancel()
 	if now := time.Now(); now.Before(l.validUntil) {
 		l.validUntil = now
@@ -64,7 +63,7 @@ func (l *Lock) whyExpired() string {
 	return "no renewal was confirmed in time: " + fault.Error()
 }
 
-// ended returns nil while the lock is held.
+// ended returns nil while the lock is held, and afterwards the error for a call named verb.
 func (l *Lock) ended(verb string) error {
 	l.mu.Lock()
 	defer l.unlock()

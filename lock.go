@@ -25,13 +25,13 @@ type Lock struct {
 	scope   *protocol.Scope      // of every request under this token, except its release
 	task    schedule.Task[*Lock] // owned by client.leases
 
-	oldToken Token // as in the claim; it is nearly always empty
+	oldToken Token // see claim.oldToken; it is nearly always empty
 
 	// The first Release runs in releaseOnce. Later ones wait for it, and repeat its answer.
 	releaseOnce sync.Once
 	releaseErr  error
 
-	mu     sync.Mutex // guards the rest; never held while waiting, and let go of by unlock
+	mu     sync.Mutex // guards the rest; never held while waiting, and unlocked only by Lock.unlock
 	state  lockState
 	ending error // why the state is no longer held
 
@@ -40,10 +40,11 @@ type Lock struct {
 	renewing   bool  // a renewal is under way
 	fault      error // why the last renewal failed, if it did
 
-	// Close ends the context while the lock is still held, so cause can be set before ending.
+	// cause is why the lock's context ended. Close ends the context while the lock is still held, so cause can be
+	// set while ending is still nil.
 	cause     error
 	ctx       *holdContext              // made on demand, since most short holds never ask for it
-	followers []context.CancelCauseFunc // of the contexts that end with the hold
+	followers []context.CancelCauseFunc // these cancel the contexts that end with the hold
 }
 
 // hold turns a granted claim into a Lock, unless the client is closing.

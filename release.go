@@ -47,8 +47,9 @@ func (l *Lock) release() error {
 	return l.reportRelease(r, validUntil)
 }
 
-// leaveOldPlace keeps the release from handing the lock to a place that nobody watches, in case the
-// queue is in reach again. It does not wait for the answer: at worst, that place delays the queue by 5 s.
+// leaveOldPlace removes the place that the lock's old token may still have. If the queue is usable again, the
+// release would otherwise hand the lock to that place, which has no waiter. leaveOldPlace does not wait for the
+// answer: at worst, the place delays the queue until it expires after 5 s.
 func (l *Lock) leaveOldPlace() {
 	call := l.client.store.Withdraw(protocol.WithdrawRequest{Name: l.name, Token: string(l.oldToken)})
 	call.Start(func(r protocol.Result[bool]) {
@@ -58,7 +59,7 @@ func (l *Lock) leaveOldPlace() {
 	})
 }
 
-// reportRelease tells the observers how the release of a held lock ended, and returns what Release does.
+// reportRelease tells the observers how the release of a held lock ended, and returns the error for Release.
 func (l *Lock) reportRelease(r protocol.Result[bool], validUntil time.Time) error {
 	switch {
 	case protocol.Freed(r, validUntil):

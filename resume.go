@@ -61,17 +61,19 @@ func (c *Client) Resume(ctx context.Context, name string, token Token, opts ...O
 	return l, nil
 }
 
-// resumption is one call of Resume. The caller's goroutine owns it, and after a failure the one that restores the hold.
+// resumption is the state of one call of Resume. The caller's goroutine owns it. After a failure it passes to the
+// goroutine that restores the hold.
 type resumption struct {
 	claim
-	key string // stands for the detached hold
-	// ticket keeps the client's later calls for this hold waiting until this one has it or has given it
-	// back. A caller that tries again would otherwise find the hold with its own first call, and report a loss.
+	key string // identifies the detached hold in Client.resuming and Client.unsettled
+	// ticket makes the client's later calls for this hold wait, until this call has the hold or has given it back. Otherwise a
+	// caller that tries again could find the hold under the token of its own first call, and report a loss.
 	ticket *fifo.Ticket
-	split  bool // the latest request won a part of a quorum at most, and a rival has another part
+	split  bool // in the latest request, a rival had the hold on some of a quorum's servers
 }
 
-// run asks for the hold. It asks again under the same token, so that it finds a move whose reply was lost.
+// run asks for the hold. It repeats the request with the same token, so that it finds the hold if an earlier move
+// succeeded and only the reply was lost.
 func (r *resumption) run(ctx context.Context) (grant, error) {
 	c := r.client
 	if err := r.takeTurn(ctx); err != nil {
@@ -83,7 +85,8 @@ func (r *resumption) run(ctx context.Context) (grant, error) {
 	for {
 		began := time.Now()
 		g, err := r.move(ctx)
-		// A quorum's request can fail long before the command timeout, so the call uses the rest of it.
+		// A request to a quorum can fail long before the command timeout. So on a quorum the call tries again until
+		// that timeout is used up.
 		hasTime := r.terms.maxWait > 0 || r.terms.quorum && time.Since(r.start) < c.timeout
 		if !isOutage(ctx, err) || !hasTime {
 			return g, err
@@ -91,7 +94,8 @@ func (r *resumption) run(ctx context.Context) (grant, error) {
 		r.noteWaiting(ctx, err)
 		pause := pollInterval(1)
 		if r.split {
-			// One racer wins only if it gets a whole round ahead of the others.
+			// Racing calls split the vote again unless one is a whole round trip ahead of the others. So the random
+			// pause can be several times as long as the request took.
 			pause = rand.N(min(4*time.Since(began)+minPollInterval, c.timeout/2) + 1)
 			if err := r.undoSplit(ctx); err != nil {
 				return grant{}, err
@@ -101,7 +105,7 @@ func (r *resumption) run(ctx context.Context) (grant, error) {
 	}
 }
 
-// retryIfWaiting calls try once or, if the caller has set a wait, until it gets past an outage.
+// retryIfWaiting calls try once. If the caller has set a maximum wait, it repeats try for as long as an outage lasts.
 func (r *resumption) retryIfWaiting(ctx context.Context, try func() error) error {
 	if r.terms.maxWait > 0 {
 		return r.client.retryThroughOutage(ctx, try)
@@ -109,12 +113,14 @@ func (r *resumption) retryIfWaiting(ctx context.Context, try func() error) error
 	return try()
 }
 
+// move sends one request that moves the hold from the detached token to the claim's token.
 func (r *resumption) move(ctx context.Context) (grant, error) {
 	call := r.client.store.Resume(protocol.ResumeRequest{
 		Scope: r.scope, Claimant: r.claimant(), OldToken: r.detached.Token, OnlyExclusive: r.terms.minHold > 0,
 	})
 	repeated := r.state != untouched
-	// The function also sees the result of an abandoned request, before the hold is given back.
+	// send also calls this function with the late result of an abandoned request, before the hold is given back.
+	// send does not update inDoubt in that case, so the function does it.
 	result := send(ctx, &r.claim, &call, func(result protocol.Result[protocol.Verdict]) protocol.Footprint {
 		r.inDoubt = r.inDoubt || result.InDoubt()
 		if (repeated || r.inDoubt) && time.Until(result.Answer.OldExpiry) <= r.terms.firstLease()+time.Millisecond {
@@ -136,8 +142,9 @@ func (r *resumption) move(ctx context.Context) (grant, error) {
 	}
 }
 
-// undoSplit gives back the part of a quorum that the call has won. Unlike an acquire,
-// it cannot go on until that is confirmed: it would take its own first token for a rival.
+// undoSplit gives the hold back on the servers of a quorum where this call has won it, and takes a new token.
+// Unlike an acquire, a resume cannot continue until that is confirmed. The next request would take the call's own
+// first token for a rival.
 func (r *resumption) undoSplit(ctx context.Context) error {
 	if err := r.retryIfWaiting(ctx, func() error { return r.withdrawAndWait(ctx) }); err != nil {
 		return err

@@ -1,6 +1,8 @@
 package lualock
 
-// This file gives the hold of a failed Resume back, and keeps the client's next Resume from losing to that call.
+// This file handles a Resume that has failed. The call may have moved the hold to its new token, so it gives the
+// hold back to the old token. Until that is certain, the client's next Resume of the same hold must not mistake the
+// failed call for a rival.
 
 import (
 	"context"
@@ -12,20 +14,20 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// unsettled stands for failed calls whose tokens may have a detached hold, or may yet
-// get it from an attempt that is delayed. It has the requests that would undo that.
+// unsettled records the failed calls of Resume for one hold whose outcome is not known. Their tokens may have the
+// hold, or may still get it from a delayed attempt. undo has the requests that would give the hold back.
 type unsettled struct{ undo []protocol.WithdrawRequest }
 
-// unsettledFor is how long a client remembers such calls, once it has stopped trying to give the hold back.
+// unsettledFor is how long a client keeps an unsettled record after it has stopped trying to give the hold back.
 const unsettledFor = time.Minute
 
 var errEarlierResume = fmt.Errorf("%w: an earlier Resume of this token may still have the hold", ErrUnavailable)
 
-// fail restores the hold after err, and returns what Resume does.
+// fail starts to restore the hold after err, and returns the error for Resume.
 func (r *resumption) fail(ctx context.Context, err error) error {
 	earlier := r.earlierCalls()
 	settled := func(bool) {}
-	if r.state != untouched { // so it has had its turn, and no other call can change the record
+	if r.state != untouched { // then it is this call's turn, so no other call can change the record
 		settled = r.markUnsettled(earlier)
 	}
 	restored := make(chan bool, 1)
@@ -37,13 +39,13 @@ func (r *resumption) fail(ctx context.Context, err error) error {
 		restored <- sure
 	}()
 	switch {
-	case errors.Is(err, ErrUnavailable): // it tells of the doubt already, and the answer may be long in coming
+	case errors.Is(err, ErrUnavailable): // this error already says that the outcome is unknown, so do not wait
 	case errors.Is(err, ErrClosed):
 		if !<-restored { // Close ends this wait, within one command timeout
 			return fmt.Errorf("%w: %w: it has not confirmed that the old token still holds", err, ErrUnavailable)
 		}
 	default:
-		// The caller may pass the token to another process at once, which should find the hold.
+		// The caller may pass the old token to another process at once. Wait briefly, so that the hold is back by then.
 		select {
 		case <-restored:
 		case <-time.After(r.client.timeout / 10):
@@ -52,7 +54,8 @@ func (r *resumption) fail(ctx context.Context, err error) error {
 	return err
 }
 
-// markUnsettled records that this call may have the hold. Call settled when the attempts to give it back are over.
+// markUnsettled records that this call may have the hold. The caller must call settled when it has stopped trying
+// to give the hold back. sure says whether the old token is known to have the hold again.
 func (r *resumption) markUnsettled(earlier []protocol.WithdrawRequest) (settled func(sure bool)) {
 	records := &r.client.unsettled
 	records.Store(r.key, &unsettled{earlier})
@@ -67,8 +70,8 @@ func (r *resumption) markUnsettled(earlier []protocol.WithdrawRequest) (settled 
 	}
 }
 
-// restore leaves the hold to the old token, and reports whether it is sure of that. It keeps
-// trying through an outage for as long as the new token can have the hold, or until Close cuts it off.
+// restore gives the hold back to the old token, and reports whether the old token is known to have it. During an
+// outage it keeps trying until the new token's lease must have ended, or until Close closes the store.
 func (r *resumption) restore(ctx context.Context) bool {
 	if r.stopAsking() == untouched {
 		return true
@@ -104,7 +107,7 @@ func (r *resumption) takeTurn(ctx context.Context) error {
 	}
 }
 
-// settleEarlierCalls gives the hold back once more for each call that has left it in doubt.
+// settleEarlierCalls repeats the withdrawal of each earlier call that may still have the hold.
 func (r *resumption) settleEarlierCalls(ctx context.Context) error {
 	for _, undo := range r.earlierCalls() {
 		err := r.retryIfWaiting(ctx, func() error {

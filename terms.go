@@ -35,7 +35,7 @@ type terms struct {
 	takeover bool
 }
 
-// with returns the terms that opts make of t, once they are checked.
+// with applies opts to a copy of t, and checks the result.
 func (t *terms) with(opts []Option) (*terms, error) {
 	if len(opts) == 0 {
 		return t, nil
@@ -55,7 +55,7 @@ func (t *terms) with(opts []Option) (*terms, error) {
 	return &changed, changed.check()
 }
 
-// check refuses options that are each valid and do not go together.
+// check refuses options that are each valid, but cannot be combined.
 func (t *terms) check() error {
 	switch {
 	case t.quorum && (t.shared || t.fence || t.replicas > 0 || t.takeover):
@@ -79,9 +79,10 @@ func (t *terms) kind() protocol.Kind { return protocol.Kind{Shared: t.shared, Li
 // isPlain reports whether SET NX PX can grant the hold.
 func (t *terms) isPlain() bool { return !t.shared && !t.fence && t.replicas == 0 && !t.quorum }
 
-// mayBelieveHandOff reports whether the hold can start on the short lease of a
-// hand-off. The others need what only acquire.lua gives them. For a share that is the
-// server's time: a hand-off only estimates it, and an older release.lua can be seconds out.
+// mayBelieveHandOff reports whether a hand-off message is enough to start the hold, on the short lease that a
+// hand-off gives. Other holds need something that only acquire.lua gives, so their waiters ask once more. A shared
+// hold, for example, needs an expiry by the server's own time. A hand-off only estimates that time, and in an older
+// release.lua the estimate can be wrong by seconds.
 func (t *terms) mayBelieveHandOff() bool {
 	return !t.shared && !t.fence && t.replicas == 0 && !t.fixed && t.minHold == 0 && t.maxHold == unset && t.margin == unset
 }
@@ -93,6 +94,7 @@ func (t *terms) boundWait(ctx context.Context) (context.Context, context.CancelF
 	return ctx, func() {}
 }
 
+// firstLease is the lease that an acquire or a resume asks for. It covers the minimum hold, even if the holder dies.
 func (t *terms) firstLease() time.Duration { return max(t.ttl, t.minHold) }
 
 // holdEnd is when the maximum hold is reached, or zero if there is none.
@@ -103,15 +105,15 @@ func (t *terms) holdEnd(granted time.Time) time.Time {
 	return granted.Add(t.maxHold)
 }
 
-// trustUntil is how long a lease of ttl is believed, once the request for it
-// is confirmed. The server cannot have started it before the request was sent.
+// trustUntil returns the deadline for a confirmed lease of ttl. It counts from when the request was sent, because
+// the server cannot have started the lease any earlier.
 func (t *terms) trustUntil(sent time.Time, ttl time.Duration, holdEnd time.Time) time.Time {
 	expiry := sent.Add(ttl)
 	if !holdEnd.IsZero() && holdEnd.Before(expiry) {
 		expiry = holdEnd
 	}
 	if t.quorum {
-		expiry = expiry.Add(-ttl/100 - 2*time.Millisecond) // for the fastest of several clocks
+		expiry = expiry.Add(-ttl/100 - 2*time.Millisecond) // allow for drift, since the server with the fastest clock expires the key first
 	}
 	if t.margin == unset {
 		return expiry.Add(-ttl / 10)

@@ -62,7 +62,8 @@ func (t Token) Time() (time.Time, bool) {
 	return time.Unix(id.Time().UnixTime()), true
 }
 
-// shown quotes the token for a message. A value that is not one of ours may be anyone's data, so it is cut short.
+// shown quotes the token for a message. A value that is not one of our tokens could be anyone's data, so only its
+// start is shown.
 func (t Token) shown() string {
 	limit := 64
 	if _, _, ours := t.parse(); ours {

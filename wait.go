@@ -16,29 +16,30 @@ const (
 	placeRefresh = time.Second
 
 	// A waiter that cannot expect a hand-off message asks more often.
-	foreignHolderPoll = 250 * time.Millisecond // the holder uses another library, whose release sends none
+	foreignHolderPoll = 250 * time.Millisecond // the holder uses another library, whose release sends no message
 	minPollInterval   = 50 * time.Millisecond  // the waiter has no place or no subscription
 
-	// A waiter for a large value, which the server may have to copy for each look, leaves it this
-	// long for each byte, so that the server's work does not grow with the value.
+	// The server may have to copy the key's value each time that a waiter asks. If the value has more than
+	// largeValue bytes, the waiter pauses pausePerByte for each byte, up to maxLargePause. So a larger value does
+	// not mean more work for the server.
 	largeValue    = 64 << 10
 	pausePerByte  = 100 * time.Nanosecond
 	maxLargePause = 30 * time.Second
 
-	// minAskPause bounds how often a short TTL makes a waiter ask.
+	// minAskPause is the shortest pause that a short TTL can cause between a waiter's requests.
 	minAskPause = 20 * time.Millisecond
 
-	// handOffRenewal is when a hand-off's short lease is made a full one. A hold that is
-	// over by then saves the command. But a stall of the server that begins before then
-	// can outlast the short lease, so this is only just long enough for the quickest holds.
+	// handOffRenewal is how soon after a hand-off its short lease is renewed to a full one. A hold that ends before
+	// then saves that command. But if the server stalls before the renewal, the short lease can run out. So the
+	// delay is only just long enough for the quickest holds.
 	handOffRenewal = 2 * time.Millisecond
 )
 
 // place is what a waiter knows of its place in the queue.
 type place struct {
 	waiter string
-	// refresh numbers the latest request. A hand-off that names an earlier one is
-	// not believed, since that grant may have expired by now.
+	// refresh is the number of the latest request. A hand-off that names an earlier request is not taken as a
+	// grant, since its lease may have expired by now.
 	refresh     int
 	refreshedAt time.Time        // a hand-off to the latest request cannot be older; zero if we do not know
 	verdict     protocol.Verdict // of the latest request; zero if it failed
@@ -70,7 +71,8 @@ func (cl *claim) wait(ctx context.Context) (grant, error) {
 	return cl.queue(ctx)
 }
 
-// queue waits until the claim may have a place, and keeps that until it is the claim's turn.
+// queue waits in the client's line until the claim may ask for a place. It then takes a place in the server's
+// queue, and refreshes it until the claim gets the lock.
 func (cl *claim) queue(ctx context.Context) (grant, error) {
 	ticket := cl.client.contended.lines.Join(cl.name, maxPlaces)
 	defer ticket.Leave()
@@ -92,7 +94,7 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 		if expectsMessage && p.verdict.Handed {
 			listener.Missed()
 		}
-		// A wait that has run out also matches its last obstacle, but that is not a new answer from the server.
+		// The error of a wait that has run out also matches the last obstacle. It must not be taken for a new refusal.
 		if !cl.mayKeepWaiting(err) || errors.Is(err, ctx.Err()) {
 			return g, err
 		}
@@ -109,7 +111,7 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 		timer.Reset(cl.pauseAfter(err, p.verdict, expectsMessage, listener.Waiters(), ticket.SetObstacle(err)))
 		select {
 		case refresh := <-listener.HandOffs:
-			// Any other number is only a hint to ask again.
+			// A message with any other number is only a hint to ask again.
 			if refresh == p.refresh {
 				if g, believed := cl.believeHandOff(p.refreshedAt); believed {
 					return g, nil
@@ -127,9 +129,10 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 	}
 }
 
-// moveToNewToken takes up a grant whose token may still have a place, because the queue was
-// out of reach. If a hold with that token were revoked, a later release could hand the lock
-// back to the place, and the holder would never learn that someone else had been let in.
+// moveToNewToken moves a granted hold to a new token. It is for a grant that was made without the queue, so that
+// the token may still have a place there. Suppose that a hold with that token were revoked. A later release could
+// hand the lock to the token's place, and the holder's renewals would succeed again. The holder would never learn
+// that someone else had the lock in between.
 //
 // After an error either token may have the hold, and a second call repeats the move.
 func (cl *claim) moveToNewToken(ctx context.Context) (grant, error) {
@@ -148,18 +151,21 @@ func (cl *claim) moveToNewToken(ctx context.Context) (grant, error) {
 	case r.Answer.Granted:
 		return cl.accept(r)
 	default:
-		// The old place may yet be handed the lock, and a late attempt may move that. So both tokens are given up.
+		// The lock may still be handed off to the old token's place, and a delayed attempt may then move that hold
+		// to the new token. So both tokens must be withdrawn.
 		cl.state = partial
 		return grant{}, cl.refused(fmt.Errorf("%w: it lost the lock just after granting it", ErrUnavailable))
 	}
 }
 
-// mayKeepWaiting reports whether to wait on after an attempt that returned err.
+// mayKeepWaiting reports whether the claim can continue to wait after a request that returned err.
 func (cl *claim) mayKeepWaiting(err error) bool { return isObstacle(err) && cl.state != abandoned }
 
-// believeHandOff takes a hand-off to the latest refresh as the grant, which saves
-// a round trip. The server handed the lock over for what the place had left, or for
-// the TTL if that is less. Either lease began after that refresh was sent.
+// believeHandOff takes a hand-off to the latest refresh as the grant, which saves a round trip. It reports false if
+// the waiter must ask the server instead.
+//
+// A hand-off's lease is the time that the place had left, or the TTL if that is less. In both cases the lease can
+// be counted from when that refresh was sent.
 func (cl *claim) believeHandOff(refreshed time.Time) (grant, bool) {
 	if refreshed.IsZero() || !cl.terms.mayBelieveHandOff() {
 		return grant{}, false
@@ -176,8 +182,8 @@ func (cl *claim) believeHandOff(refreshed time.Time) (grant, bool) {
 	}, true
 }
 
-// pauseAfter returns how long to wait for a hand-off before asking again. The client
-// has so many waiters in all, of which rivals are for this name.
+// pauseAfter returns how long to wait for a hand-off before asking again. waiters counts all the client's waiters
+// that ask the server, and rivals counts those that wait for this name.
 func (cl *claim) pauseAfter(obstacle error, v protocol.Verdict, expectsMessage bool, waiters, rivals int) time.Duration {
 	if !errors.Is(obstacle, ErrHeld) {
 		return pollInterval(waiters)
@@ -189,8 +195,8 @@ func (cl *claim) pauseAfter(obstacle error, v protocol.Verdict, expectsMessage b
 		pause = foreignHolderPoll
 	}
 	if v.Queued {
-		// A hand-off lasts no longer than the TTL. If its message is lost, only
-		// a look within that time keeps the waiter's turn.
+		// A hand-off's lease is no longer than the TTL. If the message is lost, the waiter must ask within that
+		// time, or it loses its turn.
 		pause = min(pause, max(cl.terms.firstLease()/3, minAskPause))
 	}
 	if v.BytesRead > largeValue {
@@ -202,8 +208,8 @@ func (cl *claim) pauseAfter(obstacle error, v protocol.Verdict, expectsMessage b
 	return pause
 }
 
-// pollInterval grows with the client's waiters, so that up to a thousand of
-// them send about a thousand commands a second between them.
+// pollInterval returns the pause between polls, with jitter. It grows with the number of the client's waiters, so
+// that up to a thousand of them send at most about a thousand commands a second in total.
 func pollInterval(waiters int) time.Duration {
 	least := min(max(minPollInterval, time.Duration(waiters)*time.Millisecond), placeRefresh)
 	return least + rand.N(least/2)
