@@ -6,14 +6,15 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// fillBatch moves queued calls into flight, as far as each lane has room.
+// fillBatch moves queued calls into the next batch, as far as each lane has room. Calls that must not be written go
+// to dismissed. p.mu must be held.
 func (p *pipe) fillBatch(cn *connection, dismissed *unsent, now time.Time) {
 	for _, lane := range [...]Lane{Urgent, Upkeep, Polling, Ordinary} {
 		queue, leaving := &p.queued[lane], cn.writer.leaving[:0]
 		for room := p.room(cn, lane); room > 0 && queue.Len() > 0; {
 			backedUp := cn.answered && queue.Len() > room
-			// The check for a cancellation and the call's place in the batch are one step, under
-			// p.mu. So a cancelled call never follows one that was sent after the Cancel.
+			// We check for a cancellation and add the call to the batch in one step, under p.mu. So a cancelled
+			// call is never written after a call that was sent after the Cancel.
 			if c := queue.Pop(); !p.dismiss(dismissed, c, backedUp, now) {
 				leaving = append(leaving, c)
 				room--
@@ -52,7 +53,7 @@ func (p *pipe) addCommand(cn *connection, calls []*call, now time.Time) {
 	}
 	for i, c := range calls {
 		if c.Lane == Upkeep && c.lastFault == nil && c.retries == 0 && !c.merging.apart {
-			c.deadline = now.Add(p.cfg.timeout) // so far it has only queued
+			c.deadline = now.Add(p.cfg.timeout) // a renewal's timeout begins with its first attempt
 		}
 		c.Sent, cmd.args = now, c.Args
 		owed.call, owed.part, owed.parts = c, int16(i), int16(len(calls))
@@ -68,13 +69,13 @@ func (cn *connection) add(cmd command, owed owedReply) {
 	cn.perLane[owed.lane]++
 }
 
-// command is what the writer needs of a call. It is a copy, because the call can
-// time out or be answered, and so pass to its next owner, while the writer is still busy.
+// command is the part of a call that the writer needs. It is a copy, because the call can time out or be answered
+// while the writer is still busy. The call then belongs to its next owner.
 type command struct {
 	name   string
 	script any // the hash or the source, which goes before args
 	args   []any
-	parts  int // if it is above 1, so many in a row are written as one
+	parts  int // if it is above 1, this many commands in a row are written as one merged command
 }
 
 // batchWriter holds the buffers that the writer reuses.
@@ -106,7 +107,8 @@ func (w *batchWriter) flush(conn redis.Conn) error {
 	return conn.Flush()
 }
 
-// emptied returns a buffer for reuse, unless that would let one burst pin its memory for good.
+// emptied clears a buffer for reuse. It returns nil for a very large buffer, so that one burst does not keep its
+// memory forever.
 func emptied[T any](buffer []T) []T {
 	if cap(buffer) > 2*baseWindow {
 		return nil

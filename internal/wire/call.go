@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// call is a request on its way, and the response so far. Whoever it was last
-// handed to owns it, and nobody else reads or writes it.
+// call is a request under way, together with its response so far. It has one owner at a time, such as the Router or
+// a pipe. Only the owner reads or writes it.
 type call struct {
 	Request
 	Response
@@ -16,7 +16,7 @@ type call struct {
 	retries   int   // how often the call was redirected or had to pause; it sets the next pause
 	asking    bool  // ASKING goes before the next attempt
 	noScripts int   // how often the server did not have the script
-	direct    bool  // the sender only waits for the call, and so may do the I/O itself
+	direct    bool  // the sender blocks until the call ends, so it may do the I/O itself; see direct.go
 	merging   merging
 
 	// A call has one of these two, to tell its sender that it is finished.
@@ -57,8 +57,8 @@ func (r *Router) DoUntil(ctx context.Context, closing <-chan struct{}, req *Requ
 	}
 }
 
-// beginWaiting reuses calls and their channels, which would otherwise be most of
-// the garbage that a short request makes.
+// beginWaiting starts a call whose sender will wait for it. It reuses calls and their channels, which would
+// otherwise be most of the garbage that a short request makes.
 func (r *Router) beginWaiting(req *Request) *call {
 	c, reused := r.spareCalls.Get().(*call)
 	if !reused {
@@ -83,7 +83,7 @@ func (r *Router) collect(c *call) Response {
 	return response
 }
 
-// finish hands the call back to its sender.
+// finish returns the call to its sender.
 func (c *call) finish() {
 	if c.done != nil {
 		c.done(c.Response)
@@ -109,7 +109,7 @@ func (c *call) markUnanswered() {
 	}
 }
 
-// noteRefusal records what an error from the server leaves open about the latest attempt.
+// noteRefusal records whether the latest attempt may have written something, although the server answered it with an error.
 func (c *call) noteRefusal(code string) {
 	if c.Script != nil && (code == "ERR" || code == "NONLOCAL") {
 		c.MayHaveWritten = true // both can stop a script halfway

@@ -7,8 +7,8 @@ import (
 	"github.com/lualock/lualock/internal/fifo"
 )
 
-// callQueue holds the calls that wait in one lane. Upkeep calls leave it in the order of their
-// WantedBy, so that a short lease does not run out behind long ones. Others leave it as they came.
+// callQueue holds the calls that wait in one lane. Upkeep calls leave it in the order of their WantedBy, so that a
+// short lease does not run out behind long ones. Other calls leave it in order of arrival.
 type callQueue struct {
 	inOrder fifo.Queue[*call]
 	// Most renewals come in the order of their deadlines. Only the others need this slower heap.

@@ -6,20 +6,20 @@ import (
 	"time"
 )
 
-// faultLifetime is how long the fault of a survey is given to calls. After that they wait for a new survey.
+// faultLifetime is how long calls fail with the error of a failed survey. After that they wait for a new survey.
 const faultLifetime = 500 * time.Millisecond
 
-// cluster is the topology of a redis:// URL, which does not say whether it
-// names one server or a Cluster. CLUSTER SLOTS goes ahead of the first call to
-// find out: waiting for a MOVED would leave a client whose keys are all on the
-// first node with nowhere to go when that node fails.
+// cluster is the topology of a redis:// URL, which does not say whether it names one server or a Cluster. To find
+// out, we send CLUSTER SLOTS ahead of the first call. Waiting for a MOVED would not be enough: a client whose keys
+// are all on the first node would never get one, and would know no other node when that one fails.
 //
-// This file answers from what is known, and refresh.go keeps that up to date.
+// This file answers from what is known. refresh.go keeps that up to date with surveys, each of which asks the nodes
+// for the slot map.
 type cluster struct {
 	router  *Router
 	seeds   []string // the URL's hosts
 	watch   sync.Once
-	noSlots Alarm // no node gives the slots
+	noSlots Alarm // raised while no node gives the slots
 
 	mu         sync.RWMutex // guards the rest
 	slots      *slotMap     // nil unless the servers are known to be a Cluster
@@ -61,7 +61,8 @@ func (c *cluster) locate(key string) (string, error) {
 	case fault != nil:
 		return "", fault
 	default:
-		// Were these independent servers, two clients could each lock on a different one.
+		// We must not just pick a seed. If the seeds were independent servers, two clients could take the same lock
+		// on different ones.
 		return "", errLocating
 	}
 }
@@ -72,7 +73,7 @@ func (c *cluster) masters() ([]string, error) {
 	c.mu.RUnlock()
 	switch {
 	case complete && slots.masterUnknown:
-		return nil, errUnknownNode // a scan of the others would pass for a whole one
+		return nil, errUnknownNode // a scan of only the other masters would look complete
 	case complete:
 		return slots.masters, nil
 	case standalone:
@@ -109,9 +110,10 @@ func (c *cluster) moved(slot int, addr string) {
 func (c *cluster) suspect() {
 	c.mu.Lock()
 	if c.slots != nil && !c.complete {
-		clear(c.slots.owners) // with only redirects to go by, have the seed redirect afresh
+		clear(c.slots.owners) // the map came from redirects, so go back to the seed and get new ones
 	}
 	c.mu.Unlock()
-	// A failover takes a while, and a call that is stuck on the dead node reports nothing meanwhile.
+	// A failover takes a while, and a call that is stuck on the dead node reports no further fault. So the surveys
+	// continue for a whole command timeout.
 	c.refresh(c.router.cfg.Timeout)
 }

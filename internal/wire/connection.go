@@ -24,23 +24,24 @@ type connection struct {
 	leftBehind [lanes]bool // the latest batch had no room for some of the lane's calls
 
 	reading        bool          // whoever set it owns unacknowledged, and may receive
-	unpark         chan struct{} // wakes a reader that has stepped aside
-	unacknowledged []*call       // these have their reply, and the WAIT after them has not
+	unpark         chan struct{} // wakes a parked reader; see parkReader
+	unacknowledged []*call       // calls that have their reply, but still need the reply to the batch's WAIT
 
 	writing bool // whoever set it owns writer, and may send
 	writer  batchWriter
 
 	gathering gathering
 
-	// admitted is set by the first reply or timeout. Until then the connection carries one call. A full
-	// server says so and hangs up, and a long write would then fail before we had read why.
+	// admitted is set by the first reply or timeout. Until then only one call is written. A server that has too
+	// many clients sends an error and hangs up. A long write would then fail before we had read that error.
 	admitted bool
 	answered bool // a reply has come
 
 	scripts scriptLoader
 
-	// fatalReply is the reply that showed the connection to be of no more use. Nothing more is written,
-	// but the replies that are owed are read, so that a refusal does not pass for a lost reply.
+	// fatalReply is the error reply which showed that the connection must be replaced. After it nothing more is
+	// written. We still read the replies to the calls in flight, so that a call which the server refused is not
+	// taken for one whose reply was lost.
 	fatalReply error
 
 	replied    bool      // a reply has come since the watchdog last looked
@@ -50,13 +51,13 @@ type connection struct {
 // connections counts those that were ever opened.
 var connections atomic.Uint64
 
-// owedReply stands for a command that was written and is not yet answered. A merged
-// command has one for each of its calls, so that each keeps its own room and its own timeout.
+// owedReply stands for a command that was written and is not yet answered. A merged command has one for each of its
+// calls, so that each call still counts in its lane's window and has its own timeout.
 type owedReply struct {
 	call       *call // nil if nobody waits for the reply
 	sent       time.Time
 	script     *Script // that the command runs, if any
-	loads      bool    // the command has that script's source
+	loads      bool    // the command sends that script's source, and not its hash
 	lane       Lane
 	isWait     bool // the command is the WAIT that ends a batch
 	first      bool // it begins a batch
@@ -93,8 +94,8 @@ func (p *pipe) serve(conn redis.Conn) {
 
 	for p.write(cn) {
 		<-p.wake
-		// Callers that are ready to run get to join this batch, which saves
-		// most of the system calls on both sides.
+		// Yield, so that callers that are ready to run can add their calls to this batch. That saves most of the
+		// system calls, here and on the server.
 		runtime.Gosched()
 	}
 }
@@ -103,15 +104,15 @@ func (p *pipe) serve(conn redis.Conn) {
 func (p *pipe) write(cn *connection) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// A pipe that waits for replicas has one batch in flight at a time. If a
-	// replica stalls, a second batch would have to sit out the first one's WAIT as well as its own.
+	// A pipe that waits for replicas has one batch in flight at a time. If a replica stalls, a second batch would
+	// have to wait for the first batch's WAIT as well as its own.
 	if p.current == cn && cn.fatalReply == nil && !cn.writing && (cn.inFlight.Len() == 0 || p.cfg.replicas == 0) && !p.shouldGather(cn) {
 		p.writeLocked(cn)
 	}
 	return p.current == cn
 }
 
-// writeLocked is called with p.mu held, and lets go of it meanwhile.
+// writeLocked fills one batch and writes it. p.mu must be held. It is unlocked during the write, and locked again afterwards.
 func (p *pipe) writeLocked(cn *connection) {
 	now := time.Now()
 	if cn.inFlight.Len() == 0 {
@@ -135,7 +136,7 @@ func (p *pipe) writeLocked(cn *connection) {
 	cn.writing = false
 }
 
-// drop closes the connection and returns the calls in flight, which may or may not have run.
+// drop closes the connection, and fails the calls in flight with cause. The server may or may not have run them.
 func (p *pipe) drop(cn *connection, cause error) {
 	p.mu.Lock()
 	if p.current != cn {
@@ -143,22 +144,24 @@ func (p *pipe) drop(cn *connection, cause error) {
 		return
 	}
 	p.current = nil
-	cn.unparkReader() // a reader that has stepped aside must wake up to end
+	cn.unparkReader() // a parked reader must wake up in order to exit
 	p.countFailure(cause)
-	// A server may close a connection that it has served, as it does with an idle one. That is no outage.
+	// A server may close a connection that has worked, for example because it is idle. That alone does not make the
+	// server unreachable.
 	if !cn.answered || errors.Is(cause, errSilent) || Code(cn.fatalReply) == "MAXCLIENTS" {
 		p.contact = contact{at: time.Now(), failed: true}
 	}
-	// A full server turns a whole connection away with one reply, and runs none of its commands.
+	// A server that has too many clients refuses the whole connection with one reply, and runs none of its commands.
 	turnedAway := Code(cn.fatalReply) == "MAXCLIENTS"
-	// In TLS 1.3 we hear only after our first write that the server rejects our certificate, and
-	// sometimes we only see it hang up. If it has never let us in, no attempt can have run there.
+	// In TLS 1.3 we learn only after our first write that the server rejects our certificate. On some connections
+	// we only see it hang up, and mark the call as unanswered. But if the server has never answered on this pipe,
+	// none of those attempts can have run.
 	neverLetIn := !p.everAnswered && isTLSRefusal(cause) && strings.Contains(cause.Error(), "certificate")
 	var calls []*call
 	for cn.inFlight.Len() > 0 {
 		if c := cn.inFlight.Pop().call; c != nil {
 			if neverLetIn {
-				c.Unanswered = time.Time{} // the call fails for good, so this only spares it a clean-up
+				c.Unanswered = time.Time{} // the call fails permanently, so this only saves its clean-up
 			} else if !turnedAway {
 				c.markUnanswered()
 			}

@@ -2,9 +2,9 @@ package wire
 
 import "slices"
 
-// A Cluster has no name, and the node at an address that we know may have joined another
-// Cluster since we last asked. A client that took its slots would share no lock with the
-// clients that stayed. So an answer is judged by how far it continues the map that we have.
+// A Cluster has no name, and the node at a known address may have joined another Cluster since we last asked it. If
+// a client adopted that node's slot map, its locks would no longer exclude those of the clients that stayed. So we
+// judge a new map by how much it has in common with the map that we have.
 
 // continuity is how much of an older map a newer one keeps.
 type continuity struct {
@@ -43,7 +43,8 @@ func continuityOf(newer, older *slotMap, from string) (c continuity) {
 	return c
 }
 
-// isServedBy also counts a new node at an old address, and an old node at a new one.
+// isServedBy reports whether n is one of the range's nodes. A match of either the ID or the address is enough, so
+// it also accepts a new node at an old address, and an old node at a new address.
 func (r slotRange) isServedBy(n node) bool {
 	return slices.ContainsFunc(r.nodes, func(own node) bool {
 		return n.id != "" && n.id == own.id || n.addr != "" && n.addr == own.addr
@@ -59,5 +60,5 @@ func (c continuity) isClear(older *slotMap) bool {
 	return 2*c.slots > assigned
 }
 
-// weight ranks the answers that are not clear. It is 0 for one that has nothing to do with the older map.
+// weight ranks the answers for which isClear is false. It is 0 for a map that has nothing in common with the older one.
 func (c continuity) weight() int { return c.slots + c.peers }

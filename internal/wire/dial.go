@@ -20,13 +20,13 @@ type Options struct {
 	TLSConfig *tls.Config
 	// Dialer, if set, opens each socket. TLS goes on top of it.
 	Dialer func(ctx context.Context, network, addr string) (net.Conn, error)
-	// DialOptions come after those two and what the URL says, and so override them.
+	// DialOptions are applied last, so they override TLSConfig, Dialer and the URL.
 	DialOptions []redis.DialOption
 	// Credentials, if set, is asked at each dial. It overrides both the URL and DialOptions.
 	Credentials func(context.Context) (user, password string, err error)
 	// Timeout bounds one request, with all its attempts.
 	Timeout time.Duration
-	// Log is told when an outage or another lasting trouble begins and ends.
+	// Log is called when an outage or another lasting problem begins and ends.
 	Log Log
 }
 
@@ -92,8 +92,8 @@ func (d dialer) dialSentinel(ctx context.Context, addr string) (redis.Conn, erro
 
 func (l Login) options() []redis.DialOption {
 	if l.User != "" {
-		// With no password redigo would skip AUTH and stay the default user.
-		// A user who needs none accepts any.
+		// Without a password, redigo would skip AUTH and stay the default user. Redis accepts any password for a
+		// user who needs none, so we send a dummy.
 		l.Password = cmp.Or(l.Password, "none")
 	}
 	return []redis.DialOption{redis.DialUsername(l.User), redis.DialPassword(l.Password)}

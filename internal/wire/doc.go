@@ -20,7 +20,7 @@
 //	continuity.go                       whether an answer is from the same Cluster
 //	sentinel.go                         which master the Sentinels mean
 //	sentinel_members.go                 which Sentinels there are
-//	sentinel_follow.go                  listening to one of them
+//	sentinel_follow.go                  listening to one Sentinel
 //	pipe.go, connection.go              one connection that all calls share
 //	batch.go, reader.go                 writing a batch of calls, and reading their replies
 //	gather.go                           when a small batch waits for more calls
@@ -30,5 +30,5 @@
 //	watchdog.go                         timeouts
 //	direct.go, peek.go                  the shortcut for a lone caller, and the socket below redigo
 //	subscribe.go                        pub/sub
-//	log.go                              one line for a lasting trouble
+//	log.go                              one line for a lasting problem
 package wire

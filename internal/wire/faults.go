@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	// ErrUnavailable marks a fault that may pass.
+	// ErrUnavailable marks a transient fault, after which a later request may succeed.
 	ErrUnavailable = errors.New("the server is unavailable")
 	// ErrClosed means that the Router was closed.
 	ErrClosed = errors.New("the client is closed")
@@ -38,8 +38,8 @@ func (e *dialError) Unwrap() error { return e.cause }
 // Before 7.0, Redis wraps the error of a command that a script ran.
 var wrappedCode = regexp.MustCompile(`^ERR Error running script .*?script: ?\d+: -?([A-Z]{3,}) `)
 
-// proxyFaults are what twemproxy and Envoy reply when their own connection to a server fails.
-// After PROXYLOST the command may have run, and after PROXYDOWN it has not. Both are our own words.
+// proxyFaults are what twemproxy and Envoy reply when their own connection to a server fails. We map them to two
+// codes of our own. After PROXYLOST the command may have run, and after PROXYDOWN it has not.
 var proxyFaults = map[redis.Error]string{
 	// twemproxy gives the C library's text for the fault, or "unknown" if the server hung up.
 	"ERR unknown":                  "PROXYLOST",
@@ -58,9 +58,9 @@ var proxyFaults = map[redis.Error]string{
 	"no upstream host":        "PROXYDOWN",
 }
 
-// Code returns the word in capitals that classifies a server's error, or "" if
-// err did not come from a server. Redis gives only ERR for some faults that we
-// must tell from the rest. NONLOCAL and MAXCLIENTS are our own words for two of them.
+// Code returns the word in capitals that classifies a server's error, or "" if err did not come from a server.
+// Redis gives the plain code ERR to some faults that we must handle differently. For two of them we make up the
+// codes NONLOCAL and MAXCLIENTS.
 func Code(err error) string {
 	if err == nil {
 		return ""
@@ -84,7 +84,7 @@ func Code(err error) string {
 		return match[1]
 	}
 	if strings.HasPrefix(string(reply), "ERR max number of clients") {
-		// A full server says this to a new connection, whatever the command was.
+		// A server that has too many clients sends this on a new connection, whatever the command was.
 		return "MAXCLIENTS"
 	}
 	code, _, _ := strings.Cut(string(reply), " ")
@@ -123,7 +123,7 @@ func (r *Router) withSentinelHint(err error) error {
 	return fmt.Errorf("%w (if this server is a Sentinel, the URL must be like redis+sentinel://host:26379/mymaster)", err)
 }
 
-// replyCode is Code for a reply to the call itself. It is "" for a refused login.
+// replyCode is Code for a reply to the call itself. It returns "" for an error during the dial, such as a refused login.
 func replyCode(err error) string {
 	if err == nil || errors.As(err, new(*dialError)) {
 		return ""
@@ -131,7 +131,8 @@ func replyCode(err error) string {
 	return Code(err)
 }
 
-// refusesArgs reports whether the same script might run with fewer keys.
+// refusesArgs reports whether an error with this code may be caused by one of the script's keys. The same script
+// might then run with fewer keys.
 func refusesArgs(code string) bool {
 	switch code {
 	case "NOPERM", "ERR", "OOM", "CROSSSLOT", "TRYAGAIN", "NONLOCAL":

@@ -2,18 +2,18 @@ package wire
 
 import "time"
 
-// Small batches keep themselves small: a few replies wake a few callers, whose calls make the next
-// batch. Each batch costs both sides a write and a read, and over TLS that is most of the work. So
-// while the server has far more calls to answer than are queued, the queued ones wait for others.
+// Small batches tend to stay small: a few replies wake a few callers, whose calls make up the next batch. Each
+// batch costs both sides a write and a read, and over TLS that is most of the work. So while far more calls are in
+// flight than are queued, the writer waits briefly for more calls. We call this gathering.
 const (
 	busyFrom     = 8  // with fewer calls in flight, no call waits
-	largeBatch   = 64 // nor does a batch of so many
+	largeBatch   = 64 // a batch of this size does not wait either
 	maxGathering = time.Millisecond
 )
 
-// gathering is the state of that wait on one connection. pipe.mu guards it.
+// gathering is the state of the wait for more calls on one connection. pipe.mu guards it.
 type gathering struct {
-	on       bool // the writer has left the queued calls, and must be woken when they are enough
+	on       bool // the writer is holding calls back, and must be woken when there are enough
 	timerSet bool
 	overdue  bool
 }
@@ -24,17 +24,20 @@ func (p *pipe) isBatchTooSmall(cn *connection) bool {
 	return queued > 0 && inFlight >= busyFrom && queued < min(inFlight/2, largeBatch)
 }
 
-// isStillGathering reports whether there is no point in waking the writer. p.mu must be held.
+// isStillGathering reports whether the writer is gathering and still has too few calls, so that it need not be
+// woken. p.mu must be held.
 func (p *pipe) isStillGathering(cn *connection) bool {
 	return cn != nil && cn.gathering.on && p.isBatchTooSmall(cn)
 }
 
-// shouldGather tells the writer whether to leave the queued calls for now. p.mu must be held.
+// shouldGather reports whether the writer should hold the queued calls back for now. If so, it starts the timer
+// that ends the wait. p.mu must be held.
 func (p *pipe) shouldGather(cn *connection) bool {
 	g := &cn.gathering
 	g.on, g.overdue = !g.overdue && p.isBatchTooSmall(cn), false
-	// On a long link the replies are far off, and the server is not busy at all. So a timer ends the wait.
-	// It is never stopped: one early write now and then costs less than a timer for each batch.
+	// On a link with a long round trip, many calls are in flight even though the server is idle, and no reply may
+	// come for a long time. So a timer ends the wait. It is never stopped: an occasional early write costs less
+	// than a timer for each batch.
 	if g.on && !g.timerSet {
 		g.timerSet = true
 		time.AfterFunc(maxGathering, func() {

@@ -14,11 +14,11 @@ const (
 	// Ordinary is for new work. It gives way to Urgent and Upkeep. If more requests wait
 	// than can be answered in time, the oldest are shed: they fail without being sent.
 	Ordinary Lane = iota
-	// Polling is the same, for requests that are repeated until something changes.
-	// However many there are, they leave room for new work.
+	// Polling is like Ordinary, but for requests that are repeated until something changes. They have a lane of
+	// their own so that any number of them leaves room for new work.
 	Polling
-	// Upkeep is for requests that no caller waits for, and that must all be made. Time in the
-	// queue of a working connection does not count towards their timeout, and only WantedBy ends it.
+	// Upkeep is for requests that no caller waits for, and that must not be shed. While the connection works, the time that
+	// they spend queued does not count towards their timeout. They expire in the queue only at their WantedBy.
 	Upkeep
 	// Urgent is for requests that finish work which has begun.
 	Urgent
@@ -29,7 +29,8 @@ const (
 const (
 	// maxSheddable is the most calls that a lane has in flight if it can shed the rest.
 	maxSheddable = 2048
-	// yieldingLimit is what such a lane keeps while it gives way, so that a lone caller is still served.
+	// yieldingLimit is how many calls a sheddable lane may have in flight while Urgent or Upkeep calls are queued.
+	// It is above zero so that new work never stops completely.
 	yieldingLimit = 64
 )
 
@@ -65,15 +66,16 @@ func (p *pipe) isBackedUp(cn *connection, lane Lane) bool {
 	return cn != nil && cn.answered && p.queued[lane].Len() > max(0, p.room(cn, lane))
 }
 
-// isTooLate reports whether the reply to a call that left now would probably come after its
-// sender has given up. In a long queue that is true of every call by the time that it is first.
-// Sending them all the same would keep the server busy, and get nothing done. p.mu must be held.
+// isTooLate reports whether the reply to a call that is sent now would probably come after its sender has stopped
+// waiting. In a long queue, that is true of every call by the time it reaches the front. Sending those calls would
+// keep the server busy with answers that nobody reads. p.mu must be held.
 func (p *pipe) isTooLate(c *call, backedUp bool, now time.Time) bool {
 	if !backedUp {
-		// The lane has room for it. But behind many others, it may still be too slow for a caller in a hurry.
+		// The lane has room for the call. But if many calls are in flight ahead of it, the reply may still come
+		// after its WantedBy.
 		return !c.WantedBy.IsZero() && p.current != nil && p.current.perLane[c.Lane] >= yieldingLimit && now.Add(p.window.latest).After(c.WantedBy)
 	}
-	answeredBy := now.Add(p.window.latest * 5 / 4) // others can use its room, so we take no chance
+	answeredBy := now.Add(p.window.latest * 5 / 4) // add a margin, since other calls are waiting for the room
 	return answeredBy.Add(p.cfg.timeout/10).After(c.deadline) || !c.WantedBy.IsZero() && answeredBy.After(c.WantedBy)
 }
 

@@ -20,8 +20,8 @@ type Layout struct {
 
 var errStaleMap = errors.New("the Cluster's nodes disagree on who the masters are")
 
-// Layout waits for at most about the timeout to find the masters. It cannot see a slot
-// that is still migrating: that belongs to its old master until the end.
+// Layout finds the masters, and waits for that for about the timeout at most. It does not show that a slot is
+// migrating: such a slot belongs to its old master until the migration ends.
 func (r *Router) Layout(ctx context.Context) (Layout, error) {
 	deadline := time.Now().Add(r.cfg.Timeout)
 	for attempt := 0; ; attempt++ {
@@ -64,8 +64,8 @@ func (c *cluster) sharedMap() *slotMap {
 	return c.slots
 }
 
-// confirm asks each master afresh, because the Router's map can be seconds old. It goes by the
-// nodes' IDs: one that has restarted at another IP address goes on giving its old one for itself.
+// confirm checks the known map by asking each master, because the Router's map can be seconds old. It compares nodes by ID and
+// not by address. A node that has restarted at another IP address still reports its old address for itself.
 func (r *Router) confirm(ctx context.Context, known *slotMap) (Layout, error) {
 	owner := func(served slotRange) string { return cmp.Or(served.nodes[0].id, served.nodes[0].addr) }
 	isKnown := map[string]bool{}
@@ -78,7 +78,8 @@ func (r *Router) confirm(ctx context.Context, known *slotMap) (Layout, error) {
 		if err != nil {
 			return Layout{}, err
 		}
-		// In the second case, such an old address is another master's by now, and our map has it twice.
+		// Our map is stale if this view has a master that we do not know, or more masters than we have. The second happens when
+		// a node's old address now belongs to another master, so that our map has one address for both.
 		if slices.ContainsFunc(view.ranges, func(s slotRange) bool { return !isKnown[owner(s)] }) || len(view.masters) > len(known.masters) {
 			return Layout{}, errStaleMap
 		}

@@ -2,12 +2,12 @@ package wire
 
 import "sync"
 
-// Log takes a line for the user's log. A line with a cause is a warning, and one
-// with none says that the trouble is over. It must not block.
+// Log takes a line for the user's log. A line with a cause is a warning, and one with none says that the problem is
+// over. It must not block.
 type Log func(message string, cause error)
 
-// Alarm logs a lasting trouble once when it begins, and once when it ends, however
-// often it is met. The zero value is ready to use, and is safe for concurrent use.
+// Alarm logs a lasting problem once when it begins and once when it ends, however often it occurs in between. The
+// zero value is ready to use, and is safe for concurrent use.
 type Alarm struct {
 	mu     sync.Mutex // also keeps the two lines in order
 	raised bool
@@ -23,7 +23,7 @@ func (a *Alarm) Raise(log Log, message string, cause error) {
 	}
 }
 
-// Clear says that the trouble is over, if the alarm was raised.
+// Clear logs that the problem is over, if the alarm was raised.
 func (a *Alarm) Clear(log Log, message string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -1,21 +1,21 @@
 package wire
 
-// Starting a script costs the server more than a short one's work does. So calls for one script
-// that stand next to each other in a batch go as one command, if their requests allow it.
+// For a short script, starting it costs the server more than running it. So adjacent calls of the same script in a
+// batch are sent as one merged command, if their requests allow it.
 //
-// A sharding proxy looks like one server, and sends that command to the shard of its first key,
-// where the other keys do not exist. So of a merged command's answers only a 1 is believed. Any
-// other call is sent again alone, and if it then gets a 1, the Router never merges again.
+// A sharding proxy looks like one server. It sends a merged command to the shard of its first key, where the other
+// keys may not exist. So we trust only the answer 1 from a merged command. A call with any other answer is sent
+// again alone. If it then gets a 1, merging gave a wrong answer, and the Router never merges again.
 
 // maxMerged keeps a merged command short, since the server does nothing else while it runs.
 const maxMerged = 128
 
-// merging is a call's part in all this.
+// merging is a call's state for merged commands.
 type merging struct {
 	allowed bool // for the next attempt
 	slot    int  // of its key, or 0 if there is no Cluster
 	apart   bool // a merged attempt has not succeeded, so the call goes alone from now on
-	doubted bool // and no passing fault explains that
+	doubted bool // no transient reply explains that failure, so merging may be the cause
 }
 
 // planMerging decides whether the call's next attempt may be merged, and with which others.
@@ -53,7 +53,8 @@ func appendMerged(args []any, parts []command) []any {
 	return args
 }
 
-// deliverMerged gives a call its success from the reply to a merged command, or sends it again alone.
+// deliverMerged takes one call's answer from the reply to a merged command. It finishes the call if the answer is
+// 1, and otherwise sends the call again alone.
 func (p *pipe) deliverMerged(cn *connection, owed owedReply, reply any, err error) {
 	c := owed.call
 	var answer any
@@ -74,8 +75,8 @@ func (p *pipe) deliverMerged(cn *connection, owed owedReply, reply any, err erro
 	p.send(c)
 }
 
-// refutesMerging reports whether a finished call got by itself what it did not get when merged.
-// A call that has been through a fault or a redirect shows nothing: the server may have changed.
+// refutesMerging reports whether a finished call succeeded alone after it had failed in a merged command. A call
+// that has had a fault or a redirect proves nothing, since its two attempts may have gone to different servers.
 func (c *call) refutesMerging() bool {
 	return c.merging.doubted && c.Reply == int64(1) && c.lastFault == nil && c.retries == 0
 }

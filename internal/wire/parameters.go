@@ -100,8 +100,8 @@ func (p *parameters) login(userinfo *url.Userinfo) Login {
 	user := userinfo.Username()
 	password, hasColon := userinfo.Password()
 	if !hasColon && p.text("password") == "" {
-		// redis-cli reads redis://secret@host in this way. The other clients take that
-		// word for the user, which it must be if the password is a parameter.
+		// With no colon, as in redis://secret@host, redis-cli takes the word for the password, and so do we. The
+		// other clients take it for the user. We follow them only if a parameter gives the password.
 		user, password = "", user
 	}
 	return Login{p.text("username", user), p.text("password", password)}
@@ -176,8 +176,8 @@ func (p *parameters) boolean(name string) (value, given bool) {
 	})
 }
 
-// setting returns the one value that a parameter has, wherever and however often the URL
-// gives it. The other clients disagree on which of two values wins, so neither does here.
+// setting returns the value of a parameter, wherever and however often the URL gives it. Two different values are
+// an error, because the other clients disagree on which of them wins.
 func setting[T comparable](p *parameters, name string, parse func(string) (T, error), elsewhere ...string) (value T, given bool) {
 	for _, text := range slices.Concat(elsewhere, p.values[name]) {
 		if text == "" {

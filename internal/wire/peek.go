@@ -12,9 +12,9 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// logInDirect is logIn for a connection that lone callers can use themselves.
-// TLS must be below it, so that it sees replies in plain text. A read that times
-// out in the middle of a TLS record does no harm: the next read goes on from there.
+// logInDirect is logIn for a connection that lone callers can use themselves. opened must already include any TLS,
+// so that the peekingConn sees replies in plain text. A read that times out in the middle of a TLS record does no
+// harm: the next read continues from there.
 func logInDirect(ctx context.Context, opened net.Conn, options []redis.DialOption) (redis.Conn, error) {
 	socket := &peekingConn{opened, bufio.NewReader(opened)}
 	conn, err := logIn(ctx, socket, options)
@@ -43,8 +43,8 @@ type peekingConn struct {
 
 func (c *peekingConn) Read(p []byte) (int, error) { return c.buffer.Read(p) }
 
-// Write leaves it to the reader to report that the server has hung up. redigo closes
-// the socket after a failed write, and with it goes what the server said about why.
+// Write hides the error if the server has hung up, and leaves it to the reader to notice. After a failed write
+// redigo closes the socket, and we would lose the error in which the server said why it hung up.
 func (c *peekingConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
 	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
@@ -53,9 +53,9 @@ func (c *peekingConn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// awaitWholeReply reports whether a whole reply can now be read without blocking.
-// It recognises only a single line or a short array of lines, and reports false
-// for anything else. It also reports false after a fault, which the reader then meets.
+// awaitWholeReply waits up to directTimeout for data, and reports whether a whole reply can now be read without
+// blocking. It recognises only a single line or a short array of lines, and reports false for anything else. It
+// also reports false after a read error, and leaves that error for the reader goroutine to find.
 func (c *peekingConn) awaitWholeReply() bool {
 	_ = c.SetReadDeadline(time.Now().Add(directTimeout))
 	if _, err := c.buffer.Peek(1); err != nil {

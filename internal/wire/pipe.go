@@ -13,12 +13,12 @@ import (
 type pipeConfig struct {
 	// dial must return soon after its context ends.
 	dial func(context.Context) (redis.Conn, error)
-	// onSlowDial is called when a slow dial holds up a call that another server could take.
+	// onSlowDial is called when a slow dial delays a call that another server might be able to take.
 	onSlowDial func()
 	// timeout bounds a dial. The pipe's other time limits are fractions of it.
 	timeout time.Duration
-	// replicas, if positive, has each batch followed by a WAIT for that many.
-	// WAIT blocks all that is behind it, so such calls need a pipe of their own.
+	// If replicas is positive, each batch is followed by a WAIT for that many replicas. WAIT blocks every command
+	// behind it, so such calls need a pipe of their own.
 	replicas int
 	// settle gets each call back, once for each send, with Reply or Err set.
 	// It must not block, and may call send.
@@ -83,7 +83,7 @@ func (p *pipe) send(c *call) {
 		p.watchdog.Reset(p.watchInterval())
 	}
 	if c.direct {
-		c.direct = false // a second attempt is made by the reader or a timer, which must not block
+		c.direct = false // any later attempt is sent by the reader or a timer, which must not block
 		p.sendDirectly(p.current)
 	}
 	more := p.queuedCalls() > 0 && !p.isStillGathering(p.current)
@@ -133,7 +133,8 @@ func (p *pipe) run() {
 	}
 }
 
-// dialIsSlow leaves out calls that name their node. A survey's own question would start the next survey.
+// dialIsSlow calls onSlowDial if a call that was routed by its key may be waiting. Calls that name their node do
+// not count. A survey makes such calls, and each survey would otherwise start the next one.
 func (p *pipe) dialIsSlow() {
 	p.mu.Lock()
 	holdsUpACall := time.Now().Before(p.keyedDeadline)
@@ -143,12 +144,12 @@ func (p *pipe) dialIsSlow() {
 	}
 }
 
-// awaitDial waits out the backoff and then for a call. It reports false after Close.
+// awaitDial waits until the backoff has passed and a call is queued. It reports false if the pipe is closed.
 func (p *pipe) awaitDial() bool {
 	p.mu.Lock()
 	failures := p.failures
 	p.mu.Unlock()
-	// The first failure is mostly an idle connection that was closed: dial at once.
+	// The first failure is usually an idle connection that the server closed, so it gets no backoff.
 	if failures > 1 {
 		select {
 		case <-time.After(Backoff(failures-2, p.cfg.timeout)):

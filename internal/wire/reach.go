@@ -2,7 +2,7 @@ package wire
 
 import "time"
 
-// contact is a pipe's latest news of its server. The zero value is no news.
+// contact is the outcome of a pipe's latest attempt to reach its server. The zero value means that there has been none.
 type contact struct {
 	at     time.Time
 	failed bool
@@ -13,7 +13,8 @@ type contact struct {
 func (r *Router) Unreachable() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	// A server can have several pipes, and one that has been idle since an outage still shows it.
+	// A server can have several pipes. One that has been idle since an outage still records the failure, so only
+	// the latest contact with each server counts.
 	latest := map[string]contact{}
 	for key, p := range r.pipes {
 		p.mu.Lock()

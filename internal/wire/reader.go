@@ -34,7 +34,8 @@ func (p *pipe) read(cn *connection) {
 	p.fail(errors.New("the connection ended before the replicas had answered"), cn.unacknowledged...)
 }
 
-// readReply delivers one reply, and drops the connection if it is of no more use.
+// readReply reads one reply and delivers it, to several calls if the command was merged. alive is false if the
+// connection was dropped.
 func (p *pipe) readReply(cn *connection) (owed owedReply, alive bool) {
 	reply, err := receive(cn.redis)
 	for {
@@ -53,8 +54,8 @@ func (p *pipe) deliver(cn *connection, reply any, err error) (owed owedReply, al
 	}
 	switch c := owed.call; {
 	case !expected:
-		// Either the read failed, or the server sent something that we did not ask
-		// for. A server that is about to hang up does that to say why.
+		// Either the read failed, or the server sent a reply when no command was in flight. A server that is about
+		// to hang up can send such an error to say why.
 		p.drop(cn, cmp.Or(err, errors.New("the server sent a reply to no command")))
 		return owed, false
 	case owed.isWait:
@@ -85,12 +86,14 @@ func (p *pipe) deliver(cn *connection, reply any, err error) (owed owedReply, al
 	return owed, true
 }
 
-// takeOldest takes the oldest reply that is owed out of flight. refusal is that reply if it is
-// an error. spent is set if this was the last reply to wait for on a connection of no more use.
+// takeOldest removes the oldest entry from cn.inFlight, because its reply has arrived. refusal is that reply if it
+// is an error. expected is false if nothing was in flight. fatalReply is set if the connection must be replaced and
+// this was the last reply to wait for.
 func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owedReply, expected bool, fatalReply error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// A new connection may reach the server that is now the master, log in afresh, or find room.
+	// These errors are cured only by a new connection. It may reach the server that is now the master, log in
+	// again, or find that the server has room for another client.
 	if cn.fatalReply == nil && (code == "READONLY" || code == "NOAUTH" || code == "MAXCLIENTS") {
 		cn.fatalReply = refusal
 	}
@@ -101,7 +104,7 @@ func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owed
 	cn.scripts.replied(owed, code)
 	p.makeRoom(cn, owed)
 	if cn.fatalReply == nil {
-		p.contact = contact{at: owed.sent} // which spares each reply a look at the clock
+		p.contact = contact{at: owed.sent} // the time of sending is close enough, and saves reading the clock
 	}
 	cn.replied, cn.answered, cn.admitted, p.everAnswered = true, true, true, true
 	if refusal == nil && cn.fatalReply == nil {
@@ -113,17 +116,19 @@ func (p *pipe) takeOldest(cn *connection, refusal error, code string) (owed owed
 	return owed, true, fatalReply
 }
 
-// makeRoom gives an answered command's room in its lane to the calls that wait.
+// makeRoom frees an answered command's room in its lane, updates the window, and wakes the writer if queued calls
+// can use the room. p.mu must be held.
 func (p *pipe) makeRoom(cn *connection, owed owedReply) {
 	lane := owed.lane
 	waiting := p.queued[lane].Len() > 0
-	// Reading the clock is a good part of a reply's cost. While there is room, once for a batch is enough.
+	// Reading the clock is a large part of the cost of a reply. So unless the lane is backed up, only the first
+	// reply of each batch is timed.
 	if backedUp := waiting && p.isBackedUp(cn, lane); !owed.isWait && (backedUp || owed.first) {
 		p.window.observe(time.Since(owed.sent), owed.loadAtSend, backedUp && p.limit(lane) == p.window.size)
 	}
 	cn.perLane[lane]--
-	// Waking the writer for each reply would make many small writes. So it is woken
-	// only for calls that it had to leave behind, and only when a good few of them fit.
+	// Waking the writer for each reply would cause many small writes. So we wake it only if the last batch left
+	// calls in the queue, and at least a sixteenth of the lane's limit is free.
 	hasRoom := waiting && cn.leftBehind[lane] && p.room(cn, lane) >= p.limit(lane)/16
 	if (!cn.admitted || hasRoom || cn.gathering.on) && !p.isStillGathering(cn) {
 		p.wakeWriter()

@@ -9,16 +9,17 @@ import (
 )
 
 const (
-	// refreshInterval is the pause between surveys while calls fail. It is also how
-	// long one node is given before the next is asked too.
+	// refreshInterval is the pause between surveys while calls fail. It is also how long a survey waits for one
+	// node before it asks the next one too.
 	refreshInterval = 200 * time.Millisecond
-	// routineInterval is the longest pause between surveys while nothing fails. Some changes
-	// fail no call: a node that was removed keeps our subscription, and never publishes on it.
+	// routineInterval is the longest pause between surveys while nothing fails. We need such surveys because some
+	// changes make no call fail. For example, a node that was removed from the Cluster keeps our subscription open,
+	// but never publishes on it.
 	routineInterval = 10 * time.Second
 	// noSlotsWarnAfter is how long every survey must fail before we warn.
 	noSlotsWarnAfter = 5 * time.Second
-	// goneAfter is how long most masters must be out of reach before we take their Cluster
-	// for gone, and go wherever the URL leads, as a new client would.
+	// goneAfter is how long most masters must be unreachable before we assume that their Cluster is gone. We then
+	// follow the URL to whatever it leads to, as a new client would.
 	goneAfter  = time.Minute
 	maxHangUps = 3 // some proxies hang up on a command that they do not know
 )
@@ -37,7 +38,7 @@ func (c *cluster) startWatching() {
 
 func (c *cluster) routineSurvey() {
 	c.mu.RLock()
-	// For a user who may not list the slots, each question would only add to the ACL LOG.
+	// If the ACL forbids CLUSTER SLOTS, asking again would only add entries to the server's ACL LOG.
 	ask := c.slots != nil && (c.complete || replyCode(c.fault) != "NOPERM")
 	if c.slots != nil {
 		owners := slices.Compact(slices.Clone(c.slots.owners))
@@ -49,7 +50,7 @@ func (c *cluster) routineSurvey() {
 	}
 }
 
-// refresh reads the slots in the background, and again and again for the given time.
+// refresh starts a survey in the background, unless one is running. Further surveys follow until keepOn has passed.
 func (c *cluster) refresh(keepOn time.Duration) {
 	c.mu.Lock()
 	if until := time.Now().Add(keepOn); until.After(c.refreshUntil) {
@@ -102,8 +103,8 @@ func (c *cluster) newSurvey() *survey {
 		}
 	}
 	for _, addr := range c.seeds {
-		// A seed may be a host name that now leads to a whole new Cluster. But one that
-		// we saw leave our Cluster must not draw us away when the others are out of reach.
+		// A seed may be a host name that now leads to a whole new Cluster, so its answer can decide. But if we saw
+		// the seed leave our Cluster, we must not follow it just because the other nodes are unreachable.
 		formerID, left := c.departed[addr]
 		sources = append(sources, source{addr: addr, ownConnection: c.complete || c.hangUps > 0, decides: !left, inURL: true, formerID: formerID})
 	}
@@ -124,7 +125,7 @@ func (c *cluster) noteAlive(alive bool) {
 	}
 }
 
-// isGone needs c.mu to be held.
+// isGone reports whether no survey has found the Cluster alive for goneAfter. c.mu must be held.
 func (c *cluster) isGone() bool {
 	return !c.notAliveSince.IsZero() && time.Since(c.notAliveSince) > goneAfter
 }
@@ -139,14 +140,14 @@ func (c *cluster) hungUp(err error) bool {
 		return false
 	}
 	if first {
-		return true // which only moves the next questions out of the way of the calls
+		return true // the first hang-up only makes later surveys use their own connection
 	}
 	// A server that is down behind a load balancer also hangs up, but it does so on every command.
 	ping := c.router.Do(&Request{Node: c.seeds[0], Command: "PING", Lane: Urgent, FailFast: true})
 	return ping.Err == nil || replyCode(ping.Err) == "NOPERM"
 }
 
-// conclude takes in the result of a survey.
+// conclude updates the topology with the result of a survey.
 func (c *cluster) conclude(slots *slotMap, err error, hungUp bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -162,7 +163,7 @@ func (c *cluster) conclude(slots *slotMap, err error, hungUp bool) {
 		c.adopt(slots)
 		c.manyNodes = true
 	case oneServer && (code == "ERR" || code == "NOPERM" || hungUp && c.hangUps >= maxHangUps):
-		// This may be wrong, in which case a MOVED will say so.
+		// We take it for a single server. If it is a Cluster node after all, a MOVED will correct that.
 		c.slots, c.complete, c.standalone = nil, false, true
 	case code == "ERR" && len(c.seeds) == 1 && c.isGone():
 		// One server has taken the Cluster's place.
@@ -174,7 +175,8 @@ func (c *cluster) conclude(slots *slotMap, err error, hungUp bool) {
 
 	switch {
 	case err == nil, oneServer, code == "NOPERM" && !c.complete:
-		// With one server there is nothing to find. Without the right to ask, redirects lead the way.
+		// None of these needs a warning. A single server has no slots to find. If the ACL forbids CLUSTER SLOTS,
+		// redirects still lead calls to the right nodes.
 		c.failingSince = time.Time{}
 		c.noSlots.Clear(c.router.cfg.Log, "a node gives the Cluster's slots again")
 	case c.failingSince.IsZero():
@@ -184,7 +186,7 @@ func (c *cluster) conclude(slots *slotMap, err error, hungUp bool) {
 	}
 }
 
-// adopt changes to a new map, and retires the servers that are masters no longer. c.mu must be held.
+// adopt changes to a new map, and retires the servers that are no longer masters. c.mu must be held.
 func (c *cluster) adopt(slots *slotMap) {
 	former := c.slots
 	if former == nil {

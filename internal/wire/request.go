@@ -8,7 +8,7 @@ import (
 
 // Script is a Lua script and the hash that the server knows it by.
 type Script struct {
-	// Both are strings. They are put in an interface once, here, since that allocates.
+	// Both are strings. Converting a string to an interface allocates, so that is done once here and not for each command.
 	source, hash any
 }
 
@@ -29,9 +29,12 @@ type Request struct {
 	Args []any
 	// Fallback, if set, returns other Args to try if the server refuses these.
 	Fallback func(args []any) []any
-	// Merged, if set, runs Script for several requests. It takes the keys of each, their number, and the
-	// arguments of each, and replies with an answer for each: 1 if Script gave 1, 0 if it gave anything else, and
-	// -1 if it failed. Script should nearly always give 1. On a server that is not its key's, it must not, nor write.
+	// Merged, if set, is a script that runs Script for several requests. It takes the keys of each request, the
+	// number of requests, and then the arguments of each. It replies with one answer for each request: 1 if Script
+	// gave 1, 0 if Script gave anything else, and -1 if Script failed.
+	//
+	// Set it only for a Script that nearly always gives 1. On a server that does not own its key, Script must not
+	// give 1 and must not write.
 	Merged *Script
 
 	Scope    *Scope // if set, it can cancel the request
@@ -47,15 +50,14 @@ type Request struct {
 // Response is the end of a request.
 type Response struct {
 	Reply any
-	// Err is nil if there is a Reply. It matches ErrUnavailable if the fault may
-	// pass. Otherwise the fault is permanent, the Router was closed (ErrClosed),
-	// or the request was cancelled.
+	// Err is nil if there is a Reply. It matches ErrUnavailable if the fault is transient. Otherwise the fault is
+	// permanent, the Router was closed (ErrClosed), or the request was cancelled.
 	Err error
 	// Unacknowledged is set if there is a Reply, but fewer replicas than the
 	// request asked for are known to have its writes.
 	Unacknowledged error
-	// Connection numbers the connection that the Reply came on. Two replies with one
-	// number are from one process, unless a proxy stands in between.
+	// Connection identifies the connection that the Reply came on. Two replies with the same number are from the
+	// same server process, unless there is a proxy in between.
 	Connection uint64
 	Attempts
 }
@@ -75,5 +77,5 @@ type Attempts struct {
 	FellBack bool
 }
 
-// InDoubt reports whether an attempt may have changed something that the reply does not tell of.
+// InDoubt reports whether an attempt may have changed something that the reply does not show.
 func (a Attempts) InDoubt() bool { return !a.Unanswered.IsZero() || a.MayHaveWritten }

@@ -47,7 +47,7 @@ func (r *Router) settle(addr string, c *call) {
 	}
 }
 
-// retry sends a call again after a fault that may pass, if the call has time left.
+// retry sends a call again after a transient reply or a failed connection, if the call has time left.
 func (r *Router) retry(c *call, code string) {
 	err := c.Err
 	if code != "TRYAGAIN" && c.Node == "" {
@@ -69,7 +69,7 @@ func (r *Router) retry(c *call, code string) {
 	}
 }
 
-// redirect follows a MOVED, or an ASK, which is good for one attempt only.
+// redirect follows a MOVED or an ASK. once is true for an ASK, which applies to the next attempt only.
 func (r *Router) redirect(from string, c *call, once bool) {
 	slot, addr, err := parseRedirect(c.Err, from)
 	switch {
@@ -84,8 +84,8 @@ func (r *Router) redirect(from string, c *call, once bool) {
 		c.fail(err)
 		return
 	case time.Now().After(c.deadline):
-		// On Redis 6.0 a TRYAGAIN comes only from the node that an ASK leads to.
-		// So if there was an earlier fault, that is the real obstacle.
+		// On Redis 6.0, a call for a migrating slot can alternate between an ASK and a TRYAGAIN from the node that
+		// the ASK leads to. So if there was an earlier fault, we report that as the cause.
 		c.fail(unavailable(cmp.Or(c.lastFault, errors.New("the Cluster's nodes disagree on where the key is"))))
 		return
 	case !once:
@@ -101,7 +101,8 @@ func (r *Router) redirect(from string, c *call, once bool) {
 	}
 }
 
-// awaitLocation holds a call back until the topology knows its server.
+// awaitLocation handles a call whose server the topology does not know, for the reason err. It tries the call again
+// after a pause, or fails it.
 func (r *Router) awaitLocation(c *call, err error) {
 	failed := !errors.Is(err, errLocating)
 	if failed || time.Now().After(c.deadline) {

@@ -33,9 +33,10 @@ type topology interface {
 	// locate returns errLocating while it is finding out, or the reason why it cannot.
 	locate(key string) (addr string, err error)
 	masters() ([]string, error)
-	// isOneServer reports false if the servers are a Cluster, or may turn out to be one.
+	// isOneServer reports whether all keys are on one server. It is false for a Cluster, and for servers that may
+	// turn out to be one.
 	isOneServer() bool
-	// moved takes a server's word for where a slot is now.
+	// moved records that a MOVED reply has named addr as the slot's master.
 	moved(slot int, addr string)
 	// suspect says that a server has failed, and may be about to be replaced.
 	suspect()
@@ -58,10 +59,10 @@ type Router struct {
 	redirectedTo sync.Map
 	// serversUnknown is set while calls are held up because the topology has failed to find their server.
 	serversUnknown atomic.Bool
-	// mergingDisabled is set for good once a merged command has failed a call that then succeeded alone.
+	// mergingDisabled is set permanently once a call has failed in a merged command and then succeeded alone.
 	mergingDisabled atomic.Bool
 
-	mu         sync.RWMutex // guards the rest, and orders Close against a new pipe or worker
+	mu         sync.RWMutex // guards the rest, and orders Close against a new pipe or goroutine
 	pipes      map[pipeKey]*pipe
 	subscriber subscriber
 }
@@ -114,7 +115,7 @@ func (r *Router) sendTo(addr string, c *call) {
 	}
 }
 
-// pipeFor returns nil after Close.
+// pipeFor returns the pipe for key, and creates it if there is none. It returns nil after Close.
 func (r *Router) pipeFor(key pipeKey) *pipe {
 	r.mu.RLock()
 	p := r.pipes[key]
@@ -139,17 +140,17 @@ func (r *Router) pipeFor(key pipeKey) *pipe {
 	return r.pipes[key]
 }
 
-// retire closes the connections to a server that is no longer a master. Their
-// calls are routed again: a demoted master can go on granting for seconds.
+// retire closes the connections to a server that is no longer a master, and their calls are routed again. We cannot
+// wait for the server to refuse them: a demoted master can continue to grant locks for seconds.
 func (r *Router) retire(addr string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.retireLocked(func(other string) bool { return other == addr })
 }
 
-// retireStrays closes the connections to every server but these. A redirect can open one to any
-// node, and so can a call that was routed just before its server was retired. A node that
-// redirects have named lately is spared, since a slot may be on its way there.
+// retireStrays closes the connections to every server that is not in keep. Such connections come from redirects,
+// and from calls that were routed just before their server was retired. A node that a redirect has named since the
+// last call is kept too, since a slot may be migrating to it.
 func (r *Router) retireStrays(keep ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -13,11 +13,10 @@ type Scope struct {
 // Child returns a Scope that is cancelled together with s, or by itself. s may be nil.
 func (s *Scope) Child() *Scope { return &Scope{parent: s} }
 
-// Cancel stops all further attempts. The writer checks for it at the moment that
-// a request takes its place on a connection, so a request that is sent on that
-// connection after Cancel comes after every attempt of the cancelled ones.
+// Cancel stops all further attempts. The writer checks for cancellation at the moment that it adds a request to a batch. So a
+// request that is sent on the same connection after Cancel comes after every attempt of the cancelled requests.
 //
-// An attempt that is on its way still gets its answer, and every request still gets its response.
+// An attempt that was already written still gets its answer, and every request still gets its response.
 func (s *Scope) Cancel() { s.cancelled.Store(true) }
 
 // isCancelled reports whether s or a Scope above it was cancelled. A nil Scope never is.

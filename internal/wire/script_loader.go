@@ -1,18 +1,19 @@
 package wire
 
-// maxNoScripts is how many NOSCRIPT replies make a call send the source for itself. Another call's
-// source may have been refused, or a proxy may have given it to another server.
+// maxNoScripts is the number of NOSCRIPT replies after which a call sends the script's source itself. It cannot rely on another
+// call forever: the server may have refused that call, or a proxy may have sent it to another server.
 const maxNoScripts = 2
 
-// scriptLoader chooses the calls on a connection that send a script's source. A restarted server
-// answers NOSCRIPT to every call in flight, but needs only one copy: it runs commands in order,
-// so all that are written after that copy can go by the hash. The zero value is ready to use.
+// scriptLoader chooses which calls on a connection send a script's source. A restarted server answers NOSCRIPT to
+// every call in flight, but it needs the source only once. It runs commands in order, so every call that is written
+// after the source can use the hash. The zero value is ready to use.
 type scriptLoader struct {
 	// missing has the scripts that the server lacks, and for each whether a copy is on its way.
 	missing map[*Script]bool
 }
 
-// sendsSource reports whether a command is to have the script's source, after its call has had so many NOSCRIPT replies.
+// sendsSource reports whether a command must send the script's source. noScripts is the number of NOSCRIPT replies
+// that its call has had.
 func (l *scriptLoader) sendsSource(script *Script, noScripts int) bool {
 	if onItsWay, isMissing := l.missing[script]; isMissing && !onItsWay {
 		l.missing[script] = true
@@ -21,7 +22,7 @@ func (l *scriptLoader) sendsSource(script *Script, noScripts int) bool {
 	return noScripts >= maxNoScripts
 }
 
-// replied takes in a reply, whose code is "" unless it is an error.
+// replied updates the loader with a reply. code is "" unless the reply is an error.
 func (l *scriptLoader) replied(owed owedReply, code string) {
 	switch {
 	case owed.loads:

@@ -12,16 +12,17 @@ import (
 
 const (
 	sentinelHeartbeat = 2 * time.Second
-	// secondOpinionWait is how long the first Sentinel to answer waits for others, in case it is out of date.
+	// secondOpinionWait is how long we wait for other Sentinels after the first one has answered, in case its
+	// answer is out of date.
 	secondOpinionWait = 250 * time.Millisecond
-	// viewLifetime is how long we keep a master that no Sentinel names any more,
-	// when a live majority names another with a lower epoch. A lower epoch is usually
-	// out of date, but Sentinels that are set up afresh count from 0 again.
+	// viewLifetime is how long we keep a master that no Sentinel names any more, when a live majority names another
+	// master with a lower epoch. A lower epoch is usually out of date. But Sentinels that were set up anew count
+	// from 0 again, so in the end we must follow them.
 	viewLifetime = 30 * time.Second
-	// settlingTime is how long a Sentinel must keep to a view before it counts in that majority.
-	// One that has just restarted repeats what it knew before, until the others tell it better.
+	// settlingTime is how long a Sentinel must name the same master before it counts in that majority. A Sentinel
+	// that has just restarted repeats what it knew before, until the others correct it.
 	settlingTime = 10 * time.Second
-	// unconfirmedBeats is for how many heartbeats no Sentinel may name our master before we warn.
+	// unconfirmedBeats is the number of heartbeats after which we warn, if no Sentinel has named our master in any of them.
 	unconfirmedBeats = 5
 )
 
@@ -39,19 +40,19 @@ type view struct {
 	since time.Time // it has named this master from then on, without a break
 }
 
-// isLive reports whether the Sentinel still stands by its view. One that lives answers at every
-// heartbeat. One that is dead or cut off might have learnt better by now, so it has no say.
+// isLive reports whether the view is recent enough to count. A working Sentinel answers at every heartbeat. One
+// that is dead or cut off from us may have changed its view since, so its old view has no vote.
 func (v view) isLive(now time.Time) bool { return now.Sub(v.heard) < 2*sentinelHeartbeat }
 
 func (v view) isSettled() bool { return v.heard.Sub(v.since) >= settlingTime }
 
 func (v view) names(master string, now time.Time) bool { return v.master == master && v.isLive(now) }
 
-// sentinels is the topology of a master that Sentinels watch. It listens to all
-// of them, since any one may be dead or cut off, and believes the highest epoch.
+// sentinels is the topology of a master that Sentinels watch. It listens to all of them, since any one may be dead or cut off.
+// It follows the report with the highest epoch, which is the number that Sentinels raise at each failover.
 //
-// This file decides which master to believe in. sentinel_members.go keeps the
-// list of Sentinels, and sentinel_follow.go talks to each one.
+// This file decides which master to use. sentinel_members.go keeps the list of Sentinels, and sentinel_follow.go
+// talks to each one.
 type sentinels struct {
 	router      *Router
 	watch       sync.Once
@@ -64,7 +65,7 @@ type sentinels struct {
 	master    string
 	epoch     uint64
 	confirmed time.Time
-	trustAt   time.Time // when master may be used, if few have answered
+	trustAt   time.Time // master is not used before this time; zero once every seed has been asked
 }
 
 func newSentinels(r *Router) *sentinels {
@@ -116,13 +117,13 @@ func (s *sentinels) masters() ([]string, error) {
 	return []string{addr}, nil
 }
 
-// The Sentinels announce every change, so a server's word adds nothing.
+// moved and suspect do nothing. The Sentinels announce every change, so a server's reply or failure adds no information.
 func (s *sentinels) moved(int, string) {}
 func (s *sentinels) suspect()          {}
 
 func (s *sentinels) isOneServer() bool { return true }
 
-// heard takes in a Sentinel's report.
+// heard records a Sentinel's report, and changes the master if the report is reason enough.
 func (s *sentinels) heard(m *member, r report) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -143,7 +144,8 @@ func (s *sentinels) heard(m *member, r report) {
 	case r.epoch > s.epoch:
 		believe()
 	case r.master == former && r.epoch == s.epoch:
-		// If the URL now leads to another group, new clients lock there. The old group must not hold us back.
+		// The URL may now lead to another group of Sentinels, whose master new clients use. In that case a learnt
+		// Sentinel of the old group must not keep confirming the old master, or we would never follow them.
 		if m.isSeed || !s.seedsHaveMoved(nil) {
 			believe()
 		}
@@ -152,7 +154,8 @@ func (s *sentinels) heard(m *member, r report) {
 		believe()
 	case now.Sub(s.confirmed) > viewLifetime && s.hasMajority(func(v view) bool { return v.names(r.master, now) && v.isSettled() }):
 		believe()
-		// A Sentinel of the earlier setup has a higher epoch, and would lead us back if it returned.
+		// Forget the Sentinels of the earlier setup. They have a higher epoch, and would lead us back to the old
+		// master if they returned.
 		s.forget(func(other *member) bool { return !other.view.names(r.master, now) })
 	}
 	if r.master == s.master {
@@ -186,8 +189,8 @@ func (s *sentinels) record(m *member, fault error) {
 	}
 }
 
-// supervise warns while no Sentinel names our master. Calls go on meanwhile, so nothing else
-// would show it. It counts heartbeats and not time, so that a pause of the process is no alarm.
+// supervise warns while no Sentinel names our master. Calls still succeed meanwhile, so nothing else would show the
+// problem. It counts heartbeats and not time, so that a pause of the process causes no warning.
 func (s *sentinels) supervise() {
 	log := s.router.cfg.Log
 	for missed := 0; sleep(s.router.ctx, sentinelHeartbeat); {

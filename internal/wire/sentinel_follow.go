@@ -17,15 +17,16 @@ const (
 	rosterInterval = 30 * time.Second
 	// pollInterval is how often a Sentinel that refuses something is asked again.
 	pollInterval = time.Second
-	// A Sentinel that has not answered for absentAfter is dialled only every absentPause, while we can do without it.
+	// A Sentinel that has not answered for absentAfter is dialled only once every absentPause, as long as the other
+	// Sentinels would tell us of a failover.
 	absentAfter = 10 * time.Second
 	absentPause = 15 * time.Second
 )
 
 var errStranger = errors.New("it is not one of the Sentinels that watch our master")
 
-// follower stays in touch with one member. Its goroutine owns it, and lends it to the
-// callbacks of the subscription, which run one at a time.
+// follower keeps the connections to one member. Its goroutine owns it. The subscription's callbacks also use it,
+// but they run one at a time while that goroutine waits.
 type follower struct {
 	*sentinels
 	member    *member
@@ -36,12 +37,12 @@ type follower struct {
 	rosterDue   time.Time     // zero if the roster is to be read at once
 	rosterFrom  time.Time     // no roster is read before then, because the last try failed
 	rosterPause time.Duration // grows with each such failure in a row
-	deniesList  bool          // so that each Sentinel's ACL LOG gets one denial at most
+	deniesList  bool          // it refuses SENTINEL SENTINELS; we ask only once, to keep its ACL LOG clean
 	deniesID    bool
 }
 
-// changeSigns change when the group may have. The number of peers is not
-// enough, since one Sentinel can take another's place between two heartbeats.
+// changeSigns are values that change when the group of Sentinels may have changed. The number of peers is not
+// enough, since one Sentinel can replace another between two heartbeats.
 type changeSigns struct {
 	peers      string
 	departures uint64
@@ -68,12 +69,13 @@ func (s *sentinels) follow(m *member) {
 	}
 }
 
-// isDenied reports whether a learnt Sentinel has denied us what we need in order to believe it.
+// isDenied reports whether a learnt Sentinel has refused our login or a command. We then cannot check that it
+// belongs to the group.
 func (f *follower) isDenied(err error) bool {
 	return f.deniesList || slices.Contains([]string{"NOAUTH", "WRONGPASS", "NOPERM"}, Code(err))
 }
 
-// pause waits until the next dial. It reports false if there is to be none.
+// pause waits until it is time to dial again. It reports false if the member was forgotten or the Router closed.
 func (f *follower) pause(failures int, err error) bool {
 	pause := Backoff(failures, f.router.cfg.Timeout)
 	if isPermanent(err) || errors.Is(err, errStranger) {
@@ -120,7 +122,7 @@ func (f *follower) listen() (err error) {
 	if err != nil || !isPermanent(ended) {
 		return errors.Join(err, ended)
 	}
-	// It refuses SUBSCRIBE, and so is polled for a while.
+	// The Sentinel refuses SUBSCRIBE. Poll it for a while, and then connect again.
 	for range rosterInterval / pollInterval {
 		if !sleep(f.member.ctx, pollInterval) || !goOn() {
 			break
@@ -141,8 +143,9 @@ func (f *follower) do(args ...any) (any, error) {
 	return redis.DoContext(f.questions, ctx, "SENTINEL", args...)
 }
 
-// greet is the first exchange on a connection, which may lead to another Sentinel than the last one did.
-// That one must show that it belongs to the group, unless we have only the URL's word to go by.
+// greet is the first exchange on a new connection. The address may lead to a different Sentinel than last time, so
+// its roster must show that it belongs to our group. A seed is exempt if we have no means to check it, or if too
+// few other Sentinels confirm the master.
 func (f *follower) greet() error {
 	f.rosterDue = time.Time{}
 	if f.member.isSeed && (f.deniesList || !f.mayDoubt(f.member)) {
@@ -163,7 +166,8 @@ func (f *follower) greet() error {
 	return nil
 }
 
-// ask reads the epoch before the address, so that the address is at least that new.
+// ask asks the Sentinel for the master, and records its report. It reads the epoch before the address. So if a
+// failover comes in between, an old address is never paired with the new epoch.
 func (f *follower) ask() error {
 	service := f.router.cfg.Service
 	about, err := redis.StringMap(f.do("MASTER", service))
@@ -188,7 +192,7 @@ func (f *follower) ask() error {
 	return nil
 }
 
-// learnIfDue returns an error only if the connection is of no more use.
+// learnIfDue reads the Sentinel's roster, if it is time to. It returns an error only if the connection is broken.
 func (f *follower) learnIfDue() error {
 	if now := time.Now(); f.deniesList || now.Before(f.rosterDue) || now.Before(f.rosterFrom) {
 		return nil
@@ -199,8 +203,8 @@ func (f *follower) learnIfDue() error {
 	}
 	f.identify(f.member, r.id)
 	if err != nil {
-		// Something in front of the Sentinel may hang up on the question. That must not keep us from listening.
-		// But one failure is more often a cut connection, so the first pause is short.
+		// A proxy in front of the Sentinel may hang up on this command every time. We must still be able to listen, so the
+		// pause before the next try grows. A single failure is more often a broken connection, so the first pause is short.
 		f.rosterPause = min(max(4*f.rosterPause, sentinelHeartbeat), rosterInterval)
 		f.rosterFrom = time.Now().Add(f.rosterPause)
 		return f.questions.Err()

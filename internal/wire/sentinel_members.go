@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// forgetAfter is how long a Sentinel stays in the group when nobody vouches for it.
-// Sentinels themselves list a dead peer for ever.
+// forgetAfter is how long a Sentinel stays in our group after it last named our master or was listed as healthy. We
+// need our own limit because Sentinels list a dead peer forever.
 const forgetAfter = time.Minute
 
 // member is an address at which we expect a Sentinel. It is a seed if the URL names it,
@@ -21,7 +21,7 @@ type member struct {
 	cancel context.CancelFunc // nil for a seed
 
 	// sentinels.mu guards the rest.
-	id       string // the Sentinel's own word or, failing that, listedAs; "" if unknown
+	id       string // the ID that the Sentinel gave for itself, or else listedAs; "" if unknown
 	listedAs string // the ID that another Sentinel gave for this address
 	view     view
 	asked    bool
@@ -51,19 +51,20 @@ func memberAt(members []*member, addr string) *member {
 	return nil
 }
 
-// hasMajority reports whether the views that agree are a majority of the URL's Sentinels, or of
-// the group as we last knew it. The first is for a whole new group behind the URL's names. The
-// second is for a group that has outlived the URL's Sentinels.
+// hasMajority reports whether the views that agree are a majority, either of the URL's Sentinels or of the group as
+// we last knew it. The first case lets us follow a whole new group that has taken over the URL's host names. The
+// second lets us follow our group after the URL's Sentinels have gone.
 func (s *sentinels) hasMajority(agrees func(view) bool) bool {
 	seedVotes, seeds := tally(s.seeds, agrees)
 	// A seed with no ID is left out, since it could be one of the others under another address.
 	groupVotes, group := tally(slices.DeleteFunc(s.members(), func(m *member) bool { return m.gone || m.id == "" }), agrees)
-	// The last survivors of a group must not become a majority by outliving the rest.
+	// The group counts as at least as large as the URL's list. Otherwise its last few Sentinels would become a
+	// majority just because the rest were forgotten.
 	return 2*seedVotes > seeds || 2*groupVotes > max(group, seeds)
 }
 
-// seedsHaveMoved reports whether most addresses in the URL lead to Sentinels of
-// another group. also, unless it is nil, counts as one of them. s.mu must be held.
+// seedsHaveMoved reports whether most addresses in the URL lead to Sentinels of another group. If also is not nil,
+// that seed is counted as one of them. s.mu must be held.
 func (s *sentinels) seedsHaveMoved(also *member) bool {
 	moved := 0
 	for _, m := range s.seeds {
@@ -87,8 +88,9 @@ func tally(members []*member, agrees func(view) bool) (votes, total int) {
 	return len(distinct(yes)), len(distinct(all))
 }
 
-// recognises reports whether m's roster comes from our group, and notes if it does not. An address may
-// have passed to a stranger, which watches another master under the same name and can have any epoch.
+// recognises reports whether m's roster has a Sentinel in common with our group. If it has none, and m does not
+// name our master, m is marked as an outsider. The address may now belong to an unrelated Sentinel, which watches
+// another master under the same name and can have any epoch.
 func (s *sentinels) recognises(m *member, r roster) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,9 +102,9 @@ func (s *sentinels) recognises(m *member, r roster) bool {
 	return known
 }
 
-// mayDoubt reports whether we know which Sentinel was at a seed's address, and a majority
-// carries on with our master. Whatever answers there now can then be asked to prove itself.
-// But if most of the URL leads to strangers, it is the deployment that has moved.
+// mayDoubt reports whether the Sentinel at a seed's address must prove that it belongs to our group. It must if we
+// know which Sentinel was there before, and a majority still names our master. But if most of the URL's addresses
+// lead to outsiders, the deployment itself has moved, and we accept them.
 func (s *sentinels) mayDoubt(seed *member) bool {
 	s.mu.RLock()
 	known := seed.id != "" && !s.seedsHaveMoved(seed)
@@ -110,7 +112,7 @@ func (s *sentinels) mayDoubt(seed *member) bool {
 	return known && s.canDoWithout(seed)
 }
 
-// identify notes who now answers at m's address. id is "" if it has not told.
+// identify records the ID of the Sentinel that now answers at m's address. id is "" if that Sentinel did not give one.
 func (s *sentinels) identify(m *member, id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -139,9 +141,10 @@ func (s *sentinels) learn(from *member, peers []peer) {
 	}
 }
 
-// vouchFor begins to follow the peer, if it is new.
+// vouchFor records that a Sentinel lists the peer as healthy, and begins to follow the peer if it is new. s.mu must be held.
 func (s *sentinels) vouchFor(p peer, now time.Time) {
-	// A new Sentinel at a learnt address starts afresh, in case we had given up on the last one.
+	// If a learnt address has a new Sentinel, forget the old member and create a new one. We may have stopped
+	// following the old one.
 	s.forget(func(m *member) bool { return m.addr == p.addr && m.listedAs != p.id && m.id != p.id })
 	m := memberAt(s.members(), p.addr)
 	if m == nil {
@@ -149,7 +152,7 @@ func (s *sentinels) vouchFor(p peer, now time.Time) {
 		m.ctx, m.cancel = context.WithCancel(s.router.ctx)
 		s.learnt = append(s.learnt, m)
 		s.router.background(func() {
-			// By then the seeds have told their IDs, and this may turn out to be one of them.
+			// Wait until the seeds have given their IDs, since this peer may be one of them under another address.
 			if sleep(m.ctx, secondOpinionWait) {
 				s.follow(m)
 			}
@@ -172,8 +175,8 @@ func (s *sentinels) forget(matches func(*member) bool) {
 	})
 }
 
-// isRedundant reports whether m is a learnt Sentinel that we need not listen to: most of the URL's
-// Sentinels confirm the master, or m is only a second address of one that we hear.
+// isRedundant reports whether m is a learnt Sentinel that we need not listen to. That is so if most of the URL's
+// Sentinels confirm the master, or if m is only a second address of a seed that answers.
 func (s *sentinels) isRedundant(m *member) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -183,8 +186,8 @@ func (s *sentinels) isRedundant(m *member) bool {
 	return !m.isSeed && (2*votes > seeds || slices.ContainsFunc(s.seeds, isHeard))
 }
 
-// canDoWithout reports whether others would tell us of a failover, so that m need not be dialled
-// often. For a seed that takes a majority, since the few that we hear may be the stale ones.
+// canDoWithout reports whether other Sentinels would tell us of a failover, so that m need not be dialled often. If
+// m is a seed, a majority must name our master, since the few Sentinels that answer may be the stale ones.
 func (s *sentinels) canDoWithout(m *member) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

@@ -46,8 +46,8 @@ type slotMap struct {
 	masters  []string
 	replicas []string
 
-	fallback      string // is sent the slots that have no owner, and will redirect
-	masterUnknown bool   // masters lacks one
+	fallback      string // gets the calls for slots with no known owner, and will redirect them
+	masterUnknown bool   // a master has no known address, and is missing from masters
 	viaPipe       string // the address of the pipe on which the map came, if it came on one
 }
 
@@ -173,7 +173,7 @@ func parseRedirect(redirect error, from string) (slot int, addr string, err erro
 	return slot, nodeAddr(addr[:colon], addr[colon+1:], from), nil
 }
 
-// A node that leaves out a host means the one that it was itself reached at.
+// nodeAddr joins a host and a port that the node at from gave. An empty host means the host of from.
 func nodeAddr(host, port, from string) string {
 	if host == "" {
 		host, _, _ = net.SplitHostPort(from)

@@ -103,8 +103,8 @@ func (d dialer) openSocket(ctx context.Context, network, addr string) (net.Conn,
 	return tunnel{socket}, nil
 }
 
-// isSystemSocket reports whether conn is the operating system's, with or without TLS on top.
-// Only then do we know that a read ends at its deadline and that a short write does not block.
+// isSystemSocket reports whether conn is an operating system socket, with or without TLS on top. Only then do we
+// know that a read ends at its deadline, and that a short write does not block.
 func isSystemSocket(conn net.Conn) bool {
 	switch conn := conn.(type) {
 	case *net.TCPConn, *net.UnixConn:
@@ -116,9 +116,9 @@ func isSystemSocket(conn net.Conn) bool {
 	}
 }
 
-// tunnel is any other connection from a user's dialer. Some, such as a channel of SSH,
-// refuse deadlines, and redigo takes that for a fault. We can do without them, since
-// we close a connection that stays silent.
+// tunnel wraps a connection from a user's dialer that is not an operating system socket. Some of those, such as an
+// SSH channel, return an error when a deadline is set, and redigo would treat that as a broken connection. So
+// tunnel ignores the error. We do not need deadlines, since the watchdog closes a connection that stays silent.
 type tunnel struct{ net.Conn }
 
 func (t tunnel) SetReadDeadline(deadline time.Time) error {
@@ -126,8 +126,8 @@ func (t tunnel) SetReadDeadline(deadline time.Time) error {
 	return nil
 }
 
-// securedTunnel is TLS over a tunnel. It closes without TLS's last message, since
-// only a deadline would end that write if the tunnel has stalled.
+// securedTunnel is TLS over a tunnel. Its Close does not send TLS's close_notify alert. If the tunnel has stalled,
+// only a deadline could end that write, and a tunnel may have no deadlines.
 type securedTunnel struct{ *tls.Conn }
 
 func (t securedTunnel) Close() error { return t.NetConn().Close() }

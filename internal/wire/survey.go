@@ -11,19 +11,19 @@ import (
 
 var errNoSlots = errors.New("the Cluster has no slots assigned")
 
-// survey asks one node after another for the slots, without giving up on the slow ones.
-// The goroutine that awaits it owns it.
+// survey is one search for the current slot map. It asks one node after another, and still accepts the answer of a
+// slow node after it has asked the next. The goroutine that awaits it owns it.
 type survey struct {
 	router  *Router
 	ctx     context.Context // ends with the survey
 	cancel  context.CancelFunc
-	known   *slotMap // what a good answer continues; nil if any answer will do
+	known   *slotMap // the map that answers are compared with; nil if any answer will do
 	sources []source // not asked yet
 	open    int      // asked, and yet to answer
 	answers chan surveyAnswer
 
 	doubtful     bool     // a node has failed, or the last survey did not find the Cluster alive
-	presumedGone bool     // none has for so long that the URL decides, unless this one does
+	presumedGone bool     // no survey has for goneAfter, so the URL decides unless this one finds it alive
 	answered     []string // the nodes whose answers continue the known map
 	alive        bool     // the outcome: the Cluster is still there
 }
@@ -31,12 +31,13 @@ type survey struct {
 // source is a node to ask, and how.
 type source struct {
 	addr string
-	// ownConnection asks on a new connection and closes it afterwards. That looks up a host
-	// name afresh, leaves no pipe behind, and disturbs no call if the node hangs up.
+	// ownConnection says to ask on a new connection, and to close it afterwards. That resolves a host name again,
+	// leaves no pipe behind, and disturbs no call if the node hangs up.
 	ownConnection bool
-	// decides says that the node is believed even if it tells of another Cluster.
+	// decides says that the node's answer can be accepted even if it describes another Cluster.
 	decides bool
-	// A host of the URL decides in the end all the same, unless it is still the very node that left.
+	// inURL marks a host of the URL. Once the Cluster is presumed gone, such a host's answer is accepted even
+	// without decides. The exception is a node that left our Cluster and still has the same ID, formerID.
 	inURL    bool
 	formerID string
 }
@@ -47,7 +48,8 @@ type surveyAnswer struct {
 	err   error
 }
 
-// startSurvey has sent the first question when it returns, unless that one goes aside.
+// startSurvey begins a survey. When it returns, the first request is already queued on its pipe, unless that source
+// uses its own connection.
 func startSurvey(r *Router, known *slotMap, sources []source) *survey {
 	s := &survey{router: r, known: known, sources: sources, answers: make(chan surveyAnswer, len(sources))}
 	s.ctx, s.cancel = context.WithCancel(r.ctx)
@@ -69,7 +71,7 @@ func (s *survey) askNext() {
 		})
 		return
 	}
-	// It is urgent because a backlog may be the very sign that the slots have moved.
+	// The request is urgent, because the backlog that it would wait behind may be caused by slots that have moved.
 	s.router.Start(Request{Node: from.addr, Command: "CLUSTER", Args: []any{"SLOTS"}, Lane: Urgent, Once: true}, func(response Response) {
 		s.answers <- surveyAnswer{from, response.Reply, response.Err}
 	})
@@ -92,9 +94,9 @@ func (s *survey) askOnOwnConnection(addr string) (reply any, err error) {
 	return reply, err
 }
 
-// await returns the first answer that clearly continues the known map, once it is sure that the
-// Cluster is still there. Failing that, it hears every node and returns the closest answer, or
-// else a fault: a permanent one if there was any.
+// await returns the first answer that keeps most of the known map, once it is sure that the Cluster is still there.
+// If there is no such answer, it waits for every node and returns the closest answer. If no answer is usable, it
+// returns a fault, and prefers a permanent one.
 func (s *survey) await() (_ *slotMap, fault error) {
 	defer s.cancel()
 	var best, closest, byURL *slotMap
@@ -148,8 +150,9 @@ func (s *survey) await() (_ *slotMap, fault error) {
 	return nil, fault
 }
 
-// mostMastersAnswered reports whether the Cluster of this map is still there. A node that is left
-// over from one that has gone gives its last map for ever. Unless in doubt, one answer will do.
+// mostMastersAnswered reports whether the Cluster of this map is still there. One answer is enough unless the
+// survey is doubtful. Then most masters must answer, because a node that is left over from a Cluster that has gone
+// keeps giving its last map.
 func (s *survey) mostMastersAnswered(slots *slotMap) bool {
 	masters := slices.DeleteFunc(distinct(s.answered), func(addr string) bool { return !slices.Contains(slots.masters, addr) })
 	return !s.doubtful || 2*len(masters) > len(slots.masters)

@@ -57,7 +57,7 @@ func (t TLSParameters) config() (*tls.Config, error) {
 		}
 	}
 	if t.AnyName && !t.AnyCertificate {
-		// crypto/tls cannot leave out the name alone. So its check is off, and ours replaces it.
+		// crypto/tls cannot skip only the check of the name. So we turn its verification off, and verify the signer ourselves.
 		config.InsecureSkipVerify = true
 		config.VerifyConnection = func(state tls.ConnectionState) error { return verifySigner(state.PeerCertificates, config.RootCAs) }
 	}

@@ -21,7 +21,7 @@ type Endpoint struct {
 	// Addrs is one server, some nodes of a Cluster, or the Sentinels.
 	Addrs []string
 	TLS   bool
-	// TLSParameters are only read here. [Options.Target] judges them, since the options may override them.
+	// TLSParameters are parsed here but not checked. [Options.Target] checks them, since the options may override them.
 	TLSParameters TLSParameters
 	Login         Login
 	DB            int
@@ -32,8 +32,8 @@ type Endpoint struct {
 	SentinelLogin Login
 }
 
-// A password with a stray / ? or # spills into the other parts of a URL, so
-// these errors quote none of them.
+// If a password has an unescaped / ? or #, part of it is parsed as the host, the path or the query. So these errors
+// never quote any part of the URL.
 const escapeHint = " (in a password, write / ? # & and % as %2F %3F %23 %26 and %25)"
 
 var (
@@ -48,9 +48,9 @@ var (
 // url.Parse takes only one host, so this splits a URL into scheme, login, hosts and the rest.
 var urlParts = regexp.MustCompile(`(?is)^((?:redis|valkey)s?(?:\+sentinel)?|unix)://([^/?#]*@)?([^/?#]*)(.*)$`)
 
-// A password with a stray / ends in the path, before an @ and the real hosts. But a master's name
-// may have an @ too, as Redis Enterprise's db@internal does. So that one is allowed, and so
-// is any after hosts that cannot be a login.
+// If a password has an unescaped /, the rest of it is parsed as the path, followed by an @ and the real hosts. So
+// an @ in the path of a Sentinel URL is usually a mistake. But a master's name may contain an @ too. We allow Redis
+// Enterprise's form, db@internal. We also allow any @ if the hosts cannot be a user and the start of a password.
 var (
 	atInPath       = regexp.MustCompile(`^[^?]*@`)
 	enterpriseName = regexp.MustCompile(`^/[^?@/]*@internal(?:/\d*)?(?:\?|$)`)
@@ -98,8 +98,8 @@ func Parse(raw string) (Endpoint, error) {
 // mayBeLogin reports whether the hosts could also be read as a user and the start of a password.
 func mayBeLogin(hosts string) bool { return !strings.Contains(hosts, ",") && !isIP(hostOf(hosts)) }
 
-// Overlaps reports whether the two name a server in common, as far as can be
-// told without the network. Another database is no other server.
+// Overlaps reports whether the two endpoints name a server in common, as far as can be told without the network.
+// Two databases on one server count as the same server.
 func (e Endpoint) Overlaps(other Endpoint) bool {
 	return e.Service == other.Service && slices.ContainsFunc(e.Addrs, func(addr string) bool {
 		return slices.ContainsFunc(other.Addrs, func(another string) bool { return canonical(addr) == canonical(another) })

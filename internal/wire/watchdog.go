@@ -2,8 +2,8 @@ package wire
 
 import "time"
 
-// watchInterval is how late a timeout can be. One coarse timer for the pipe
-// costs far less than an exact one for each call.
+// watchInterval is the time between rounds of the watchdog, and so how late a timeout can be. One coarse timer for
+// the pipe costs far less than an exact one for each call.
 func (p *pipe) watchInterval() time.Duration {
 	return max(time.Millisecond, min(p.cfg.timeout/20, 50*time.Millisecond))
 }
@@ -30,8 +30,8 @@ func (p *pipe) watch() {
 		silent = cn.inFlight.Len() > 0 && now.Sub(cn.quietSince) >= p.silenceTimeout()
 	}
 	if silent {
-		// The server may be merely slow, and would then never be heard. So the next
-		// connection gets the whole timeout, until a reply shows the true round trip.
+		// The server may only be slow. If every connection were dropped this early, we would never see a reply. So
+		// the next connection gets the whole timeout, until a reply shows the true round trip.
 		p.window.roundTrip = p.cfg.timeout / 2
 	}
 	if !p.lastShed.IsZero() && now.Sub(p.lastShed) > p.cfg.timeout {
@@ -56,7 +56,7 @@ func (p *pipe) sweepQueued(dismissed *unsent, now time.Time) {
 	for lane := range Lane(lanes) {
 		queue, backedUp := &p.queued[lane], p.isBackedUp(p.current, lane)
 		if lane == Upkeep && p.current != nil && p.current.answered {
-			continue // their time has not begun, and there may be a million of them
+			continue // their timeout has not begun, and there may be too many to scan in each round
 		}
 		queue.RemoveIf(func(c *call) bool {
 			if p.dismiss(dismissed, c, backedUp, now) {
@@ -78,7 +78,8 @@ func (cn *connection) sweep(now time.Time) (expired []*call) {
 			owed.call.markUnanswered()
 			expired = append(expired, owed.call)
 			owed.call = nil
-			// A full server would have said so by now. The call's clean-up must follow it on this connection.
+			// A server with too many clients would have refused us by now. Allow more calls in flight, so that the
+			// clean-up of this call can follow it on the same connection.
 			cn.admitted = true
 		}
 	}

@@ -5,27 +5,27 @@ import "time"
 const (
 	minWindow   = 16
 	firstWindow = 1024
-	// baseWindow is how far the window grows on the sole condition that replies are well within the timeout.
+	// baseWindow is the size up to which the window grows as long as replies are well within the timeout.
 	baseWindow = 2048
 	maxWindow  = 1 << 17
 
-	// lightLoad is so few calls in flight that they hardly delay the next. It is
-	// as many as the lanes have when the window is at its smallest.
+	// lightLoad is a number of calls in flight so small that they hardly delay the next call. It is what all lanes
+	// together may have when the window is at its smallest.
 	lightLoad = lanes * minWindow
-	// slack is how much a short reply time may lengthen as the window grows past its base.
+	// slack is how much slower replies may always become when the window grows past baseWindow. On a slow link,
+	// half of the reply time is allowed instead.
 	slack = 50 * time.Millisecond
 )
 
-// window is how many calls a lane may have in flight, as learnt from the replies.
+// window is how many calls a lane may have in flight. It adapts to how long replies take.
 //
-// No fixed number suits every link. Too few, and a distant server idles while renewals wait.
-// Too many, and calls pile up on a narrow link or a busy server, where they time out and cannot
-// be taken back. So the window doubles in each round trip while calls wait for it, and halves
-// while replies are slow.
+// No fixed number suits every link. With too few, a distant server is idle while renewals wait. With too many,
+// calls pile up on a narrow link or a busy server, where they time out and can no longer be shed. So the window
+// doubles in each round trip while calls wait for room, and halves while replies are slow.
 //
-// Slow has two meanings. Past its base, the window gives up any growth that only adds delay.
-// Below its base, it shrinks only to keep clear of the timeout: a link whose delay has
-// risen also has slower replies, and needs a larger window, not a smaller one.
+// What counts as slow depends on the size. Above baseWindow, the window shrinks as soon as its growth has only
+// added delay. Below baseWindow, it shrinks only when replies come close to the timeout. That is because replies
+// also get slower when the link's own delay rises, and such a link needs a larger window.
 type window struct {
 	size    int
 	timeout time.Duration
@@ -35,17 +35,17 @@ type window struct {
 	replies                   int
 }
 
-// load is what a call met when it was written.
+// load describes how busy the connection was when a call was written.
 type load struct{ light, withinBase bool }
 
 func (w *window) loadOf(inFlight int) load {
 	return load{light: inFlight < lightLoad, withinBase: w.size <= baseWindow}
 }
 
-// ceiling is the longest that replies may take, whatever the size.
+// ceiling is the reply time above which the window shrinks, whatever its size.
 func (w *window) ceiling() time.Duration { return max(w.timeout/3, w.roundTrip*3/2) }
 
-// observe takes in one reply. wanted says that other calls are waiting for the window to grow.
+// observe adjusts the window for one reply. wanted says that other calls are waiting for the window to grow.
 func (w *window) observe(took time.Duration, loadAtSend load, wanted bool) {
 	w.latest = took
 	if loadAtSend.light || took < w.roundTrip {
@@ -62,7 +62,8 @@ func (w *window) observe(took time.Duration, loadAtSend load, wanted bool) {
 		w.shrinkTo(baseWindow)
 	case !wanted:
 	case w.size < baseWindow && took > max(w.ceiling()/3, w.roundTrip*3/2):
-		// A reply tells of the size a round trip ago, so doubling now could go far past the ceiling.
+		// A reply shows the effect of the size that the window had a round trip ago. This close to the ceiling,
+		// doubling could overshoot it by far, so grow slowly.
 		if w.replies%8 == 0 {
 			w.size++
 		}
