@@ -65,8 +65,8 @@ func (s seeds) asGiven(addr string) string {
 	return addr
 }
 
-// clusterAddr is asGiven for a Cluster. If a remote node announces a loopback address, go-redis
-// takes that to mean the host that it asked. Here the same address could be quite another server.
+// clusterAddr is asGiven for a Cluster. If a remote node announces a loopback address, go-redis replaces the host with the one
+// that it asked. We must do the same, since on this machine the loopback address could be an unrelated server.
 func (s seeds) clusterAddr(addr string) string {
 	host, port, _ := net.SplitHostPort(addr)
 	if net.ParseIP(host).IsLoopback() && !slices.ContainsFunc(s.inURL, isLocal) {

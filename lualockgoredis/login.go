@@ -8,7 +8,7 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// login has go-redis's sources of a user and a password. The first that is set counts.
+// login has go-redis's sources of a user and a password. The first one that is set is used.
 type login struct {
 	streaming      auth.StreamingCredentialsProvider
 	withContext    func(context.Context) (user, password string, err error)
@@ -42,8 +42,8 @@ func (l login) current(ctx context.Context) (user, password string, err error) {
 	}
 }
 
-// latestOf subscribes only long enough to be given the present credentials. lualock does
-// not log in again on an open connection: when the server ends one, it dials and asks anew.
+// latestOf subscribes only long enough to get the current credentials. lualock does not log in again on an open
+// connection. When the server closes a connection, lualock dials a new one and asks for the credentials again.
 func latestOf(provider auth.StreamingCredentialsProvider) (user, password string, err error) {
 	credentials, unsubscribe, err := provider.Subscribe(new(idleListener))
 	if err != nil {

@@ -106,8 +106,9 @@ func (t target) open(opts []lualock.ClientOption) (*lualock.Client, error) {
 	return client, nil
 }
 
-// sayHowToConnect reports whether one of some valid options would override what we copied. We cannot
-// see inside an option, but lualock.New refuses exactly those, and touches no network.
+// sayHowToConnect reports whether any of opts would override the connection settings that we copied. opts must be
+// valid. We cannot see inside an option. But lualock.New refuses exactly these options and does not touch the
+// network, so we try them on it.
 func sayHowToConnect(opts []lualock.ClientOption) bool {
 	unused := &redigo.Pool{Dial: func() (redigo.Conn, error) { return nil, lualock.ErrClosed }}
 	client, err := lualock.New(unused, opts...)

@@ -51,7 +51,7 @@ func withDefaults(o *redis.Options) *redis.Options {
 	return o
 }
 
-// cluster is the target of a Cluster client. That uses database 0, whatever else the options say.
+// cluster is the target of a Cluster client. A Cluster always uses database 0, whatever the options say.
 func cluster(o *redis.ClusterOptions) (target, error) {
 	switch {
 	case o.ClusterSlots != nil:
@@ -104,10 +104,11 @@ func failover(o *redis.FailoverOptions) (target, error) {
 	}, nil
 }
 
-// database is the one that go-redis uses for a given DB. It does not select a negative one.
+// database returns the database that go-redis uses for a given DB. go-redis ignores a negative DB, and stays on database 0.
 func database(db int) int { return max(db, 0) }
 
-// isSet reads a bool field that go-redis added after 9.18, with which we must also compile.
+// isSet reads a bool field by reflection. It is for fields that go-redis added after 9.18, since this package must
+// also compile with that version.
 func isSet(options any, field string) bool {
 	value := reflect.ValueOf(options).Elem().FieldByName(field)
 	return value.IsValid() && value.Bool()

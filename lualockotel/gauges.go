@@ -37,8 +37,8 @@ func Observe(client *lualock.Client, opts ...Option) (stop func()) {
 	})
 }
 
-// sources has a *source as a key for each Observe that has not been stopped. A gauge keeps only
-// the last value that it is given, so each source reports the sum of all that share its meter.
+// sources has a *source as a key for each Observe that has not been stopped. A gauge keeps only the last value that
+// it is given. So each source reports the sum over all sources that share its meter, and not only its own client.
 var sources sync.Map
 
 // A source is one call of Observe. It does not change once it is made.
@@ -97,8 +97,8 @@ func (s *source) totals() (waiting, unreachable int64) {
 // that provider is a placeholder. Afterwards the placeholder returns the real provider's meter,
 // which is how a client that was observed early is added to one that was observed late.
 func (s *source) meter() metric.Meter {
-	// While otel.SetMeterProvider runs, the placeholder is still the global provider. It is locked,
-	// and may be waiting for the collection that has called us, so asking it could deadlock.
+	// While otel.SetMeterProvider runs, the placeholder is still the global provider. Its mutex is locked, and SetMeterProvider
+	// may be waiting for the collection that has called us. So asking the placeholder for a meter could deadlock.
 	if same(s.provider, otel.GetMeterProvider()) {
 		return s.firstMeter
 	}

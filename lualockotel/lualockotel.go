@@ -194,8 +194,8 @@ func (o *observer) span(ctx context.Context, name string, e lualock.Event, attrs
 // OTLP exporter drop its whole batch.
 func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
-// outcome names how an event ended, in one of a few words. An error can match
-// several cases, so the obstacle comes before the deadline that it used up.
+// outcome names how an event ended, in one of a few words. An error can match several cases, so their order
+// matters. A wait that ran out is reported by what it waited for, "held" or "unavailable", and not as "timeout".
 func outcome(e lualock.Event) string {
 	switch {
 	case e.Err == nil && e.Kind == lualock.EventAcquire:

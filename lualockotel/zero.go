@@ -7,16 +7,17 @@ import (
 	"go.opentelemetry.io/otel/metric"
 )
 
-// A series exists only once something has been added to it. If that is the first loss, the
-// series begins at 1, and a query for its increase finds none. So we add 0 beforehand.
+// A series exists only once something has been added to it. If that is the first loss, the series begins at 1, and
+// a query for its increase finds none. So this file adds 0 to each counter beforehand.
 
 // renewalOutcomes are the outcomes of a failed renewal. Most are lost, unavailable or error.
 // The rest are here because a failure can wrap an error of the user's dialer or credentials.
 var renewalOutcomes = []string{"lost", "unavailable", "timeout", "canceled", "closed", "invalid", "error"}
 
-// startCounters starts the counters that have no class, and starts all counters once more at
-// the meter's first collection. That is for the global provider, which drops what it is given
-// until the program sets it. It does keep callbacks, so a callback tells us that it has been set.
+// startCounters starts the counters that have no class. It also starts all counters again at the meter's first collection.
+//
+// The second start is for the global provider, which drops all measurements until the program sets a real provider.
+// It does keep callbacks, so the first call of ours shows that the real provider is there.
 func (o *observer) startCounters(meter metric.Meter) error {
 	if o.class == nil {
 		o.startClass("")

@@ -1,8 +1,8 @@
 // Package clock compares times by both of the clocks that a time.Time carries.
 //
-// Go compares two readings of time.Now by the monotonic clock alone. That clock can stand
-// still while the host is suspended, and the server's leases run out all the same. The wall
-// clock goes on, but it can be set back. So a moment has come when either clock says so.
+// Go compares two readings of time.Now by the monotonic clock alone. That clock can stand still while the host is
+// suspended, but the server's leases still run out. The wall clock keeps running, but it can be set back. So this
+// package counts a moment as reached when either clock has reached it.
 package clock
 
 import "time"

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// Lines lets a limited number of goroutines in under each name, and has the others wait
-// their turn. The zero value is ready to use, and is safe for concurrent use.
+// Lines admits a limited number of goroutines for each name. The others wait in order of arrival, and one is
+// admitted whenever an admitted one leaves. The zero value is ready to use, and is safe for concurrent use.
 type Lines struct {
 	mu    sync.Mutex // guards the lines and their tickets
 	lines map[string]*line
@@ -19,18 +19,18 @@ type line struct {
 	obstacle error
 }
 
-// Ticket is one goroutine's turn under a name. It must be returned with Leave.
+// Ticket is one goroutine's entry in the line for a name. The goroutine must call Leave when it is done.
 type Ticket struct {
-	// Turn is nil if the goroutine is in at once. Otherwise it is closed when it is let in.
+	// Turn is nil if the goroutine was admitted at once. Otherwise it is closed when the goroutine is admitted.
 	Turn chan struct{}
 
 	lines   *Lines
 	line    *line
 	name    string
-	waiting *list.Element // nil once it is in
+	waiting *list.Element // nil once the goroutine is admitted
 }
 
-// Join lets the caller in if fewer than limit are in under name, and otherwise puts it last in line.
+// Join admits the caller if fewer than limit goroutines are admitted for name. Otherwise it puts the caller last in line.
 func (ls *Lines) Join(name string, limit int) *Ticket {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
@@ -67,7 +67,8 @@ func (t *Ticket) Leave() {
 	}
 }
 
-// SetObstacle leaves word for those in line of what holds them all up. It returns how many are in.
+// SetObstacle records what the admitted goroutines are waiting for, so that those behind them can report it. It
+// returns how many goroutines are admitted.
 func (t *Ticket) SetObstacle(obstacle error) (inside int) {
 	t.lines.mu.Lock()
 	defer t.lines.mu.Unlock()
@@ -75,7 +76,7 @@ func (t *Ticket) SetObstacle(obstacle error) (inside int) {
 	return t.line.inside
 }
 
-// Obstacle returns what was last told under the ticket's name, or nil.
+// Obstacle returns the latest error that was given to SetObstacle for the ticket's name, or nil.
 func (t *Ticket) Obstacle() error {
 	t.lines.mu.Lock()
 	defer t.lines.mu.Unlock()

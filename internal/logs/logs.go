@@ -1,5 +1,5 @@
-// Package logs writes a client's log. It never blocks its caller, and an outage
-// costs it a few lines however many calls and locks it hits.
+// Package logs writes a client's log. It never blocks its caller. An outage produces only a few lines, however many
+// calls and locks it affects.
 package logs
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/lualock/lualock/internal/fifo"
 )
 
-// A warning is logged in full the first few times. After that one line a period counts its
-// repeats, until a period goes by with none.
+// A warning is logged in full the first fullLines times. After that, one line in each period gives the number of
+// repeats. When a period passes with no repeat, the count starts again.
 const (
 	fullLines = 10
 	period    = 10 * time.Second
@@ -37,8 +37,8 @@ type repeats struct {
 	periodic *time.Timer
 }
 
-// Tell logs that a lasting trouble has begun or, with no cause, that it is over. These
-// lines are never left out, so that the last one is always true.
+// Tell logs that a lasting problem has begun or, if cause is nil, that it is over. These lines are never left out,
+// so the latest one always describes the present state.
 func (l *Log) Tell(message string, cause error) { l.write(context.Background(), message, cause) }
 
 // Warn logs a warning about one call or lock, with the values of ctx.

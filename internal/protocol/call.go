@@ -6,15 +6,14 @@ import (
 	"github.com/lualock/lualock/internal/wire"
 )
 
-// Call is a request that is ready to be sent, and whose answer is an A. Nothing
-// is sent until one of its methods is called. Each way of sending it gives
-// exactly one result, within about one command timeout.
+// Call is a request that is ready to be sent, and whose answer is an A. Nothing is sent until one of its methods is
+// called. Each way of sending it gives exactly one result, within about one command timeout.
 //
-// Nothing changes or keeps a Call. It is passed by pointer only because it is
-// large: copies in every frame make each waiting goroutine's stack grow.
+// No method changes a Call or keeps a reference to it. It is passed by pointer only because it is large: a copy in
+// every frame would make the stack of each waiting goroutine grow.
 type Call[A any] struct {
-	// A Deployment's call is one command, and the function that reads its reply.
-	// It is plain data, so that a caller who waits for it allocates nothing more.
+	// A Deployment's call is one command, and the function that reads its reply. These are plain fields and not a
+	// closure, so that a caller who waits for the result needs no further allocation.
 	router  *wire.Router
 	request wire.Request
 	decode  func(wire.Response) (A, error)
@@ -82,7 +81,7 @@ func resultOf[A any](response wire.Response, decode func(wire.Response) (A, erro
 	result := Result[A]{Err: response.Err, Attempts: response.Attempts}
 	if result.Err == nil {
 		result.Answer, result.Err = decode(response)
-		// The command has run, and a reply that we cannot use does not show that it did nothing.
+		// The command has run. If its reply is one that we cannot use, it may still have written something.
 		result.MayHaveWritten = result.MayHaveWritten || result.Err != nil
 	}
 	return result

@@ -9,7 +9,7 @@ import (
 // This file turns each request into a command; replies.go reads what comes back.
 // Names and tokens go out as plain strings, which redigo sends byte for byte.
 
-// Under overload, what keeps or frees a lock goes before what asks for a new one.
+// laneFor gives an acquire its lane. Under overload, requests that keep or free a lock go before those that ask for a new one.
 var laneFor = [...]wire.Lane{Arriving: wire.Ordinary, Waiting: wire.Polling, Called: wire.Urgent}
 
 // Acquire implements [Store].
@@ -27,7 +27,7 @@ func (d *Deployment) Acquire(r AcquireRequest) Call[Verdict] {
 	if r.Place != (Place{}) {
 		args = append(args, millis(r.Place.Lease), d.inbox.channel, handOffMessage(r.Place), flagArg(true))
 	} else if r.Shared {
-		args = append(args, "", "", "", flagArg(true)) // only the details tell of dead waiters in a share's way, and of another limit
+		args = append(args, "", "", "", flagArg(true)) // only the detailed reply reports dead waiters ahead, or another limit
 	}
 	request.Script, request.Args, request.Fallback = d.scripts.Acquire, args, withoutQueue
 	return newCall(d, request, decodeAcquire)
@@ -39,7 +39,7 @@ func (d *Deployment) Resume(r ResumeRequest) Call[Verdict] {
 	if r.Fence {
 		args = []any{2, r.Name, FenceKey(r.Name)}
 	}
-	const details = true // they tell how to give the hold back
+	const details = true // the detailed reply has what we need to give the hold back
 	args = append(args, r.Token, millis(r.Lease), r.OldToken, r.limitOr(""), flagArg(details), flagArg(r.OnlyMove), flagArg(r.OnlyExclusive))
 	return newCall(d, wire.Request{
 		Scope: r.Scope, Key: r.Name, Script: d.scripts.Resume, Args: args, Replicas: r.Replicas, FailFast: r.FailFast, Lane: wire.Urgent,
@@ -84,7 +84,7 @@ func (d *Deployment) Withdraw(r WithdrawRequest) Call[bool] {
 	if back, ok := r.GiveBack(MaxLease); ok {
 		return newCall(d, d.Resume(back).request, decodeGivenBack)
 	}
-	// It is not merged: most withdrawals answer 0, and each of those would be sent again.
+	// A withdrawal is not merged. Most withdrawals answer 0, and a merged call that answers 0 is sent again alone.
 	return newCall(d, d.releaseRequest(ReleaseRequest{Scope: r.Scope, Name: r.Name, Token: r.Token}), decodeWithdrawn)
 }
 
@@ -116,14 +116,16 @@ func withoutQueue(args []any) []any {
 	if args[0] == 2 {
 		return append([]any{1, args[1]}, args[3:]...)
 	}
-	// The fence key must stay third. The name in the queue's position means no queue.
+	// The fence key must stay third, so the queue's key cannot be removed. The script takes the lock's name in that
+	// position to mean that there is no queue.
 	return append([]any{args[0], args[1], args[1]}, args[3:]...)
 }
 
-// limitOr returns the limit of a shared hold, or else the word that the script takes for an exclusive one.
-func (c Claimant) limitOr(exclusive any) any {
+// limitOr returns the script's limit argument: the limit of a shared hold, or ifExclusive for an exclusive one.
+// ifExclusive is always a string. Its type is any so that a constant can be passed on without an allocation.
+func (c Claimant) limitOr(ifExclusive any) any {
 	if !c.Shared {
-		return exclusive
+		return ifExclusive
 	}
 	return c.Limit
 }
@@ -146,9 +148,8 @@ func millis(d time.Duration) int64 {
 	return int64((d + time.Millisecond - 1) / time.Millisecond)
 }
 
-// millisUntil is the time left until end, kept between least and most. redigo
-// asks for it each time that the command is written, so a command that waits
-// or is sent again does not reach further than it should.
+// millisUntil is a command argument: the time left until end, kept between least and most. redigo computes it each time that
+// the command is written. So a command that is delayed or sent again still asks for a lease that ends at end.
 type millisUntil struct {
 	end         time.Time
 	least, most time.Duration

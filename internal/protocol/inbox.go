@@ -16,15 +16,14 @@ import (
 const (
 	heartbeat    = 2 * time.Second  // a connection that misses one is replaced
 	idleTimeout  = 30 * time.Second // the connection outlives its last listener by this
-	refusalPause = 10 * time.Second // before asking again a server that said no
+	refusalPause = 10 * time.Second // the pause after a server has refused the subscription
 )
 
-// Listener hears of the hand-offs to one waiter. A message can be lost, so the
-// waiter must also ask the server from time to time. It must be closed.
+// Listener receives the hand-off messages for one waiter. A message can be lost, so the waiter must also ask the
+// server from time to time. A Listener must be closed.
 type Listener struct {
-	// HandOffs gives the Refresh of each Place that the lock was handed to. A 0
-	// means that the subscription began or ended, so a hand-off may have been
-	// missed. While one is unread, later ones are dropped.
+	// HandOffs gives the Refresh of each Place that the lock was handed off to. A 0 means that the subscription
+	// began or ended, so a hand-off may have been missed. While one value is unread, later ones are dropped.
 	HandOffs <-chan int
 
 	inbox  *inbox
@@ -34,9 +33,10 @@ type Listener struct {
 // Subscribe reports whether hand-offs are arriving. If there is no subscription, it makes one in the background.
 func (l Listener) Subscribe() bool { return l.inbox.subscribe() && !l.inbox.polling.messagesAreLost() }
 
-// Missed says that the waiter has found the lock handed to it, and has had no message so far.
+// Missed records that the waiter found the lock handed off to it, although no message has arrived.
 func (l Listener) Missed() {
-	// Under the lock, a message is either in the channel already or clears the miss afterwards.
+	// deliver holds the same mutex. So a message that races with this call is either in the channel already, or
+	// arrives afterwards and clears the miss.
 	l.inbox.mu.Lock()
 	defer l.inbox.mu.Unlock()
 	if len(l.HandOffs) == 0 {
@@ -44,7 +44,7 @@ func (l Listener) Missed() {
 	}
 }
 
-// Refused says that the waiter has asked for a place, and whether it got one.
+// Refused records that the waiter was refused the lock, and whether it got a place in the queue.
 func (l Listener) Refused(name string, queued bool) { l.inbox.polling.refused(name, queued) }
 
 // Waiters returns how many Listeners the Store has, on all its locks.
@@ -121,7 +121,7 @@ func (in *inbox) close() {
 	in.goroutine.Wait()
 }
 
-// run subscribes again and again, for as long as anybody listens.
+// run keeps a subscription open for as long as there are listeners, and subscribes again after a failure.
 func (in *inbox) run() {
 	defer in.goroutine.Done()
 	failingSince := time.Now()
@@ -133,7 +133,8 @@ func (in *inbox) run() {
 			failures, failingSince = 0, time.Now()
 			in.wakeAll()
 		}
-		// A proxy that hangs up on SUBSCRIBE looks like an outage that never ends, so the pause keeps growing.
+		// A proxy that hangs up on SUBSCRIBE looks like an outage that never ends. So the pause grows with the time
+		// since the failures began, up to refusalPause.
 		failing := time.Since(failingSince)
 		pause := min(max(wire.Backoff(failures, in.timeout), failing/4), refusalPause)
 		if code := wire.Code(err); code != "" && code != "LOADING" {
@@ -176,7 +177,7 @@ func (in *inbox) deliver(message string) {
 	in.polling.heard()
 }
 
-// wakeAll has every waiter ask the server again.
+// wakeAll makes every waiter ask the server again.
 func (in *inbox) wakeAll() {
 	in.mu.Lock()
 	defer in.mu.Unlock()

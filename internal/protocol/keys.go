@@ -50,7 +50,7 @@ func IsCompanion(key string) bool {
 func QueueOwner(key string) (name string, found bool) { return owner(key, queueSuffix) }
 
 func owner(key, suffix string) (name string, found bool) {
-	// The name stands in the key either once, or twice with a pair of braces.
+	// The key contains the name either once, or twice with a pair of braces. Each case gives one possible length.
 	rest := len(key) - len(suffix)
 	for _, length := range []int{rest, (rest - 2) / 2} {
 		if length > 0 && strings.HasPrefix(key[length:], suffix) && companion(key[:length], suffix) == key {

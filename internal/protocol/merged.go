@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// Releases and extensions may be merged: on a server that does not have the lock, they change nothing
-// and answer 0. Acquires never may. A sharding proxy would take each lock on the first one's shard.
+// Releases and extensions may be merged, because on a server that does not have the lock they change nothing and
+// answer 0. Acquires must never be merged. A sharding proxy sends a command to the shard of its first key, so the
+// other locks would be taken on the wrong shard.
 var (
 	//go:embed merged.lua
 	mergedSource string

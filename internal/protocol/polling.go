@@ -10,16 +10,18 @@ import (
 )
 
 const (
-	// messageGrace is how much later than the reply to a request a hand-off's message may arrive.
+	// messageGrace is how long we wait for the message of a hand-off that a reply has already shown, before we
+	// count it as lost.
 	messageGrace = 500 * time.Millisecond
-	// queueGrace is how long every waiter must get its place before the queues count as working
-	// again. One name may have a queue while another has none, and the log must not follow each call.
+	// queueGrace is how long every waiter must get a place before we log that the queues work again. The queue of
+	// one name may work while that of another does not. Without this delay, the log would alternate with each call.
 	queueGrace = 10 * time.Second
 )
 
 var errNoMessages = errors.New("a lock was handed over and no message came; the server or an ACL may not let scripts PUBLISH on lualock:*")
 
-// polling knows the three reasons why waiters may have to poll, and logs each when it begins and ends.
+// polling tracks the three reasons why waiters may have to poll: there is no subscription, messages do not arrive,
+// or a queue cannot be used. It logs each reason when it begins and when it ends.
 type polling struct {
 	log                               wire.Log
 	unsubscribed, noMessages, noQueue wire.Alarm
@@ -36,7 +38,7 @@ func (p *polling) cannotSubscribe(cause error) {
 func (p *polling) subscribed() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.missedAt = time.Time{} // the last subscription may have been at fault
+	p.missedAt = time.Time{} // the previous subscription may have caused the miss
 	p.unsubscribed.Clear(p.log, "subscribed to hand-offs again")
 }
 
@@ -55,8 +57,9 @@ func (p *polling) heard() {
 	p.noMessages.Clear(p.log, "hand-off messages arrive again")
 }
 
-// messagesAreLost reports whether messages do not arrive, although the subscription works. We can only
-// learn that from a miss: it is the script of whoever releases the lock that must publish.
+// messagesAreLost reports whether hand-off messages do not arrive, although the subscription works. Only a missed
+// hand-off can show that. We cannot test for it, because the message is published by the script of whichever client
+// releases the lock.
 func (p *polling) messagesAreLost() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -79,7 +82,8 @@ func (p *polling) refused(name string, queued bool) {
 	}
 }
 
-// noQueueError is a lock's name. Its text is made only if it is logged.
+// noQueueError is the error for a lock whose queue cannot be used. Its value is the lock's name, so that the text
+// is built only if it is logged.
 type noQueueError string
 
 func (name noQueueError) Error() string {

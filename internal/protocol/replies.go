@@ -9,7 +9,7 @@ import (
 	"github.com/lualock/lualock/internal/wire"
 )
 
-// Each script in scripts/ opens with the reply that is read here.
+// This file reads the scripts' replies. The comment at the top of each script in scripts/ describes its reply.
 
 func decodeSet(r wire.Response) (Verdict, error) { return Verdict{Granted: r.Reply != nil}, nil }
 
@@ -25,7 +25,7 @@ func decodeAcquire(r wire.Response) (v Verdict, err error) {
 	case err != nil:
 	case v.Granted:
 		err = scanOptional(fields, &v.Fence, &v.Handed)
-		v.Handed = v.Handed && !r.InDoubt() // a repeat finds its own first attempt's grant
+		v.Handed = v.Handed && !r.InDoubt() // a repeated request may have found its first attempt's grant, not a hand-off
 	default:
 		watch, limit := true, notShared
 		if v.Holder, fields, err = scanHolder(fields); err == nil {
@@ -55,7 +55,7 @@ func decodeResume(r wire.Response) (v Verdict, err error) {
 		fields, err = redis.Scan(fields, &moved)
 	}
 	if err == nil && moved == 1 {
-		err = scanOptional(fields, &v.Fence, &left, &left) // a share's own time follows the key's
+		err = scanOptional(fields, &v.Fence, &left, &left) // for a shared hold, its own time left comes last and overwrites the key's
 	} else if err == nil {
 		err = scanOptional(fields, &v.Holder.Token)
 	}
@@ -74,7 +74,8 @@ func decodeGivenBack(r wire.Response) (bool, error) {
 	return v.Granted, err
 }
 
-// decodeWithdrawn reads the release of a claim, which leaves no token with a hold.
+// decodeWithdrawn reads the reply to the release that withdraws an acquire. The answer is always false, because no
+// old token gets a hold back.
 func decodeWithdrawn(r wire.Response) (bool, error) {
 	_, err := decodeYesOrNo(r)
 	return false, err
@@ -124,7 +125,7 @@ func decodeState(r wire.Response) (s State, err error) {
 	return s, nil
 }
 
-// notShared stands in a reply for the limit of an exclusive hold, or of none.
+// notShared is the limit that a reply gives for an exclusive hold, or when there is no hold.
 const notShared = -1
 
 func kindOf(limit int) Kind { return Kind{Shared: limit != notShared, Limit: max(limit, 0)} }

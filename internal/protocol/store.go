@@ -1,6 +1,6 @@
-// Package protocol is the seam between locks and servers. The root package gives
-// a [Store] typed requests and gets typed results. [Deployment] is the Store that
-// turns them into the commands of docs/protocol.md and sends them over the wire.
+// Package protocol is the boundary between locks and servers. The root package gives a [Store] typed requests and
+// gets typed results. [Deployment] is the Store that turns them into the commands of docs/protocol.md and sends
+// them over the wire.
 package protocol
 
 import (
@@ -29,8 +29,8 @@ type Store interface {
 	Extend(ExtendRequest) Call[bool]
 	// Release ends a token's hold. Read its result with [Freed].
 	Release(ReleaseRequest) Call[bool]
-	// Withdraw undoes whatever a failed acquire or resume has left. Its answer means something
-	// only after a resume: the old token is known to have its hold again.
+	// Withdraw undoes whatever a failed acquire or resume has left. Its answer matters only after a resume, where
+	// true means that the old token is known to have its hold again.
 	Withdraw(WithdrawRequest) Call[bool]
 	// Reap deletes a leaked lock. Read its result with [MayHaveReaped].
 	Reap(ReapRequest) Call[bool]
@@ -56,12 +56,12 @@ type (
 	Options = wire.Options
 	// Attempts is what is known of the times that a request was sent.
 	Attempts = wire.Attempts
-	// Alarm logs a lasting trouble when it begins and ends.
+	// Alarm logs a lasting problem once when it begins, and once when it ends.
 	Alarm = wire.Alarm
 )
 
 var (
-	// ErrUnavailable marks a fault that may pass.
+	// ErrUnavailable marks a transient fault, after which a later request may succeed.
 	ErrUnavailable = wire.ErrUnavailable
 	// ErrClosed means that the Store was closed.
 	ErrClosed = wire.ErrClosed
@@ -69,9 +69,9 @@ var (
 
 // Result is the end of a request.
 type Result[A any] struct {
-	// Answer is the server's word, unless Err is set.
+	// Answer is what the server answered. It is not valid if Err is set.
 	Answer A
-	// Err matches ErrUnavailable if the fault may pass.
+	// Err matches ErrUnavailable if the fault is transient.
 	Err error
 	// A lease counts from Sent. The rest of Attempts is for the functions in attempts.go.
 	Attempts
@@ -104,15 +104,15 @@ type AcquireRequest struct {
 	WantedBy time.Time
 }
 
-// Stage is how far the caller of an acquire has come.
+// Stage is how far the caller of an acquire has come. It chooses the request's lane.
 type Stage uint8
 
 const (
-	// Arriving has not been refused yet.
+	// Arriving is a caller that has not been refused yet.
 	Arriving Stage = iota
-	// Waiting has been refused, and asks again.
+	// Waiting is a caller that has been refused, and asks again.
 	Waiting
-	// Called has heard that the lock was handed to it. Until it confirms that, the lock stands idle.
+	// Called is a caller that has received a hand-off message. Until it confirms the hand-off, nobody uses the lock.
 	Called
 )
 
@@ -132,7 +132,7 @@ type ResumeRequest struct {
 	OldToken      string
 	OnlyExclusive bool
 	FailFast      bool // as for an acquire
-	// OnlyMove leaves a hold that the Claimant has already as it is, and does not renew it.
+	// OnlyMove says not to renew the hold if the Claimant has it already.
 	OnlyMove bool
 }
 
@@ -140,9 +140,9 @@ type ResumeRequest struct {
 type Verdict struct {
 	Granted bool
 	Fence   int64 // of a grant, if one was asked for
-	// Partial means that the token may have a grant that does not count: on too few
-	// replicas, or on only some servers of a quorum. A quorum always sets it, since it
-	// does not wait for every server. It and OldExpiry are also set beside an error.
+	// Partial means that the token may have a grant that does not count: on too few replicas, or on only some
+	// servers of a quorum. A quorum always sets it, since it does not wait for every server. Partial and OldExpiry
+	// are valid even if the Result has an error.
 	Partial bool
 	// OldExpiry is when the hold that a resume moved would have ended, or zero if we do not know.
 	OldExpiry time.Time
@@ -152,12 +152,12 @@ type Verdict struct {
 	AskAgain bool   // the lock may have room, but more waiters must first be cleared from its queue
 	Mismatch bool   // the resume was refused because the hold is of another kind
 
-	// Kind is that of the holds that refused an acquire. It is known if that has a Place, or is Shared.
+	// Kind is the kind of the holds that refused an acquire. It is known only if the acquire has a Place, or is Shared.
 	Kind Kind
 
 	// These are known only for an acquire with a Place.
 	Handed    bool // the grant confirms an earlier hand-off
-	Watched   bool // another waiter will look when the Holder expires, so this one need not
+	Watched   bool // another waiter will ask when the Holder expires, so this one need not
 	BytesRead int  // how much of the key's value the server had to copy
 }
 
@@ -167,7 +167,7 @@ type Holder struct {
 	Remaining time.Duration // negative if the key never expires
 }
 
-// Kind is a kind of hold. Shares go together only if they are of one Kind.
+// Kind is a kind of hold. Shared holds admit each other only if they have the same Kind.
 type Kind struct {
 	Shared bool
 	Limit  int // of a shared hold; 0 is any number
@@ -192,8 +192,8 @@ type ExtendRequest struct {
 	Lease       time.Duration
 	NotAfter    time.Time // unless it is zero, the lease is cut short there
 	Replicas    int       // the extension counts only once this many have it
-	// RenewBy is the hold's deadline if no caller waits for the result, and otherwise zero. Such
-	// requests go in the order of their deadlines, and their timeout begins when they are sent.
+	// RenewBy is set only for a renewal, which no caller waits for. It is the hold's deadline. Renewals are sent in
+	// the order of their deadlines, and their command timeout begins only when they are sent.
 	RenewBy time.Time
 }
 
@@ -205,7 +205,7 @@ type ReleaseRequest struct {
 	// TrustedUntil is the hold's deadline, or zero if we do not know it. A quorum
 	// needs it to read each member's result as [Freed] does.
 	TrustedUntil time.Time
-	Shared       bool // the hold is known to be a share, which only saves the server some work
+	Shared       bool // the hold is known to be shared; setting this only saves the server some work
 }
 
 // WithdrawRequest gives up the hold, the place or the partial grant that Token may have.
@@ -220,13 +220,13 @@ type WithdrawRequest struct {
 // Detached is a hold that waits to be resumed.
 type Detached struct {
 	Token    string
-	Expiry   time.Time     // zero until a server has told of it
+	Expiry   time.Time     // when the hold would have expired; zero until a server has reported it
 	Lease    time.Duration // the TTL of the resume, which stands in for an Expiry that is zero
 	Outvoted bool          // a majority of the servers has one other holder
 }
 
-// GiveBack returns the request that moves the Detached hold back to its token, for no longer
-// than most. It reports false if there is no such hold, or if that would have expired by now.
+// GiveBack returns the request that moves the Detached hold back to its old token, with a lease no longer than
+// most. It reports false if there is no such hold, or if the hold would have expired by now.
 func (r WithdrawRequest) GiveBack(most time.Duration) (ResumeRequest, bool) {
 	left := r.Detached.Lease
 	if !r.Detached.Expiry.IsZero() {

@@ -8,15 +8,15 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// askAll returns a call that puts a request to every member and counts their votes.
-// prepare makes one member's call, in the Scope that it is given.
+// askAll returns a call that sends a request to every member and counts their votes. prepare makes one member's
+// call, in the Scope that it is given.
 func askAll[A any](q *Store, scope *protocol.Scope, r rules[A], prepare func(protocol.Store, *protocol.Scope) protocol.Call[A]) protocol.Call[A] {
 	return protocol.NewCall(func(done func(protocol.Result[A])) {
 		b := &ballot[A]{rules: r, members: len(q.members), awaited: slices.Clone(q.members), began: time.Now(), done: done}
 		q.addUnderway(len(q.members))
 		for _, member := range q.members {
-			// The caller's Scope cancels each child. But a member's faults stay in
-			// the child, since one member's outage is not the quorum's.
+			// Each member gets a child Scope. Cancelling the caller's Scope cancels the children. But a member's
+			// fault is recorded only in its child, since one member's outage is not an outage of the quorum.
 			call := prepare(member.Store, scope.Child())
 			call.Start(func(result protocol.Result[A]) {
 				member.finished(b.began, result.Err)
@@ -40,7 +40,7 @@ type ballot[A any] struct {
 	answers  []A        // one for each vote
 	answered int        // how many votes are not faults
 	awaited  []*member  // those that have not voted
-	inDoubt  bool       // a member may have done what its vote does not tell
+	inDoubt  bool       // a member may have made a change that its vote does not show
 	decided  bool
 }
 

@@ -9,17 +9,17 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// choice is what a member's answer comes to. Two members agree if their choices
-// are equal. The zero choice is no: a refusal, or a lock that is free.
+// choice is a member's answer, reduced to what the vote is about. Two members agree if their choices are equal. The
+// zero choice is no: a refusal, or a lock that is free.
 type choice struct {
 	yes    bool
-	holder string // whom an inspection or a resume found
+	holder string // the holder that an inspection or a resume found
 }
 
 // vote is one member's choice, or the fault that kept it from making one.
 type vote struct {
 	choice
-	guessed bool      // the choice rests on a lost reply, and not on the member's word
+	guessed bool      // the choice is inferred from a lost reply, and is not what the member answered
 	sent    time.Time // when the answered request was sent
 	fault   error
 }
@@ -37,9 +37,9 @@ const (
 // decision is what the votes add up to.
 type decision struct {
 	outcome  outcome
-	deciding int       // the vote whose answer stands for the quorum's
+	deciding int       // the index of the vote whose answer is returned as the quorum's
 	sent     time.Time // the earliest among the votes that agree with it
-	err      error     // in place of those two, if the outcome is unknown
+	err      error     // set in place of deciding and sent, if the outcome is unknown
 }
 
 func majorityOf(members int) int { return members/2 + 1 }
@@ -51,7 +51,8 @@ func count(votes []vote, members int, onSplit outcome, timeIsUp bool) (decision,
 	var faults []error
 	var leader choice // the most common yes
 	support := map[choice]int{}
-	// One member's no is a sign that the hold was lost, and a guess must not outvote it.
+	// A guessed yes counts only when all members have voted and none has said no. A no is a sign that the hold was
+	// lost, and a guess must not outvote it.
 	countGuesses := len(votes) == members && !slices.ContainsFunc(votes, vote.isNo)
 	for _, v := range votes {
 		if v.fault != nil {
@@ -67,7 +68,7 @@ func count(votes []vote, members int, onSplit outcome, timeIsUp bool) (decision,
 		}
 	}
 
-	spare := members - majorityOf(members) // how many a majority can do without
+	spare := members - majorityOf(members) // how many members can fail or disagree while a majority remains
 	result := onSplit
 	switch {
 	case leader.yes && support[leader] >= majorityOf(members):
@@ -89,8 +90,8 @@ func count(votes []vote, members int, onSplit outcome, timeIsUp bool) (decision,
 	}
 }
 
-// adopt decides for the votes that made the winning choice. A lease counts from
-// the earliest of their requests, since that member lets the key expire first.
+// adopt builds the decision from the votes that made the winning choice. A lease counts from the earliest of their
+// requests, since the key may expire first on that member.
 func adopt(votes []vote, o outcome, winner choice) decision {
 	d := decision{outcome: o, deciding: -1}
 	for i, v := range votes {
@@ -105,8 +106,8 @@ func adopt(votes []vote, o outcome, winner choice) decision {
 	return d
 }
 
-// explain returns a permanent fault only if such faults alone rule out a
-// majority. Otherwise a later request may succeed.
+// explain returns the error for a vote with an unknown outcome. The error is permanent only if the permanent faults
+// alone rule out a majority. Otherwise it is ErrUnavailable, since a later request may succeed.
 func explain(faults []error, members int) error {
 	if len(faults) == 0 {
 		return fmt.Errorf("%w: no majority of the %d servers agrees on who has the lock", protocol.ErrUnavailable, members)

@@ -8,14 +8,14 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// absence is how long a member counts as absent after it was last missed.
+// absence is how long a member counts as absent after it has failed or answered too late.
 const absence = time.Second
 
 // member is one server of a quorum.
 //
-// While a split acquire waits for a member, its partial grant keeps everyone out, and others split
-// the vote in turn. With one server down, a busy lock would hardly ever be taken. So an acquire
-// does not wait for a member that is absent. It still asks it, and counts an answer that is in time.
+// While an acquire with a split vote waits for a member, its partial grant keeps everyone out, and so other acquires get split
+// votes too. With one server down, a busy lock would hardly ever be taken. So an acquire does not wait for a member that is
+// absent. It still sends that member the request, and counts the answer if it comes in time.
 type member struct {
 	protocol.Store
 	missedAt atomic.Pointer[time.Time] // nil unless it has failed or been late since its last prompt answer

@@ -60,7 +60,7 @@ func parseURLs(urls []string, opts protocol.Options) ([]wire.Endpoint, error) {
 func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdict] {
 	// Each member would serve its queue in an order of its own, so nobody queues.
 	r.Place = protocol.Place{}
-	// Until the votes are in, a partial grant keeps everyone out. A member that is down must not drag that out.
+	// Until the vote is decided, a partial grant keeps everyone out. Retries to a member that is down must not prolong that.
 	r.FailFast = true
 	return askAll(q, r.Scope, acquiring, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		r.Scope = scope
@@ -97,8 +97,9 @@ func (q *Store) Release(r protocol.ReleaseRequest) protocol.Call[bool] {
 func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
 	maxLease := protocol.MaxLease
 	if r.Detached.Outvoted {
-		// The racer that has a majority may not have heard so, and may need our part for
-		// its next try. Once its tries are over, the part would only be in the way.
+		// A racing resume has won a majority, but may have lost the replies. Its next try may need the servers on
+		// which we give the hold back. Once its tries are over, the hold on those servers would only block others.
+		// So it gets a short lease.
 		maxLease = 2 * q.timeout
 	}
 	vote := anyAnswer[bool]()
@@ -134,8 +135,8 @@ func (q *Store) Reap(protocol.ReapRequest) protocol.Call[bool] {
 	})
 }
 
-// Listen implements [protocol.Store]. No waiter has a place, so the Listener hears
-// nothing. It still counts the waiters, which is how they know how often to poll.
+// Listen implements [protocol.Store]. No waiter has a place, so the Listener receives nothing. It still counts the
+// waiters, and that count sets how often they poll.
 func (q *Store) Listen(waiter string) protocol.Listener { return q.members[0].Listen(waiter) }
 
 // Unreachable implements [protocol.Store]. A minority may be out of reach, since locks still work then.

@@ -10,29 +10,29 @@ import (
 type rules[A any] struct {
 	// choose reads a member's answer as a vote. It is not called for a fault.
 	choose func(protocol.Result[A]) choice
-	// isGuess, if set, reports whether that vote rests on a lost reply.
+	// isGuess, if set, reports whether the vote is inferred from a lost reply.
 	isGuess func(protocol.Result[A]) bool
 	// onSplit is the outcome if a majority has answered, but no majority agrees.
 	onSplit outcome
-	// stragglerWait, if set, is how much longer a split waits for the other members, given
-	// the time that has passed. Otherwise it waits until each has answered or failed.
+	// stragglerWait, if set, returns how much longer a split vote waits for the remaining members, given the time
+	// since the request began. If it is nil, the vote waits until every member has answered or failed.
 	stragglerWait func(elapsed time.Duration) time.Duration
-	// skipsAbsent says that a split does not wait at all for members that were missed lately.
+	// skipsAbsent says that a split vote does not wait at all for members that are absent. See member.
 	skipsAbsent bool
-	// conclude, if set, makes the quorum's answer out of the deciding member's, which is
-	// the zero answer if the outcome is unknown. all has every member's answer so far.
+	// conclude, if set, builds the quorum's answer from that of the deciding member. answer is zero if the outcome
+	// is unknown. all has every member's answer so far.
 	conclude func(answer A, o outcome, all []A) A
 }
 
 const minStragglerWait = 50 * time.Millisecond
 
-// A split acquire is refused. Whatever the outcome, the members need not
-// agree, so the caller must withdraw the token unless it takes up the grant.
+// An acquire with a split vote is refused. Whatever the outcome, some members may have granted the lock. So the
+// caller must withdraw the token, unless it ends up holding the lock.
 var acquiring = rules[protocol.Verdict]{
 	choose:  func(r protocol.Result[protocol.Verdict]) choice { return choice{yes: r.Answer.Granted} },
 	onSplit: no,
-	// A member that hangs must not stall an acquire, and one that is merely last must still be
-	// heard. Only an acquire may say no without knowing, since that costs nothing but a turn.
+	// A member that hangs must not stall an acquire, but one that is only a little slower must still be counted. An
+	// acquire can safely say no without every answer, since the caller only has to try again.
 	stragglerWait: func(elapsed time.Duration) time.Duration { return max(minStragglerWait, 2*elapsed) },
 	skipsAbsent:   true,
 	conclude: func(v protocol.Verdict, _ outcome, _ []protocol.Verdict) protocol.Verdict {
@@ -41,9 +41,10 @@ var acquiring = rules[protocol.Verdict]{
 	},
 }
 
-// A resume is a vote on who has the lock afterwards. It is refused only if a majority has one
-// other holder, or none. Different holders may be racing resumes, which will all give the hold back.
-// The part that a resume has taken lasts only for its lease, so a split waits for limit at most.
+// A resume is a vote on who has the lock afterwards. It is refused only if a majority names the same other holder, or finds no
+// holder. If the members name different holders, those may be racing resumes, which will all give the hold back.
+//
+// On the members where a resume has won, the hold lasts only for the new lease. So a split vote waits no longer than limit.
 func resuming(limit time.Duration) rules[protocol.Verdict] {
 	return rules[protocol.Verdict]{
 		choose: func(r protocol.Result[protocol.Verdict]) choice {
@@ -56,7 +57,7 @@ func resuming(limit time.Duration) rules[protocol.Verdict] {
 			v.Partial = true
 			for _, other := range all {
 				if o == unknown && other.Holder.Token != "" {
-					v.Holder = other.Holder // it tells a race from an outage
+					v.Holder = other.Holder // so that the caller can tell a race from an outage
 				}
 				if other.OldExpiry.After(v.OldExpiry) {
 					v.OldExpiry = other.OldExpiry
@@ -74,7 +75,7 @@ var extending = rules[bool]{
 	onSplit: unknown,
 }
 
-// A split release is the same: the member that failed may have had the token, or a rival's.
+// A split release is also unknown. The member that failed may have had our token, or a rival's.
 func releasing(trustedUntil time.Time) rules[bool] {
 	freed := func(r protocol.Result[bool]) bool { return protocol.Freed(r, trustedUntil) }
 	if trustedUntil.IsZero() {
@@ -84,13 +85,13 @@ func releasing(trustedUntil time.Time) rules[bool] {
 		choose:  func(r protocol.Result[bool]) choice { return choice{yes: freed(r)} },
 		isGuess: func(r protocol.Result[bool]) bool { return freed(r) && !r.Answer },
 		onSplit: unknown,
-		// A member's yes may rest on a lost reply, and its own answer is then false.
+		// A member's yes may be inferred from a lost reply. Its own answer is then false, so the outcome is used instead.
 		conclude: func(_ bool, o outcome, _ []bool) bool { return o == yes },
 	}
 }
 
-// A hold is back with its old token if a majority says so. It may never have been on every
-// member, so a split waits a little for the rest. One that stays split is no fault.
+// A hold is back with its old token if a majority says so. The hold may never have been on every member, so a split
+// vote waits a little for the remaining ones. If the vote stays split, the answer is false and there is no error.
 var givingBack = rules[bool]{
 	choose:        func(r protocol.Result[bool]) choice { return choice{yes: r.Answer} },
 	onSplit:       no,

@@ -13,8 +13,9 @@ import (
 // never is the due time of a task that has fired and was not set again.
 const never = time.Duration(math.MaxInt64)
 
-// Timers stand still while the host is suspended. So the Scheduler looks at the wall clock every
-// longestSleep. If that has gained more than skewTolerance, every task fires, and can be set again.
+// Timers stand still while the host is suspended. So the Scheduler wakes at least every longestSleep, and compares
+// the wall clock with the monotonic clock. If the wall clock has gained more than skewTolerance, every task fires
+// early. Its owner can then check the time and set it again.
 const (
 	longestSleep  = time.Second
 	skewTolerance = time.Millisecond
@@ -66,7 +67,7 @@ func (s *Scheduler[T]) Set(task *Task[T], at time.Time) {
 	}
 }
 
-// Remove forgets the task. A call of fire that has been decided still happens.
+// Remove takes the task out of the Scheduler. If the task is just about to fire, fire is still called for it.
 func (s *Scheduler[T]) Remove(task *Task[T]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -109,7 +110,7 @@ func (s *Scheduler[T]) noticeSuspension() {
 	}
 	for _, task := range s.tasks {
 		if task.due != never {
-			task.due = 0 // which keeps the heap in order
+			task.due = 0 // all these tasks get the same time, so the heap stays in order
 		}
 	}
 }
