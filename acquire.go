@@ -23,19 +23,15 @@ import (
 // Holds are not re-entrant. If ctx comes from a hold that stands in the way, the
 // call waits like any other, but logs a warning, and its error names the cause.
 func (c *Client) Acquire(ctx context.Context, name string, opts ...Option) (*Lock, error) {
-	t, err := c.termsFor(name, opts)
+	cl, err := c.newAcquireClaim(name, opts)
 	if err != nil {
 		return nil, err
 	}
-	cl, err := c.newClaim("acquire", name, t)
-	if err != nil {
-		return nil, err
-	}
-	if t.maxWait == 0 {
+	if cl.terms.maxWait == 0 {
 		g, err := cl.ask(ctx, nil)
 		return cl.finish(ctx, g, asExpiredWait(ctx, err))
 	}
-	wait, stop := t.boundWait(ctx)
+	wait, stop := cl.terms.boundWait(ctx)
 	defer stop()
 	g, err := cl.wait(wait)
 	return cl.finish(ctx, g, err)
@@ -46,26 +42,26 @@ func (c *Client) Acquire(ctx context.Context, name string, opts ...Option) (*Loc
 // one command timeout. Under overload it may fail with [ErrUnavailable] without being
 // sent. After any error the caller holds nothing, as with [Client.Acquire].
 func (c *Client) TryAcquire(ctx context.Context, name string, opts ...Option) (*Lock, error) {
-	t, err := c.termsFor(name, opts)
+	cl, err := c.newAcquireClaim(name, opts)
 	if err != nil {
 		return nil, err
 	}
-	cl, err := c.newClaim("acquire", name, t)
-	if err != nil {
-		return nil, err
-	}
-	wait, stop := t.boundWait(ctx)
+	wait, stop := cl.terms.boundWait(ctx)
 	defer stop()
 	g, err := cl.ask(wait, nil)
 	return cl.finish(ctx, g, err)
 }
 
-func (c *Client) termsFor(name string, opts []Option) (*terms, error) {
+// newAcquireClaim checks the arguments of an Acquire or a TryAcquire, and returns its claim.
+func (c *Client) newAcquireClaim(name string, opts []Option) (claim, error) {
 	if err := checkName(name); err != nil {
-		return nil, failed("acquire", name, err)
+		return claim{}, failed("acquire", name, err)
 	}
 	t, err := c.defaults.with(opts)
-	return t, failed("acquire", name, err)
+	if err != nil {
+		return claim{}, failed("acquire", name, err)
+	}
+	return c.newClaim("acquire", name, t)
 }
 
 // asExpiredWait is for a call whose maximum wait is 0. If err is one that the call could have waited out, the

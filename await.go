@@ -71,7 +71,13 @@ var errNoAnswer = fmt.Errorf("%w: no answer yet", ErrUnavailable)
 
 // isOutage reports whether err means that the server is unavailable and the caller still has time to try again.
 func isOutage(ctx context.Context, err error) bool {
-	return errors.Is(err, ErrUnavailable) && !errors.Is(err, ctx.Err())
+	return errors.Is(err, ErrUnavailable) && !isContextEnd(ctx, err)
+}
+
+// isContextEnd reports whether ctx has ended and err says so. Such an error can also match ErrHeld or
+// ErrUnavailable, because interrupted adds the last obstacle to it.
+func isContextEnd(ctx context.Context, err error) bool {
+	return err != nil && errors.Is(err, ctx.Err())
 }
 
 // retryThroughOutage calls try until its result is not an outage, or until ctx ends or the client closes.

@@ -152,7 +152,7 @@ func (cl *claim) checkInTime(g grant) error {
 // which would keep others out. If the withdrawal fails, the claim still continues, since that grant will expire.
 func (cl *claim) startOver(ctx context.Context) error {
 	err := cl.withdrawAndWait(ctx)
-	if err != nil && (errors.Is(err, ErrClosed) || errors.Is(err, ctx.Err())) {
+	if errors.Is(err, ErrClosed) || isContextEnd(ctx, err) {
 		return err
 	}
 	cl.warnIfNotWithdrawn(ctx, err)

@@ -95,7 +95,7 @@ func (cl *claim) queue(ctx context.Context) (grant, error) {
 			listener.Missed()
 		}
 		// The error of a wait that has run out also matches the last obstacle. It must not be taken for a new refusal.
-		if !cl.mayKeepWaiting(err) || errors.Is(err, ctx.Err()) {
+		if !cl.mayKeepWaiting(err) || isContextEnd(ctx, err) {
 			return g, err
 		}
 		cl.noteWaiting(ctx, err)

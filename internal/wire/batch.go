@@ -55,10 +55,12 @@ func (p *pipe) addCommand(cn *connection, calls []*call, now time.Time) {
 		if c.Lane == Upkeep && c.lastFault == nil && c.retries == 0 && !c.merging.apart {
 			c.deadline = now.Add(p.cfg.timeout) // a renewal's timeout begins with its first attempt
 		}
+		if i > 0 {
+			owed.loadAtSend = p.window.loadOf(cn.inFlight.Len())
+		}
 		c.Sent, cmd.args = now, c.Args
 		owed.call, owed.part, owed.parts = c, int16(i), int16(len(calls))
 		cn.add(cmd, owed)
-		owed.loadAtSend = p.window.loadOf(cn.inFlight.Len())
 	}
 }
 
