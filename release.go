@@ -1,6 +1,7 @@
 package lualock
 
 import (
+	"context"
 	"time"
 
 	"github.com/lualock/lualock/internal/protocol"
@@ -75,4 +76,24 @@ func (l *Lock) reportRelease(r protocol.Result[bool], validUntil time.Time) erro
 		l.warn("a lock was not released, and is left to expire", err)
 		return err
 	}
+}
+
+// Revoke frees the hold that has exactly this token, whoever took it and with
+// whatever library. It returns [ErrLost] if the token holds nothing, unless a
+// reply went missing and this call may itself have freed it. After
+// [ErrUnavailable] the hold may or may not be gone.
+//
+// The holder learns of it only at its next renewal, and until then its work can
+// overlap with the next holder's.
+func (c *Client) Revoke(ctx context.Context, name string, token Token) error {
+	if err := checkHold(name, token); err != nil {
+		return failed("revoke", name, err)
+	}
+	r := request(ctx, c, func(scope *protocol.Scope) protocol.Call[bool] {
+		return c.store.Release(protocol.ReleaseRequest{Scope: scope, Name: name, Token: string(token)})
+	})
+	if r.Err == nil && !protocol.MayHaveFreed(r) {
+		return failed("revoke", name, errNotOwner)
+	}
+	return failed("revoke", name, r.Err)
 }

@@ -128,6 +128,13 @@ func checkName(name string) error {
 	return nil
 }
 
+func checkHold(name string, token Token) error {
+	if token == "" {
+		return invalid("the token is empty")
+	}
+	return checkName(name)
+}
+
 func checkLease(what string, d time.Duration) error {
 	if d < minTTL || d > maxTTL {
 		return invalid("%s must be from 10ms to 30 days, not %v", what, d)

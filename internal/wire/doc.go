@@ -15,8 +15,10 @@
 //	in_process.go                       a test's server that has no socket
 //	tls.go, pem.go                      which certificates are accepted and shown
 //	router.go, resend.go, faults.go     where a call goes, and whether it goes again
+//	backoff.go                          the pause before another try
 //	cluster.go, slots.go                the masters of a Cluster
-//	refresh.go, survey.go               when and whom to ask for them
+//	slots_parse.go                      reading CLUSTER SLOTS and redirects
+//	refresh.go, survey.go               when and whom to ask for the slots
 //	continuity.go                       whether an answer is from the same Cluster
 //	sentinel.go                         which master the Sentinels mean
 //	sentinel_members.go                 which Sentinels there are

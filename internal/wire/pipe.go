@@ -2,7 +2,6 @@ package wire
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -169,13 +168,6 @@ func (p *pipe) awaitDial() bool {
 		}
 	}
 	return false
-}
-
-// Backoff is the pause before retry number n, counted from 0. It doubles from
-// 5 ms, with jitter, and stays small enough for several tries within timeout.
-func Backoff(n int, timeout time.Duration) time.Duration {
-	limit := min(5*time.Millisecond<<min(n, 6), timeout/8)
-	return limit/2 + rand.N(limit/2+1)
 }
 
 func (p *pipe) dialFailed(err error) {

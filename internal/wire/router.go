@@ -3,7 +3,6 @@ package wire
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -72,12 +71,6 @@ type Router struct {
 type pipeKey struct {
 	addr     string
 	replicas int
-}
-
-// subscriber is the latest connection that was opened for a subscription.
-type subscriber struct {
-	addr string
-	conn redis.Conn
 }
 
 func newRouter(cfg routerConfig) *Router {
@@ -191,29 +184,6 @@ func (r *Router) backgroundLocked(work func()) {
 	}
 }
 
-// dialSubscriber opens a connection to any master, since in a Cluster each one hears
-// what is published on the others. The Router closes it if that master is replaced.
-func (r *Router) dialSubscriber(ctx context.Context) (redis.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeout)
-	defer cancel()
-	addrs, err := r.topology.masters()
-	if err != nil {
-		// Any key's server will do, and may be known when the whole list is not.
-		addrs = []string{""}
-		if addrs[0], err = r.topology.locate(""); err != nil {
-			return nil, err
-		}
-	}
-	addr := addrs[rand.N(len(addrs))]
-	conn, err := dialWithin(ctx, r.cfg.Dial, addr)
-	if err == nil {
-		r.mu.Lock()
-		r.subscriber = subscriber{addr, conn}
-		r.mu.Unlock()
-	}
-	return conn, err
-}
-
 // Close fails the calls that remain and closes the connections.
 func (r *Router) Close() {
 	r.mu.Lock()
@@ -225,14 +195,4 @@ func (r *Router) Close() {
 		p.close()
 	}
 	r.goroutines.Wait()
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

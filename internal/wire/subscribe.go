@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,35 @@ func (r *Router) Subscribe(ctx context.Context, s Subscription) error {
 		return err
 	}
 	return subscribe(ctx, conn, s)
+}
+
+// subscriber is the latest connection that was opened for a subscription.
+type subscriber struct {
+	addr string
+	conn redis.Conn
+}
+
+// dialSubscriber opens a connection to any master, since in a Cluster each one hears
+// what is published on the others. The Router closes it if that master is replaced.
+func (r *Router) dialSubscriber(ctx context.Context) (redis.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeout)
+	defer cancel()
+	addrs, err := r.topology.masters()
+	if err != nil {
+		// Any key's server will do, and may be known when the whole list is not.
+		addrs = []string{""}
+		if addrs[0], err = r.topology.locate(""); err != nil {
+			return nil, err
+		}
+	}
+	addr := addrs[rand.N(len(addrs))]
+	conn, err := dialWithin(ctx, r.cfg.Dial, addr)
+	if err == nil {
+		r.mu.Lock()
+		r.subscriber = subscriber{addr, conn}
+		r.mu.Unlock()
+	}
+	return conn, err
 }
 
 // subscribe is Router.Subscribe on a given connection, which it closes.
