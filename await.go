@@ -40,7 +40,9 @@ func request[A any](ctx context.Context, c *Client, prepare func(*protocol.Scope
 // If ctx ends or closing is closed first, await cancels the scope and returns a result whose Err says why. An
 // attempt may already be on its way to the server, so await then also returns late, a function that waits for the
 // real result. Otherwise late is nil.
-func await[A any](ctx context.Context, closing <-chan struct{}, scope *protocol.Scope, call *protocol.Call[A], obstacle error) (result protocol.Result[A], late func() protocol.Result[A]) {
+func await[A any](
+	ctx context.Context, closing <-chan struct{}, scope *protocol.Scope, call *protocol.Call[A], obstacle error,
+) (result protocol.Result[A], late func() protocol.Result[A]) {
 	if result, late = call.DoUntil(ctx, closing); late == nil {
 		return result, nil
 	}

@@ -101,7 +101,9 @@ func (cl *claim) claimant() protocol.Claimant {
 
 // send sends a call that was made in the claim's scope, waits for the result, and updates the claim's state.
 // footprint says what a result may have left on the server under the token.
-func send[A any](ctx context.Context, cl *claim, call *protocol.Call[A], footprint func(protocol.Result[A]) protocol.Footprint) protocol.Result[A] {
+func send[A any](
+	ctx context.Context, cl *claim, call *protocol.Call[A], footprint func(protocol.Result[A]) protocol.Footprint,
+) protocol.Result[A] {
 	if err := cl.client.stopReason(ctx, cl.obstacle); err != nil {
 		return protocol.Result[A]{Err: err}
 	}

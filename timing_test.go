@@ -70,7 +70,8 @@ func (s *yesServer) hangUp() {
 func (s *yesServer) waiter(t *testing.T, refusals int, opts ...lualock.Option) <-chan Acquired {
 	const holder = "019b0000-0000-7000-8000-000000000000"
 	s.silentAt = time.Hour
-	s.instead = map[string][]any{"SET": {nil}, "acquire": slices.Repeat([]any{[]any{int64(0), []byte(holder), int64(60_000), int64(1)}}, refusals)}
+	refusal := []any{int64(0), []byte(holder), int64(60_000), int64(1)}
+	s.instead = map[string][]any{"SET": {nil}, "acquire": slices.Repeat([]any{refusal}, refusals)}
 	pending := AcquireLater(ctx, s.client(t), "job", opts...)
 	synctest.Wait()
 	s.mu.Lock()

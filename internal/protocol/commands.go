@@ -14,7 +14,9 @@ var laneFor = [...]wire.Lane{Arriving: wire.Ordinary, Waiting: wire.Polling, Cal
 
 // Acquire implements [Store].
 func (d *Deployment) Acquire(r AcquireRequest) Call[Verdict] {
-	request := wire.Request{Scope: r.Scope, Key: r.Name, Replicas: r.Replicas, FailFast: r.FailFast, Lane: laneFor[r.Stage], WantedBy: r.WantedBy}
+	request := wire.Request{
+		Scope: r.Scope, Key: r.Name, Replicas: r.Replicas, FailFast: r.FailFast, Lane: laneFor[r.Stage], WantedBy: r.WantedBy,
+	}
 	if r.Quick {
 		request.Command, request.Args = "SET", []any{r.Name, r.Token, "NX", "PX", millis(r.Lease)}
 		return newCall(d, request, decodeSet)

@@ -87,5 +87,6 @@ func (p *polling) refused(name string, queued bool) {
 type noQueueError string
 
 func (name noQueueError) Error() string {
-	return fmt.Sprintf("an ACL forbids the key %.200q, it holds something else, or its Cluster slot is another or is moving", QueueKey(string(name)))
+	return fmt.Sprintf("an ACL forbids the key %.200q, it holds something else, or its Cluster slot is another or is moving",
+		QueueKey(string(name)))
 }

@@ -10,7 +10,9 @@ import (
 
 // askAll returns a call that sends a request to every member and counts their votes. prepare makes one member's
 // call, in the Scope that it is given.
-func askAll[A any](q *Store, scope *protocol.Scope, r rules[A], prepare func(protocol.Store, *protocol.Scope) protocol.Call[A]) protocol.Call[A] {
+func askAll[A any](
+	q *Store, scope *protocol.Scope, r rules[A], prepare func(protocol.Store, *protocol.Scope) protocol.Call[A],
+) protocol.Call[A] {
 	return protocol.NewCall(func(done func(protocol.Result[A])) {
 		b := &ballot[A]{rules: r, members: len(q.members), awaited: slices.Clone(q.members), began: time.Now(), done: done}
 		q.addUnderway(len(q.members))

@@ -71,7 +71,8 @@ func (q *Store) Acquire(r protocol.AcquireRequest) protocol.Call[protocol.Verdic
 // Resume implements [protocol.Store].
 func (q *Store) Resume(r protocol.ResumeRequest) protocol.Call[protocol.Verdict] {
 	r.FailFast = true
-	return askAll(q, r.Scope, resuming(min(r.Lease/2, q.timeout)), func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
+	voting := resuming(min(r.Lease/2, q.timeout))
+	return askAll(q, r.Scope, voting, func(member protocol.Store, scope *protocol.Scope) protocol.Call[protocol.Verdict] {
 		r.Scope = scope
 		return member.Resume(r)
 	})
@@ -102,11 +103,11 @@ func (q *Store) Withdraw(r protocol.WithdrawRequest) protocol.Call[bool] {
 		// So it gets a short lease.
 		maxLease = 2 * q.timeout
 	}
-	vote := anyAnswer[bool]()
+	voting := anyAnswer[bool]()
 	if back, ok := r.GiveBack(maxLease); ok {
-		vote, r.Detached.Expiry = givingBack, time.Now().Add(back.Lease)
+		voting, r.Detached.Expiry = givingBack, time.Now().Add(back.Lease)
 	}
-	return askAll(q, r.Scope, vote, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
+	return askAll(q, r.Scope, voting, func(member protocol.Store, scope *protocol.Scope) protocol.Call[bool] {
 		r.Scope = scope
 		return member.Withdraw(r)
 	})

@@ -73,7 +73,8 @@ func (p *pipe) isTooLate(c *call, backedUp bool, now time.Time) bool {
 	if !backedUp {
 		// The lane has room for the call. But if many calls are in flight ahead of it, the reply may still come
 		// after its WantedBy.
-		return !c.WantedBy.IsZero() && p.current != nil && p.current.perLane[c.Lane] >= yieldingLimit && now.Add(p.window.latest).After(c.WantedBy)
+		return !c.WantedBy.IsZero() && p.current != nil && p.current.perLane[c.Lane] >= yieldingLimit &&
+			now.Add(p.window.latest).After(c.WantedBy)
 	}
 	answeredBy := now.Add(p.window.latest * 5 / 4) // add a margin, since other calls are waiting for the room
 	return answeredBy.Add(p.cfg.timeout/10).After(c.deadline) || !c.WantedBy.IsZero() && answeredBy.After(c.WantedBy)

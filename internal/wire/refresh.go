@@ -170,7 +170,8 @@ func (c *cluster) conclude(slots *slotMap, err error, hungUp bool) {
 		c.slots, c.complete, c.standalone, c.manyNodes, oneServer = nil, false, true, false, true
 		c.router.retireStrays()
 	case code == "ERR" && len(c.seeds) > 1:
-		c.fault = fmt.Errorf("%w: a URL with several hosts must name nodes of one Cluster: %w", errors.ErrUnsupported, c.router.withSentinelHint(err))
+		c.fault = fmt.Errorf("%w: a URL with several hosts must name nodes of one Cluster: %w",
+			errors.ErrUnsupported, c.router.withSentinelHint(err))
 	}
 
 	switch {

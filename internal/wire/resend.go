@@ -74,7 +74,8 @@ func (r *Router) redirect(from string, c *call, once bool) {
 	slot, addr, err := parseRedirect(c.Err, from)
 	switch {
 	case r.cfg.Fixed || r.cfg.Service != "":
-		c.fail(fmt.Errorf("%w: the server is part of a Cluster, which needs a redis:// URL without cluster=false: %w", errors.ErrUnsupported, c.Err))
+		c.fail(fmt.Errorf("%w: the server is part of a Cluster, which needs a redis:// URL without cluster=false: %w",
+			errors.ErrUnsupported, c.Err))
 		return
 	case errors.Is(err, errUnknownNode):
 		c.Err = err

@@ -13,7 +13,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-var errOwnDialer = errors.New("to have a server accepted under the URL's host name, give your dialer to WithDialer and not to WithDialOptions")
+var errOwnDialer = errors.New("to have a server accepted under the URL's host name, " +
+	"give your dialer to WithDialer and not to WithDialOptions")
 
 // connect opens a connection to addr. options are redigo's, with the user's own among them.
 func (d dialer) connect(ctx context.Context, addr string, options []redis.DialOption) (redis.Conn, error) {
@@ -39,7 +40,9 @@ func (d dialer) usesTLS() bool { return d.TLS || d.TLSConfig != nil }
 
 // connectOurselves opens the socket and does the TLS handshake, so that lone callers can read
 // what TLS has decrypted. The certificate must have the given name, unless config names another.
-func (d dialer) connectOurselves(ctx context.Context, addr, name string, config *tls.Config, options []redis.DialOption) (redis.Conn, error) {
+func (d dialer) connectOurselves(
+	ctx context.Context, addr, name string, config *tls.Config, options []redis.DialOption,
+) (redis.Conn, error) {
 	socket, err := d.openSocket(ctx, d.Network, addr)
 	if err != nil {
 		return nil, err
@@ -64,7 +67,9 @@ func (d dialer) connectOurselves(ctx context.Context, addr, name string, config 
 
 // connectByRedigo is connectOurselves for a user who gave dial options. We cannot see
 // inside those, and they may choose the socket or TLS, so redigo has to do both.
-func (d dialer) connectByRedigo(ctx context.Context, addr, name string, config *tls.Config, options []redis.DialOption) (redis.Conn, error) {
+func (d dialer) connectByRedigo(
+	ctx context.Context, addr, name string, config *tls.Config, options []redis.DialOption,
+) (redis.Conn, error) {
 	ours := []redis.DialOption{redis.DialUseTLS(d.usesTLS()), redis.DialTLSConfig(config)}
 	if name == hostOf(addr) {
 		if d.Dialer != nil {
