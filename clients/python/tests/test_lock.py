@@ -65,7 +65,7 @@ class LockTest(ServerTest):
             ("min_hold", {"semaphore": 2, "min_hold": 1}),
             ("above", {"min_hold": 2, "max_hold": 1}),
         ]
-        # These are equal to some of the bad values, and must not be remembered in their place.
+        # These equal some of the bad values. Their cached terms must not let those through.
         self.locks.acquire("a", semaphore=1).release()
         self.locks.acquire("b", shared=True).release()
         for locks in (self.client(proxy.url), self.async_client(proxy.url)):

@@ -209,7 +209,7 @@ class InterruptTest(ServerTest):
                 sys.settrace(None)
         self.assertGreater(line, 300)
         locks.close()
-        # The few lines that are outside any handler leave the key to expire.
+        # Ctrl-C on the few lines outside any handler leaves the key to expire.
         self.assertLess(len(self.redis.keys()), line / 10)
         # Python itself gives __exit__ no way to guard its first lines.
         self.assertLessEqual(sum(lock.held for lock in entered), 10)

@@ -18,7 +18,8 @@ from ._router import RESEND_FOR, Call
 from ._runtime import sleep
 from ._terms import Terms, new_token, successor
 
-# If a request was never answered, it may yet arrive after its release. So that is sent twice.
+# A request that was never answered may still reach the server after the release that should undo
+# it. So we send that release again, this many seconds later.
 SECOND_RELEASE_AFTER = 1.0
 
 
@@ -30,7 +31,12 @@ class Granted:
 
 
 class Claim:
-    """Every request carries the same token, so a repeated one finds its own grant."""
+    """One caller's effort to get a lock, until it becomes a hold or is withdrawn.
+
+    Every request carries the same token, so a repeated request finds the grant that an earlier one
+    won. The token changes only in the rare case that _move describes.
+    """
+
 
     def __init__(self, name: bytes, terms: Terms) -> None:
         self.name = name
@@ -41,12 +47,13 @@ class Claim:
         self._may_have_place = False
         # The latest request whose effect we did not learn.
         self._unsure: Request | None = None
-        # See _move. _moving stays set until the server has answered, so the next ask repeats it.
+        # The tokens that this claim has replaced: see _move. _moving stays set until the server has
+        # answered the move, so that the next call of ask repeats a move that failed.
         self.old_tokens: list[bytes] = []
         self._moving = False
 
     async def ask(self, engine: Engine, place: bool, lane: int, until: float) -> Granted | Held:
-        """Asks for the lock once. With place, a refusal takes or refreshes a place in the queue."""
+        """Asks for the lock once. With place, a busy lock gives us a place, or refreshes ours."""
         if self._moving and (grant := await self._move(engine, until)):
             return grant
         channel = engine.inbox.channel if place else None
@@ -61,19 +68,24 @@ class Claim:
         return self._granted(call, reply, had=reply[2] == 1)
 
     async def withdraw(self, engine: Engine) -> None:
-        """Gives up the place or the hold, whichever we have, so no hand-off can slip in between."""
+        """Removes our place or our hold, whichever the server has.
+
+        One script call covers both cases, so no hand-off can happen between the two.
+        """
         unsure = self._unsure
         if unsure is not None:
-            await engine.runtime.wait(unsure.done, STALL)  # or the release could overtake it
+            # Wait for the reply. Otherwise the release could overtake that request.
+            await engine.runtime.wait(unsure.done, STALL)
         twice = unsure is not None and unsure.may_yet_arrive()
         if await self._release_all(engine) and twice:
             await sleep(engine.runtime, SECOND_RELEASE_AFTER)
             await self._release_all(engine)
 
     async def release_old_tokens(self, engine: Engine, span: float) -> None:
-        """This must come before the release of the present token.
+        """Releases the tokens that were replaced. Call it before releasing the present token.
 
-        Otherwise an old place could be handed the lock, and a late move could outlive both.
+        In the other order, an old token's place could be handed the lock. A move that arrives late
+        could then pass that hold to the present token, after both releases.
         """
         for token in self.old_tokens:
             await self._release(engine, token, span)
@@ -89,7 +101,8 @@ class Claim:
         self._moving = False
         if reply[0] == 1:
             return self._granted(call, reply, had=False)
-        # The old place may yet be handed the lock, and a late move may take that to the new token.
+        # The old token's place may still be handed the lock, and a delayed copy of the move could
+        # then pass that hold to the new token. So we stop using both tokens.
         self._replace_token()
         await self.release_old_tokens(engine, 0)
         return None
@@ -125,7 +138,10 @@ class Claim:
         return await self._release(engine, self.token, RESEND_FOR)
 
     async def _release(self, engine: Engine, token: bytes, span: float) -> bool:
-        """Tells whether the server answered. What stays behind if it did not will expire."""
+        """Releases the token, and tells whether the server answered.
+
+        If it did not, the token's place or hold is left to expire.
+        """
         router = engine.router
         try:
             await router.resending(lambda: router.run(_protocol.release(self.name, token)), span)

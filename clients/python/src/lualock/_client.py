@@ -32,7 +32,8 @@ class Client:
 
     def __init__(self, connection: redis.Redis | redis.cluster.RedisCluster) -> None:
         self._settings = _settings.for_threads(connection)
-        # The engine of each process that has used the client. It is made at the first call.
+        # The runtime and engine of each process that has used the client, by process ID. They are
+        # made at that process's first call.
         self._engines: dict[int, tuple[ThreadRuntime, Engine]] = {}
 
     def acquire(
@@ -72,7 +73,8 @@ class Client:
         max_hold: float | None = None,
     ) -> Lock:
         """Takes the lock if it is free and nobody waits for it, or raises HeldError."""
-        # A subclass written for the first release may override acquire, with no later options.
+        # A subclass written for the first release may override acquire without the options that
+        # were added later. So we pass only those that the caller has set.
         later = dict(shared=shared, semaphore=semaphore, min_hold=min_hold, max_hold=max_hold)
         given: dict[str, Any] = {k: v for k, v in later.items() if v is not _DEFAULTS[k]}
         return self.acquire(name, timeout=0, ttl=ttl, label=label, fence=fence, **given)
@@ -125,6 +127,7 @@ class Client:
         runtime, engine = self._engines.get(os.getpid()) or self._start()
         if not runtime.would_wait_for_itself():
             return runtime.run(call(engine, *arguments))
+        # The usual runtime may be unable to make progress, so this call gets a temporary one.
         runtime = ThreadRuntime(may_start_threads=False)
         engine = Engine(runtime, self._settings)
         try:
@@ -136,7 +139,8 @@ class Client:
         runtime = ThreadRuntime()
         engine = Engine(runtime, self._settings)
         _clients.add(self)
-        # Otherwise a program that makes a client for each call would have thousands of threads.
+        # End the helper threads as soon as the client is collected. Otherwise a program that makes
+        # a client for each call would have thousands of idle threads.
         weakref.finalize(self, runtime.stop_lingering)
         return self._engines.setdefault(os.getpid(), (runtime, engine))
 
@@ -179,7 +183,8 @@ class Lock(LockView):
             self._client._run(self._hold.enter)
             return self
         except BaseException:
-            # After Ctrl-C in here, Python calls no __exit__ that would stop the renewals.
+            # If Ctrl-C interrupts __enter__, Python does not call __exit__. We call it ourselves,
+            # or the renewals would never stop.
             if self._hold.held:
                 self.__exit__(BaseException, None, None)
             raise
@@ -199,14 +204,21 @@ _clients: weakref.WeakSet[Client] = weakref.WeakSet()
 
 @atexit.register
 def _finish_clean_ups() -> None:
-    """Ctrl-C often ends the program, and the place or the lock should not outlive it."""
+    """Waits at exit for the withdrawals and releases that still run in the background.
+
+    Ctrl-C often ends the program, and its place or its hold should not outlive it.
+    """
     for client in list(_clients):
         if os.getpid() in client._engines:
             client._run(Engine.finish_clean_ups)
 
 
 def _forget_engines() -> None:
-    """A later child could get the process ID of an ancestor that has ended."""
+    """Drops the parent's engines in a forked child.
+
+    Engines are found by process ID, and a later child could get the ID of an ancestor that has
+    ended. It must not use that ancestor's engine.
+    """
     for client in list(_clients):
         client._engines = {}
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
-# A sleep does not count the time that the host is suspended. So whoever sleeps until a Moment
-# wakes this often to read the clocks.
+# A sleep does not count the time for which the host is suspended. So code that sleeps until a
+# Moment wakes at this interval, in seconds, and reads the clocks again.
 CLOCK_CHECK = 1.0
 
 NEVER = float("inf")

@@ -1,6 +1,7 @@
 """Finds the master of a name's slot in a Redis Cluster.
 
-redis-py's own Cluster client repeats a command whose reply was lost and does not say so.
+We cannot use redis-py's own Cluster client. It repeats a command whose reply was lost, and does not
+tell its caller that it did.
 """
 
 from __future__ import annotations
@@ -19,7 +20,8 @@ from ._request import Request
 from ._runtime import Latch, Runtime
 from ._settings import Address, ClusterSettings
 
-# A call that finds the map of slots this old has it read again, but does not wait for that.
+# A call that finds the slot map older than this starts a survey, which reads the map again. The
+# call does not wait for the survey.
 MAP_AGE = 2.0
 MAP_AGE_AFTER_FAULT = 0.1
 # How long one node may stay silent before we ask the next one too.
@@ -50,7 +52,7 @@ class Cluster:
             await self._runtime.wait(self._survey, min(STALL, until - time.monotonic()))
             if not self._owners:
                 raise _faults.duplicate(self._fault)
-        # For a slot that has no owner, any master will name one or answer CLUSTERDOWN.
+        # If the slot has no known owner, ask any master. It answers MOVED or CLUSTERDOWN.
         return self._node(self._owners[key_slot(name)] or _dice.choice(self._masters))
 
     def suspect(self) -> None:

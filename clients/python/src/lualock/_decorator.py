@@ -13,7 +13,7 @@ Name = Union[str, bytes, Callable[..., Union[str, bytes]]]
 
 
 def namer(name: Name) -> Callable[..., bytes]:
-    """Returns what makes the lock's name from a call's arguments."""
+    """Returns a function that makes the lock's name from a call's arguments."""
     if callable(name):
         return lambda *args, **kwargs: name_bytes(name(*args, **kwargs))
     literal = name_bytes(name)
@@ -28,7 +28,8 @@ def check_function(function: Any, *, is_async: bool) -> None:
             " @classmethod, and write @locks.locked(name) with its name"
         )
     bodies = (function, type(function).__call__)
-    # contextlib.contextmanager, for one, hides a generator inside a plain function.
+    # A decorator such as contextlib.contextmanager hides a generator inside a plain function, so we
+    # check the unwrapped function too.
     for body in (*bodies, inspect.unwrap(function)):
         if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
             raise InvalidError(f"locked refuses the generator {function!r:.60}: lock inside it")

@@ -13,9 +13,10 @@ from ._router import Router
 from ._runtime import Job, Latch, Runtime
 from ._settings import Settings
 
-# How long a caller that gives up stays for its clean-up, which then goes on without it.
+# How long a caller that gives up waits for its clean-up. After that, the clean-up goes on in the
+# background.
 CLEAN_UP_WAIT = 0.25
-# How long the end of a client, a loop or the program waits for clean-ups.
+# How long we wait for clean-ups when a client, an event loop or the program ends.
 CLOSE_WAIT = 4.0
 
 
@@ -35,7 +36,11 @@ class Engine:
         return _protocol.state(reply)
 
     async def clean_up(self, job: Job) -> None:
-        """Runs the job in the background, where a second interrupt cannot stop it."""
+        """Runs the job in the background, and waits briefly for it.
+
+        The caller has often just been interrupted. In the background, a second interrupt cannot
+        stop the job.
+        """
         done = Latch()
 
         async def run() -> None:

@@ -1,4 +1,4 @@
-"""Tells apart the faults that may pass, and those after which a script may have run."""
+"""Classifies errors: which are transient, and after which ones a script may have run."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import re
 
 import redis
 
-# redis-py turns some first words into a class and takes them out of the text. Which ones depends
-# on its version, and so does the set of classes.
+# For some error codes, redis-py raises a class of its own and removes the code from the text. Which
+# codes, and which classes exist, depends on its version. So we go by the class's name.
 _CODE_OF_CLASS = {
     "AskError": "ASK",
     "BusyLoadingError": "LOADING",
@@ -23,8 +23,8 @@ _CODE_OF_CLASS = {
     "TryAgainError": "TRYAGAIN",
 }
 
-# What twemproxy and Envoy reply when their own connection to a server fails, less any "ERR ".
-# After PROXYLOST the command may have run, and after PROXYDOWN it has not.
+# What twemproxy and Envoy reply when their own connection to a server fails, without the leading
+# "ERR ". After PROXYLOST the command may have run. After PROXYDOWN it has not.
 _CODE_OF_TEXT = {
     "unknown": "PROXYLOST",
     "Connection reset by peer": "PROXYLOST",
@@ -51,10 +51,10 @@ _TRANSIENT = {
 
 _KNOWN = {*_TRANSIENT, *_CODE_OF_CLASS.values()}
 
-# After these the same script might run without the queue's key.
+# The queue's key may be the cause of these errors, so the call is tried again without that key.
 QUEUE_REFUSALS = {"NOPERM", "CROSSSLOT", "TRYAGAIN", "NONLOCAL", "OOM", "ERR"}
 
-# These can stop a script halfway, and Redis keeps what it had written until then.
+# These errors can stop a script halfway. Redis keeps what the script had written until then.
 HALFWAY = {"ERR", "NONLOCAL"}
 
 
@@ -91,7 +91,10 @@ def is_transient(error: BaseException) -> bool:
 
 
 def duplicate(error: Exception) -> Exception:
-    """Copies an error that many callers get. One object would collect all their tracebacks."""
+    """Copies an error that is raised to many callers.
+
+    If they shared one object, it would collect the tracebacks of them all.
+    """
     try:
         twin = copy.copy(error)
     except Exception:

@@ -20,22 +20,23 @@ from ._runtime import Latch
 from ._terms import lease_seconds
 from ._timers import Timer
 
-# The part of a lease that we do not rely on.
+# The safety margin, as a fraction of the lease.
 MARGIN = 0.1
 MAX_RENEWAL_PAUSE = 0.25
-# A renewal that hangs gets a second one beside it, which goes over another connection.
+# If a renewal hangs, we start a second one beside it, which uses another connection.
 MAX_RENEWALS = 2
-# How long a release lets an extension that is on its way go first.
+# How long a release waits for an extension that is in flight, so as not to overtake it.
 EXTENSION_WAIT = 0.1
-# The release of an old token must leave most of the time to the hold's own.
+# How long we try to release an old token. It is short, to leave time for the hold's own release.
 OLD_TOKEN_SPAN = 1.0
 LONGEST_RELEASE = 30.0
 
 
 class Hold:
-    """It is held until it is lost or released, and both are final.
+    """The state of one hold. It lasts until it is lost or released, and both are final.
 
-    Each call is given the engine to use, since a hold can outlive its process's or loop's.
+    Each method is given the engine to use. An engine belongs to one process or one event loop, and
+    a hold can be used after a fork or on another loop.
     """
 
     def __init__(self, engine: Engine, claim: Claim, grant: Granted) -> None:
@@ -70,7 +71,7 @@ class Hold:
 
     @property
     def inherited(self) -> bool:
-        """Whether we are a forked child, which does not learn when its parent lets go."""
+        """Whether this process is a forked child, which cannot see its parent release the lock."""
         return os.getpid() != self._pid
 
     @property
@@ -82,7 +83,8 @@ class Hold:
         if engine.pid != self._pid:
             if self._timer is not None:
                 raise LostError(f"lock {self.name!r} belongs to a block of the parent process")
-            # A block takes the hold over from the parent, which may have let go since the fork.
+            # The child's block takes the hold over. The parent may have released the lock since the
+            # fork, so we ask the server first.
             await self.extend(engine, None)
             self._pid = engine.pid
         if not self.trusted():
@@ -141,11 +143,14 @@ class Hold:
     def abandon(self) -> None:
         """Stops the renewals, so that the lease runs out if no release gets through."""
         try:
-            self.trusted()  # This records a deadline that has passed. Later ones no longer matter.
+            # Record a loss if the deadline has passed. From here on, it no longer counts as one.
+            self.trusted()
         finally:
             self._released = True  # even after Ctrl-C
 
     def trusted(self) -> bool:
+        """Whether the hold may still be relied on. If the deadline has passed, it records the loss.
+        """
         if self._released or self._loss:
             return False
         if self._deadline.remaining() > 0:

@@ -15,25 +15,30 @@ from ._request import pack
 from ._router import Router
 from ._runtime import SOCKET_TIMEOUT, Latch, Link
 
-# How often the subscriber checks that it is still wanted, and still on the right server.
+# How often the subscriber checks that it is still needed, and still on the right server.
 TICK = 0.25
-# The subscription outlasts the last waiter by this long, since the next one often comes soon.
+# The subscription stays open for this long after the last waiter, since another often comes soon.
 LINGER = 2.0
 HEARTBEAT = 3.0
 RETRY_PAUSE = 0.25
 MAX_RETRY_PAUSE = 2.0
-# A refusal would only come again, and each goes into the server's ACL LOG.
+# The pause after the server refuses the subscription. An early retry would be refused too, and each
+# refusal adds to the server's ACL LOG.
 DENIED_PAUSE = 10.0
-# How much later than the reply to a request a hand-off's message may arrive.
+# A waiter can learn of a hand-off from a reply, before the message arrives. If no message has come
+# this much later, we conclude that messages do not reach us.
 MESSAGE_GRACE = 0.5
 
 
 class Inbox:
-    """A message is only a hint to ask the server again, so a lost or a late one does no harm."""
+    """A client's one subscription, on which all its hand-off messages arrive.
+
+    A message is only a hint to ask the server again, so a lost or a late one does no harm.
+    """
 
     def __init__(self, router: Router) -> None:
         self.channel = b"lualock:" + os.urandom(12).hex().encode()
-        # The latch of each waiter that asks the server, by the message that is meant for it.
+        # For each waiter at the front of a line: its hand-off message, and the latch that wakes it.
         self.bells: dict[bytes, Latch] = {}
         self.no_queue = Alarm(
             "cannot use the queue of lock %r, so its waiters poll in no order: an ACL forbids its"
@@ -47,7 +52,8 @@ class Inbox:
         self._linger_until = 0.0
         self._subscribed = False
         self._denied_until = 0.0
-        self._missed_at = NEVER  # the first hand-off with no message, since the last message
+        # When a waiter first found a hand-off that had no message. Any message resets it.
+        self._missed_at = NEVER
         self._unsubscribed = Alarm("cannot subscribe to hand-offs, so waiters poll: %s")
         self._deaf = Alarm(
             "a lock was handed over and no message came, so waiters poll: the server or an ACL"
@@ -68,7 +74,7 @@ class Inbox:
         return self._subscribed
 
     def missed(self) -> None:
-        """Hears that a waiter found the lock handed to it, though no message had said so."""
+        """Records that a waiter found the lock handed off to it, though no message had come."""
         self._missed_at = min(self._missed_at, time.monotonic())
 
     def leave(self, message: bytes) -> None:
@@ -101,7 +107,7 @@ class Inbox:
         stopped.set()
 
     async def _subscribe(self) -> None:
-        """Listens on one connection, until it is not wanted or its server is no longer ours."""
+        """Listens on one connection, until no waiter needs it or we should use another server."""
         node = await self._home()
         link = self._runtime.link(node.endpoint)
         try:
@@ -113,7 +119,8 @@ class Inbox:
 
     async def _listen(self, link: Link, node: Node) -> bool:
         """Listens for one heartbeat, and tells whether to go on."""
-        # Subscribing again shows that the connection lives, and needs no right to PING.
+        # The heartbeat is a repeated SUBSCRIBE. Its reply shows that the connection is alive, and
+        # unlike PING it needs no further ACL permission.
         await link.write(pack([b"SUBSCRIBE", self.channel]))
         began, confirmed = time.monotonic(), False
         while time.monotonic() - began < HEARTBEAT:
@@ -134,12 +141,14 @@ class Inbox:
         return True
 
     async def _home(self) -> Node:
-        # In a Cluster, a node that has a slot is surely a member, and so hears every message.
+        # In a Cluster, every member receives every message. We choose a node that owns a slot,
+        # because such a node is certainly a member.
         return await self._router.topology.node_for(self.channel, NEVER)
 
     def _set_subscribed(self, subscribed: bool) -> None:
         if subscribed != self._subscribed:
             self._subscribed, self._missed_at = subscribed, NEVER
-            # A hand-off from just before the change has sent its message to nobody.
+            # A waiter may have missed a message while the subscription was down. Wake them all, so
+            # that they ask the server again.
             for bell in list(self.bells.values()):
                 bell.set()

@@ -6,16 +6,21 @@ from collections import OrderedDict
 
 from ._runtime import Latch
 
-# Each place costs a command a second, so with no limit they would crowd out the hand-offs.
+# Each place costs one command a second to refresh. With no limit, those commands would delay the
+# hand-offs.
 MAX_PLACES = 1024
 
 
 class Line:
-    """The waiters for one name. Each has a latch, which is set when it may ask the server."""
+    """One client's waiters for one name, in order of arrival.
+
+    Each waiter has a latch, which is set when it is at the front and may ask the server.
+    """
 
     def __init__(self) -> None:
         self.asking: set[Latch] = set()
-        # What the last of them to ask has met. It explains a wait that ends in the line.
+        # The latest error that a waiter at the front has met. A waiter that times out further back
+        # has never asked the server, so it raises a copy of this error.
         self.obstacle: Exception | None = None
         self._behind: OrderedDict[Latch, None] = OrderedDict()
 
@@ -35,7 +40,7 @@ class Line:
 
     def _admit(self) -> None:
         while self._behind and len(self.asking) < MAX_PLACES:
-            # The order of these steps lets the next call finish them after Ctrl-C.
+            # If Ctrl-C interrupts these steps, their order lets the next call finish them.
             turn = next(iter(self._behind))
             turn.set()
             self.asking.add(turn)

@@ -9,7 +9,7 @@ from ._clock import LONG_AGO
 
 log = logging.getLogger("lualock")
 
-# A condition that has not been seen for this long is over, and is logged if it comes back.
+# A condition that has not been seen for this long is over. If it comes back, it is logged again.
 QUIET = 30.0
 
 

@@ -17,15 +17,16 @@ from ._timers import Timer, Timers
 
 # A dial takes several round trips: TCP, TLS, the login and the choice of a database.
 DIAL_TIMEOUT = 3.0
-# When a timeout fires, the loop may just have been blocked, with the reply waiting to be read.
+# A timeout can fire only because the loop was blocked, with the reply waiting to be read. So we
+# wait this much longer before we believe it.
 SECOND_CHANCE = 0.1
 
 
 class _Job(asyncio.Task):  # type: ignore[type-arg]
     """A task that cannot be cancelled.
 
-    asyncio.run, and many shutdown handlers, cancel every task. That is just when ours are needed,
-    to release the locks of the others. Each ends by itself within seconds.
+    asyncio.run, and many shutdown handlers, cancel every task. Our jobs must run at just that
+    moment, to release the locks of the cancelled tasks. Each job ends by itself within seconds.
     """
 
     def cancel(self, msg: Any = None) -> bool:
@@ -38,7 +39,7 @@ class LoopRuntime:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self.jobs: set[_Job] = set()  # The loop itself keeps only weak references.
-        # One of the loop's timers serves all of ours, since each of those costs several times more.
+        # One timer of the loop serves all of ours, since the loop's cost several times as much.
         self._timers = Timers()
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_due = NEVER
@@ -84,8 +85,9 @@ class LoopRuntime:
         self._alarm_due = due
 
     def _ring(self) -> None:
-        # The loop may just have been blocked. It must read what has arrived since, before a wait
-        # for that times out, so the timers run one step later. A loop can also ring a bit early.
+        # The loop may just have been blocked. It must read the replies that arrived meanwhile
+        # before their waits time out, so our timers run one step of the loop later. A loop can also
+        # call us a little early, so now is at least the time that we asked for.
         now = max(self._loop.time(), self._alarm_due)
         self._alarm = self._loop.call_later(0, self._run_timers, now)
 
@@ -97,7 +99,10 @@ class LoopRuntime:
 
 
 class LoopLink:
-    """Times out by closing its socket, since the job that uses it cannot be cancelled."""
+    """A connection for asyncio.
+
+    The job that uses it cannot be cancelled, so a timeout closes the socket instead.
+    """
 
     _tap: Tap  # only if direct is set
 
@@ -159,7 +164,7 @@ class LoopLink:
 
     def is_stale(self) -> bool:
         hung_up = self._transport.is_closing() or self._connection._reader.at_eof()
-        # A loop that was blocked has not heard the news yet, so we also ask the socket.
+        # A loop that was blocked has not yet seen a hang-up, so we also poll the socket.
         return bool(hung_up or self._poll and self._poll(0))
 
     def close(self) -> None:
@@ -167,7 +172,8 @@ class LoopLink:
             self._timer.cancel()
         if self._next_reply is not None:
             self._next_reply.cancel()
-        # redis-py's own disconnect must be awaited, and over TLS it waits for the server.
+        # We close the transport ourselves. redis-py's disconnect must be awaited, and over TLS it
+        # waits for the server.
         if self._connection is not None:
             if (writer := self._connection._writer) is not None:
                 getattr(writer.transport, "abort", writer.close)()  # fakeredis has no abort
@@ -188,6 +194,7 @@ class LoopLink:
             self._due = None
 
     def _watch(self, was_late: bool) -> None:
+        """Closes the socket if the present step is overdue at two checks in a row."""
         self._timer = None
         if self._due is None:
             return

@@ -18,7 +18,8 @@ from ._settings import Settings
 def engine_for(client: object, settings: Settings) -> Engine:
     key = pid, loop = os.getpid(), asyncio.get_running_loop()
     if key not in _loops:
-        # A forked child keeps its parent's entries. To close them would disturb the parent's loop.
+        # Forget the loops that have closed. A forked child leaves its parent's entries alone,
+        # because to close those would disturb the parent's loop.
         for old in list(_loops):
             if old[0] == pid and old[1].is_closed():
                 _loops.pop(old, None)
@@ -56,11 +57,16 @@ class _Engines:
             self._closing.spawn(_shut_down(engine))
 
     async def _close_at_the_end(self) -> AsyncGenerator[None, None]:
-        """asyncio.run closes async generators last, when no task is left that could use a lock."""
+        """Closes the engines when the loop ends.
+
+        It is an async generator because asyncio.run closes those last, when no task is left that
+        could use a lock.
+        """
         try:
             yield
         finally:
-            # The program's generators are closed beside this one, and may have locks to release.
+            # The program's own generators are closed at the same time as this one, and may have
+            # locks to release. Wait for the tasks that close them.
             me = cast("asyncio.Task[None]", asyncio.current_task())
             closing = type(me.get_coro())
             if others := {t for t in asyncio.all_tasks() if type(t.get_coro()) is closing} - {me}:
@@ -74,7 +80,8 @@ class _Engines:
 
 async def _shut_down(engine: Engine) -> None:
     await engine.close()
-    # A job that is still running, such as a dial, leaves an idle connection behind.
+    # A job that is still running, such as a dial, will leave an idle connection behind. So we wait
+    # for the jobs, and then close once more.
     jobs, until = cast(LoopRuntime, engine.runtime).jobs, time.monotonic() + CLOSE_WAIT
     while jobs and (left := until - time.monotonic()) > 0:
         await asyncio.wait(jobs, timeout=left)

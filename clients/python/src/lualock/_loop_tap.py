@@ -12,21 +12,24 @@ from ._runtime import NOT_YET, Latch
 
 
 class Tap(asyncio.Protocol):
-    """Stands between a transport and redis-py's stream, and passes on all but an expected reply.
+    """Sits between a transport and redis-py's stream, and keeps the reply that a caller expects.
 
-    A task that is cancelled inside redis-py's parser loses the connection and the reply. Here the
-    reply is kept, whether or not anyone still waits for it.
+    All other data goes on to redis-py. A task that is cancelled inside redis-py's parser loses the
+    connection and the reply. Here the reply is kept, even if nobody waits for it any more.
     """
 
     def __init__(self, transport: Any) -> None:
-        self.reply: Any = NOT_YET  # one that was kept from the stream, until it is taken
-        self.heard = Latch()  # set unless a reply is expected, and none of it has come
+        # The reply that was kept back from redis-py, until take returns it.
+        self.reply: Any = NOT_YET
+        # Clear only while a reply is expected and none of its bytes have come.
+        self.heard = Latch()
         self.heard.set()
         self._stream: asyncio.Protocol = transport.get_protocol()
         transport.set_protocol(self)
 
     def expect(self) -> None:
-        """Call it with the write of one command, when no other reply is due."""
+        """Keeps the next reply. Call it just before writing one command, with no other reply due.
+        """
         self.heard.is_set = False
 
     def take(self) -> Any:

@@ -18,19 +18,21 @@ from ._runtime import NOT_YET, SOCKET_TIMEOUT, Link, Runtime
 from ._settings import Endpoint
 
 MAX_BATCH = 200
-# A request fails once the server has answered nobody for this long, whatever step is stuck.
+# A request fails once the server has answered no request at all for this long. It does not matter
+# which step is stuck.
 STALL = 3.0
-# How long a caller reads for its own reply, before it leaves the connection to a job.
+# How long a caller waits to read its own reply. After that, a background job takes over the read.
 DIRECT_WAIT = 0.5
 
 _COUNTS = (b"0", b"1", b"2", b"3")  # of a script's keys
 
 
 class Node:
-    """One server. It never repeats a request that may have run.
+    """Sends requests to one server. It never repeats a request that may have run.
 
-    Requests queue in lanes. A pump is a job that takes a connection, writes a batch of them, reads
-    the replies, and starts again. A caller that finds nobody queued needs no pump.
+    Requests wait in lanes. A pump is a job that takes a connection, writes a batch of requests,
+    reads the replies, and starts again. If no request is waiting, a caller does its own I/O on an
+    idle connection, and needs no pump.
     """
 
     def __init__(self, runtime: Runtime, endpoint: Endpoint) -> None:
@@ -44,7 +46,7 @@ class Node:
         self._retired = False
 
     async def send(self, request: Request, until: float) -> None:
-        """Returns when the request has its reply, or raises its error, at until at the latest."""
+        """Returns when the request has its reply, or raises its error. until is the time limit."""
         began = time.monotonic()
         try:
             link = self._link_for_caller(request)
@@ -75,11 +77,11 @@ class Node:
         self.pool.close_idle()
 
     def _link_for_caller(self, request: Request) -> Link | None:
-        """Returns a connection on which the caller can do its own I/O, and pass nobody."""
+        """Returns a connection for the caller's own I/O, unless that would overtake a request."""
         idle = self.pool.idle
         if not idle or not idle[-1].direct or any(self._lanes) or request.asking:
             return None
-        # An idle connection is always open to renewals and releases.
+        # Renewals and releases may take any idle connection. An acquire must leave one for them.
         if request.lane == ASKING and self._open_lanes() <= ASKING:
             return None
         return self.pool.take_idle()
@@ -116,7 +118,11 @@ class Node:
                 self._start_pump()
 
     async def _read_late(self, link: Link, batch: list[Request], reuse: bool) -> None:
-        """Takes over from a caller. After an interrupt, a part of the reply may be missing."""
+        """Reads a reply that its caller has stopped waiting for.
+
+        reuse is False after an interrupt that may have lost a part of the reply. Then we only wait
+        for the reply to begin, and close the connection.
+        """
         try:
             due = any(request.effect is Effect.UNANSWERED for request in batch)
             if due and not await link.reply_begins(SOCKET_TIMEOUT - DIRECT_WAIT):
@@ -129,7 +135,10 @@ class Node:
         self._start_pump()
 
     def _open_lanes(self, in_hand: int = 0) -> int:
-        """Returns how many of the lanes may use one more connection, or the one in our hand."""
+        """Returns how many lanes, from the most urgent on, may use one more connection.
+
+        in_hand is 1 if the caller has already taken that connection from the pool.
+        """
         spare = self.pool.spare() + in_hand
         # The last connection is kept for renewals and releases.
         return len(LANES) if spare > 1 else ASKING if spare == 1 else 0
@@ -145,7 +154,7 @@ class Node:
             self._pump_starting = True
 
     async def _pump(self) -> None:
-        """Sends what is queued, a batch at a time, for as long as a connection is to be had."""
+        """Sends the waiting requests, a batch at a time, for as long as it can get a connection."""
         self._pump_starting = False
         while self._can_send():
             link = self.pool.take_idle() or await self._dial()
@@ -171,7 +180,8 @@ class Node:
             return None
 
     def _prepare(self, link: Link, batch: list[Request]) -> bytes:
-        """Returns what to write. It takes out of the batch what is no longer wanted."""
+        """Returns the bytes to write. A request that must not be sent fails, and leaves the batch.
+        """
         now, packed = Moment.now(), []
         for request in batch[:]:
             try:
@@ -189,7 +199,8 @@ class Node:
             raise _replaced()
         words, script, keys = request.words(), request.script, request.keys
         if script is not None:
-            # After a restart, one copy of the script is enough for all who missed it.
+            # After a restart, many requests get NOSCRIPT. One EVAL loads the script for them all,
+            # so the others use EVALSHA again. A request that misses twice sends its own EVAL.
             if script in self._missing_scripts or request.script_misses > 1:
                 self._missing_scripts.discard(script)
                 words = (b"EVAL", script.text, _COUNTS[len(keys)], *keys, *words)
@@ -210,7 +221,7 @@ class Node:
     async def _read(self, link: Link, batch: list[Request]) -> None:
         for request in batch:
             if request.asking:
-                with suppress(redis.ResponseError):  # The command's own reply will tell.
+                with suppress(redis.ResponseError):  # Only the next reply matters.
                     await link.read()
             try:
                 self._answered(request, await link.read())
@@ -264,13 +275,15 @@ class Node:
         pending = [r for r in batch if not r.done.is_set and r.effect is not Effect.NONE]
         self._queue_again([r for r in batch if not r.done.is_set and r.effect is Effect.NONE])
         if pending and _faults.code(error):
-            # redis-py hangs up on some refusals, such as LOADING. The requests behind the refused
-            # one most likely met the same, so they must not pass for unanswered.
+            # redis-py closes the connection on some error replies, such as LOADING. The later
+            # requests of the batch were most likely refused too. So they must not count as
+            # unanswered, which would excuse a release that then answers 0.
             self._refused(pending.pop(0), error)
             for request in pending:
                 request.effect = Effect.UNSURE
         elif isinstance(error, redis.TimeoutError):
-            self.pool.close_idle()  # What has silenced one connection has often silenced them all.
+            # When one connection goes silent, the others are often dead too.
+            self.pool.close_idle()
         elif not isinstance(error, redis.ConnectionError):
             error = redis.ConnectionError(f"The connection failed: {error!r:.200}")
         for request in pending:

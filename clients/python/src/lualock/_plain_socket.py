@@ -16,18 +16,18 @@ from ._runtime import NOT_YET, SOCKET_TIMEOUT
 # A read allocates all that it asks for, and Python allocates up to 512 bytes much more quickly.
 SHORT_READ, LONG_READ = 448, 64 << 10
 # A server on the same host answers in about the time that it takes to put a thread to sleep and
-# wake it again. So a caller polls for this long before it sleeps.
+# wake it again. So a caller spins, checking the socket for this long, before it sleeps.
 SPIN = 100e-6
-# If that was in vain, as with any other server, some of the next calls sleep at once. Each miss
-# doubles their number, up to this, and each success halves it.
+# If no reply came during the spin, as with a remote server, the next few calls do not spin. Each
+# failed spin doubles the number of such calls, up to this limit, and each success halves it.
 MAX_SPIN_PAUSE = 1000
 
 
 class PlainSocket:
-    """Takes over a connection that redis-py has opened, and raises the same errors as that would.
+    """Takes over a connection that redis-py has opened, and raises the same errors as redis-py.
 
-    Python polls before each send and recv on a socket that has a timeout. Such a socket never
-    blocks, so os.write and os.read can do without that.
+    On a socket that has a timeout, Python makes a poll system call before each send and recv. Such
+    a socket is non-blocking, so os.write and os.read can safely skip that call.
     """
 
     def __init__(self, connection: Any) -> None:
@@ -41,7 +41,8 @@ class PlainSocket:
 
     @staticmethod
     def suits(connection: Any) -> bool:
-        # TLS and gevent have classes of their own, from other modules.
+        # A TLS socket and a gevent socket have classes from other modules, and are left to
+        # redis-py.
         sock: Any = getattr(connection, "_sock", None)
         plain = type(sock).__module__ == "socket" and sock.gettimeout()
         return bool(plain) and hasattr(select, "poll")

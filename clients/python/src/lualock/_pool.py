@@ -10,7 +10,7 @@ from ._runtime import Link, Runtime
 from ._settings import Endpoint
 
 MAX_LINKS = 3
-# After a dial has failed, perhaps at maxclients, we make do with the open connections so long.
+# After a failed dial, perhaps at maxclients, we use only the open connections for this long.
 DIAL_PAUSE = 1.0
 
 
@@ -21,8 +21,8 @@ class Pool:
         self.idle: list[Link] = []
         self._runtime = runtime
         self._endpoint = endpoint
-        # Every connection, with whether it is open yet. The keys are weak, so that one which
-        # Ctrl-C makes a caller drop does not count for ever.
+        # Every connection, and whether it is open yet. Ctrl-C can make a caller drop a connection
+        # without giving it back. The keys are weak, so that such a connection stops counting.
         self._links: weakref.WeakKeyDictionary[Link, bool] = weakref.WeakKeyDictionary()
         self._no_dial_until = LONG_AGO
 
@@ -40,7 +40,8 @@ class Pool:
         self._no_dial_until = time.monotonic() + DIAL_PAUSE
 
     def take_idle(self) -> Link | None:
-        # A request on a connection that the server has closed would look as if its reply was lost.
+        # Skip connections that the server has closed. A request on one would look as if its reply
+        # was lost, though it never ran.
         while self.idle:
             link = self.idle.pop()
             if not link.is_stale():

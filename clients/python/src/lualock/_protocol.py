@@ -10,15 +10,16 @@ from ._request import ASKING, HANDING_OVER, RENEWING, Script
 from ._router import Call
 from ._terms import UUID_LENGTH, Terms, milliseconds
 
-# A waiter that stays silent for this many milliseconds loses its place.
+# A waiter that does not refresh its place for this many milliseconds loses it.
 PLACE = b"5000"
 # In place of a limit, this asks acquire.lua for an exclusive hold, and allows it a shorter reply.
 BRIEF = b"brief"
 
-# To look for a number in bytes is several times quicker than to look for other bytes.
+# The braces as byte values. To search bytes for an int is several times faster than for bytes.
 _OPEN, _CLOSE = b"{}"
 
-# They are read now, because no file can be found once the interpreter is shutting down.
+# The scripts are read at import, because no file can be found once the interpreter is shutting
+# down.
 ACQUIRE, EXTEND, INSPECT, RELEASE, RESUME = map(
     Script, ["acquire", "extend", "inspect", "release", "resume"]
 )
@@ -50,12 +51,12 @@ class State:
 
 
 class Held(NamedTuple):
-    """acquire.lua's refusal."""
+    """The reply of acquire.lua when the lock is busy. docs/protocol.md describes each field."""
 
     holder: bytes
     remaining: float | None
     queued: bool
-    watch: bool  # If not, another waiter will look when the hold expires.
+    watch: bool  # If False, another waiter will ask when the hold expires, so we need not.
     unfinished: bool  # The call spent its work on other waiters, and should be repeated at once.
     bytes_read: int
     limit: int | None  # That of the present holds: 0 for a read lock, None if they are not shared.
@@ -75,7 +76,7 @@ def acquire(name: bytes, token: bytes, terms: Terms, channel: bytes | None, lane
 
 
 def in_full(reply: Any) -> Sequence[Any]:
-    """Spells out the brief reply, which stands for a new hold with no fence."""
+    """Expands the brief reply, a plain 1, which stands for a new hold with no fence."""
     return (1, 0, 0) if reply == 1 else reply
 
 
@@ -99,7 +100,7 @@ def extend(name: bytes, token: bytes, lease: Callable[[], float]) -> Call:
 
 
 def release(name: bytes, token: bytes, keep: Callable[[], float] = float) -> Call:
-    """keep gives the seconds for which the lock is to stay taken, if they are above 0."""
+    """keep returns what is left of the minimum hold, in seconds. 0 or less frees the lock now."""
 
     def arguments() -> tuple[bytes, ...]:
         seconds = keep()

@@ -8,7 +8,7 @@ import redis
 
 from ._runtime import NOT_YET
 
-# A free lock is granted and released with this.
+# The commonest reply: it grants a free lock, and confirms a release.
 _ONE = b":1\r\n"
 
 

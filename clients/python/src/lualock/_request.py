@@ -13,8 +13,8 @@ from . import _faults
 from ._clock import PAST
 from ._runtime import Latch
 
-# When requests have to wait for a connection, a lane with a lower number goes first. So what
-# keeps or frees a lock is never starved by those who ask for one.
+# The lanes. When requests have to wait for a connection, a lane with a lower number goes first. So
+# acquires can never starve the requests that keep a lock or free it.
 RENEWING, HANDING_OVER, ASKING = LANES = range(3)
 
 
@@ -34,10 +34,11 @@ class Effect(enum.Enum):
 
 
 class Request:
-    """A command, or with a script and its keys, that script's arguments.
+    """One command. If script is set, the command runs that script on keys.
 
-    words is called just before each write, so a time in it is fresh. If it raises, the request
-    fails with that error and is not sent.
+    words returns the command, or the script's arguments. It is called just before each write, so
+    that a time among them is up to date. If it raises, the request fails with that error and is not
+    sent.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Request:
         self.effect = Effect.UNANSWERED
 
     def may_yet_arrive(self) -> bool:
+        """Whether the server might still run this request, after anything that we send next."""
         refused = self.error is not None and _faults.code(self.error)
         return self.effect is Effect.UNANSWERED or self.effect is Effect.UNSURE and not refused
 

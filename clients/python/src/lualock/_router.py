@@ -30,7 +30,7 @@ class Topology(Protocol):
     async def node_for(self, name: bytes, until: float) -> Node: ...
 
     def suspect(self) -> None:
-        """Hears of a fault, which may mean that another server has taken over."""
+        """Reports a fault, which may mean that another server has taken over."""
 
     def redirect(self, name: bytes, source: Node, error: Exception) -> Node | None:
         """Returns the server that a MOVED or ASK names, if it is to be followed."""
@@ -104,7 +104,11 @@ class Router:
             [self._only_node] = self.topology.nodes()
 
     async def run(self, call: Call, until: float = NEVER) -> Any:
-        """Returns the script's reply. It sends again only what the server has refused."""
+        """Returns the script's reply.
+
+        It follows redirects, and tries without the queue if that may be why the server refused. It
+        never repeats a request that got no reply.
+        """
         name = call.keys[0]
         node = self._only_node or await self.topology.node_for(name, until)
         asking, redirects = False, 0
@@ -130,7 +134,7 @@ class Router:
                     raise
 
     async def resending(self, attempt: Callable[[], Awaitable[T]], span: float = RESEND_FOR) -> T:
-        """Repeats the attempt through transient faults, for so many seconds."""
+        """Calls attempt, and repeats it after transient errors for up to span seconds."""
         give_up, first = time.monotonic() + span, True
         while True:
             try:

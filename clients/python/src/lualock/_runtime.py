@@ -21,7 +21,7 @@ Job = Coroutine[Any, Any, None]
 
 
 class Latch:
-    """Something that happens once. Runtime.wait waits for it."""
+    """A flag that is set once, and then wakes those who wait for it in Runtime.wait."""
 
     __slots__ = ("is_set", "wakers")
 
@@ -39,7 +39,7 @@ class Latch:
 class Link(Protocol):
     """One connection. After any exception but a ResponseError, it can only be closed."""
 
-    # Whether a caller may call exchange, which saves the switches to a job and back.
+    # Whether a caller may do its own I/O with exchange. That saves a switch to a job and back.
     direct: bool
 
     async def open(self) -> None:
@@ -56,13 +56,14 @@ class Link(Protocol):
     def exchange(
         self, data: bytes, timeout: float, on_written: Callable[[], None]
     ) -> Awaitable[Any]:
-        """Writes one command, and returns its reply, or NOT_YET if that is left for read.
+        """Writes one command and returns its reply.
 
-        A task that is cancelled in here also leaves the reply for read, and the connection usable.
+        It returns NOT_YET if the reply must be fetched later, with read. If the task is cancelled
+        here, the reply is also left for read, and the connection stays usable.
         """
 
     async def reply_begins(self, timeout: float) -> bool:
-        """Waits for the reply that exchange has left, as readable does for a message."""
+        """Waits for the start of a reply that exchange left unread, and tells whether it came."""
 
     def is_stale(self) -> bool:
         """Whether the server has hung up since the last reply."""
@@ -71,7 +72,7 @@ class Link(Protocol):
 
 
 class Runtime(Protocol):
-    # Whether jobs run only while a caller waits, because no thread can be started.
+    # Whether no helper thread can be started. Jobs then run only while a caller waits.
     alone: bool
 
     def link(self, endpoint: Endpoint) -> Link: ...

@@ -20,18 +20,19 @@ from ._request import Request
 from ._runtime import Latch, Runtime
 from ._settings import Address, SentinelSettings
 
-# A call has the Sentinels asked again if their word is older than the first of these, and waits
-# for that if it is older than the second. So a busy client never waits, and an idle one is quiet.
+# If the Sentinels' last answer is older than ASK_AFTER, a call starts a new round of questions. If
+# it is older than WAIT_AFTER, the call also waits for that round. So a busy client never waits, and
+# an idle one sends nothing.
 ASK_AFTER = 0.2
 WAIT_AFTER = 0.75
-# How long we wait for the others once one has answered.
+# How long a round waits for the other Sentinels once one has answered.
 WAIT_FOR_OTHERS = 0.15
-# How long we wait for the first before we go on with the master that we know, and how long if
-# they all failed last time.
+# How long a round waits for its first answer, before we go on with the master that we know. The
+# shorter time applies if all those Sentinels failed last time.
 WAIT_FOR_FIRST = 1.0
 WAIT_FOR_FAILING = 0.4
-# An epoch that goes back means stale Sentinels, unless a majority insist on it for this long.
-# Then they have been set up afresh.
+# A lower epoch than we have seen usually comes from a stale Sentinel, and is ignored. If a majority
+# report it for this long, the Sentinels have been set up afresh, and we believe it.
 BELIEVE_LOWER_EPOCH = 30.0
 LEARN_EVERY = 5.0
 MAX_LEARNED = 5
@@ -50,7 +51,8 @@ class Sentinel:
         self.peers: list[Address] = []
         self._settings = settings
         self._learn_at = LONG_AGO
-        self._restricted = False  # It allows only SENTINEL MASTERS, which is what redis-py sends.
+        # Whether this Sentinel allows only SENTINEL MASTERS, which is what redis-py sends.
+        self._restricted = False
 
     async def view(self) -> View:
         state = await self._state()
@@ -113,13 +115,15 @@ class Sentinels:
         self._settings = settings
         self._named = [Sentinel(Node(runtime, e), settings) for e in settings.sentinels]
         self._learned: dict[Address, Sentinel] = {}
-        # None stands for the user's own way to find the master.
+        # In these two sets, None stands for the user's own function that finds the master.
         self._asking: set[Sentinel | None] = set()
         self._failing: set[Sentinel | None] = set()
         self._round: _Round | None = None
-        self._checked = PAST  # when the last round that is over began
+        # When the latest finished round began.
+        self._checked = PAST
         self._master: Node | None = None
         self._epoch = 0
+        # Since when a majority have reported a lower epoch than ours.
         self._doubted_since = NEVER
         self._fault: Exception = redis.TimeoutError("Timeout waiting for a Sentinel")
         self._unheard = Alarm("no Sentinel names a master, so a failover would be missed: %s")
@@ -129,7 +133,8 @@ class Sentinels:
         return [*nodes, self._master] if self._master else nodes
 
     async def node_for(self, name: bytes, until: float) -> Node:
-        # A round that was under way can be too old already, if this process was paused.
+        # If this process was paused, a round that was under way can be too old when it ends. So we
+        # may need a second one.
         for _ in range(2):
             age, this = -self._checked.remaining(), self._round
             if this is None or this.over.is_set and (age > ASK_AFTER or not self._master):
@@ -161,14 +166,14 @@ class Sentinels:
         asked = self._whom_to_ask()
         await self._ask_some(asked, this)
         if not this.views:
-            # The user's Sentinels have just failed, so those that we learned of are next.
+            # The configured Sentinels have all just failed, so try those that they told us about.
             await self._ask_some([s for s in self._whom_to_ask() if s not in asked], this)
         self._follow(this.views)
         self._checked = this.began
         this.over.set()
 
     async def _ask_some(self, whom: list[Sentinel | None], this: _Round) -> None:
-        # One that has not answered an earlier round yet is not asked again, nor waited for.
+        # Skip a Sentinel that has still not answered an earlier round.
         free = [sentinel for sentinel in whom if sentinel not in self._asking]
         if not free:
             return
@@ -182,7 +187,7 @@ class Sentinels:
         await self._runtime.wait(this.complete, WAIT_FOR_OTHERS if this.views else 0)
 
     def _whom_to_ask(self) -> list[Sentinel | None]:
-        """Returns the user's Sentinels, and while one of those fails, the others that they know."""
+        """Returns the configured Sentinels. While one of them fails, it adds their known peers."""
         if self._settings.own_lookup:
             return [None]
         if self._failing.isdisjoint(self._named):
@@ -227,7 +232,10 @@ class Sentinels:
         return View((host, int(port)), 0)
 
     def _follow(self, views: list[View]) -> None:
-        """Takes the view with the highest epoch. Among equals, most votes win, and a tie stays."""
+        """Switches to the master of the view with the highest epoch.
+
+        Among equal epochs, the view with the most votes wins. In a tie, the present master stays.
+        """
         if not views:
             return
         current = self._master.endpoint.address if self._master else None

@@ -1,7 +1,7 @@
 """Reads from the user's redis-py client where its servers are, and how to dial them.
 
-We open connections of our own, and borrow none. So a renewal never queues behind the user's
-commands, and their timeouts, retries and decoding have no say.
+We open connections of our own, and never take one from the user's pool. So a renewal never waits
+behind the user's commands, and the user's timeouts, retries and decoding do not affect us.
 """
 
 from __future__ import annotations
@@ -23,8 +23,9 @@ from ._errors import InvalidError
 
 Address = tuple[str, int]
 
-# Without these a connection never retries, and shares no state with the user's pool. A resend
-# that we do not see would make a good release look like a loss.
+# The prefixes of the settings that we do not copy. Without them a connection never retries, and
+# shares no state with the user's pool. A retry that we do not see would make a good release look
+# like a loss.
 _DROPPED = (
     "retry", "health_check", "decode_responses", "parser_class", "response_callbacks",
     "max_connections", "connection_class", "maint", "orig_", "oss_cluster_", "himport_",
@@ -33,7 +34,8 @@ _HAS_RESP3 = int(redis.__version__.partition(".")[0]) >= 5
 # Without this, each new connection looks up redis-py's version in its installed files. That is
 # slow, and it fails once the interpreter is shutting down.
 _DRIVER_INFO = getattr(redis.Connection(), "driver_info", None)  # type: ignore[no-untyped-call]
-# The parser for hiredis imports that module at each dial, which fails then too.
+# redis-py's hiredis parser imports hiredis at each dial, which also fails during shutdown. Then we
+# use this parser instead.
 _PLAIN_PARSER = getattr(redis.connection, "_RESP2Parser", None)
 
 
@@ -48,8 +50,8 @@ class Endpoint:
         if _DRIVER_INFO and settings.keys().isdisjoint({"driver_info", "lib_name", "lib_version"}):
             self._settings["driver_info"] = _DRIVER_INFO
         if "connection_pool" in settings:
-            # A Sentinel connection would ask this pool where to dial, and would hide READONLY
-            # if it took the server for a master. We do both jobs ourselves.
+            # A Sentinel connection asks its pool where to dial, and hides a READONLY reply if the
+            # pool says that the server is a master. We handle both ourselves, so it gets a stub.
             self._settings["connection_pool"] = SimpleNamespace(
                 is_master=False, check_connection=False, service_name=""
             )
@@ -152,7 +154,8 @@ def _server(pool: Any, sentinel_module: Any) -> Settings:
 
 def _cluster(client: Any, node: Endpoint) -> ClusterSettings:
     manager = client.nodes_manager
-    # The manager forgets the nodes that the user named, and those may outlive all the others.
+    # The manager forgets the startup nodes that the user gave. We keep them, because their
+    # addresses may still work when all the discovered ones have changed.
     named = getattr(client, "startup_nodes", [])
     known = [*named, *manager.startup_nodes.values(), *manager.nodes_cache.values()]
     seeds = list(dict.fromkeys((seed.host, int(seed.port)) for seed in known))

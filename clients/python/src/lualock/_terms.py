@@ -53,15 +53,17 @@ class Terms:
         self.limit_argument = b"" if self.limit is None else b"%d" % self.limit
 
 
-# Most programs use a few sets of options over and over. With typed, True is not taken for 1.
+# Most programs use a few sets of options over and over, so their terms are cached. typed keeps True
+# and 1 apart, since only one of them may be valid.
 _remembered_terms = functools.lru_cache(maxsize=64, typed=True)(Terms)
 
 
 def terms_of(timeout: float | None, ttl: float, label: str, fence: object, *rest: Any) -> Terms:
-    # Programs written for the first release pass any value as fence, and it may change its truth.
+    # Programs written for the first release may pass any object as fence. A mutable one can be true
+    # now and false later, so the cache gets its truth value.
     try:
         return _remembered_terms(timeout, ttl, label, bool(fence), *rest)
-    except TypeError:  # An option has no hash. Terms will name it.
+    except TypeError:  # An option is not hashable. Terms raises an error that names it.
         return Terms(timeout, ttl, label, bool(fence), *rest)
 
 
@@ -78,13 +80,13 @@ def name_bytes(name: str | bytes) -> bytes:
 
 
 def lease_seconds(ttl: float) -> float:
-    """Rounds to whole milliseconds, so that we count the lease that the server does."""
+    """Rounds to whole milliseconds, so that we count the same lease as the server does."""
     return round(_seconds("the ttl", ttl, MIN_TTL, MAX_TTL), 3)
 
 
 def milliseconds(seconds: float) -> bytes:
     """Rounds up, so that the server never keeps a lease for less time than we trust it."""
-    # A float can be a hair above the whole number of milliseconds that it stands for.
+    # A float can be slightly above the whole number of milliseconds that it stands for.
     return b"%d" % max(1, math.ceil(seconds * 1000 - 1e-6))
 
 
@@ -107,7 +109,7 @@ def new_token(label: bytes) -> bytes:
 
 
 def successor(token: bytes) -> bytes:
-    """Returns a new token with the same time and label."""
+    """Returns a new token with the same timestamp and label as the given one."""
     time_end = len("00000000-0000")
     return token[:time_end] + new_token(b"")[time_end:] + token[UUID_LENGTH:]
 

@@ -1,4 +1,4 @@
-"""A connection for threads: a synchronous one of redis-py's."""
+"""A connection for threads, which wraps a synchronous redis-py connection."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ from ._settings import Endpoint
 
 @types.coroutine
 def suspend(what: Latch | Callable[[Any], Any], argument: Any) -> Generator[Any, Any, Any]:
-    """Asks ThreadRuntime to wait so long for a latch, or to call a function that blocks."""
+    """Yields to ThreadRuntime, which unlocks its mutex and then does the blocking step.
+
+    If what is a latch, the step is to wait for it for at most argument seconds. Otherwise it is to
+    call what(argument), and the result comes back here.
+    """
     return (yield what, argument)
 
 
@@ -45,7 +49,8 @@ class ThreadLink:
     async def read(self) -> Any:
         if not self._plain:
             return await suspend(lambda connection: connection.read_response(), self._connection)
-        # To let go of the mutex for each reply of a batch would cost a thread switch for each.
+        # Use a reply that has already arrived without unlocking the mutex. To unlock it for each
+        # reply of a batch would cost a thread switch each time.
         reply = self._plain.take()
         return await suspend(PlainSocket.read, self._plain) if reply is NOT_YET else reply
 
@@ -89,7 +94,8 @@ _links: weakref.WeakSet[ThreadLink] = weakref.WeakSet()
 
 def _close_inherited_links() -> None:
     # Greenlets live on in a forked child, where one that is reading could take a reply that is
-    # meant for the parent. In a child, redis-py closes a socket without shutting it down.
+    # meant for the parent. Closing is safe for the parent: in a child, redis-py closes its copy of
+    # the socket without shutting the connection down.
     for link in list(_links):
         link.close()
 

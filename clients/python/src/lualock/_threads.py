@@ -52,8 +52,9 @@ def _start_thread(work: Callable[[], None]) -> int | None:
 class ThreadRuntime:
     """Runs a caller's coroutine on the caller's thread, and background jobs on helper threads.
 
-    A coroutine runs with the mutex held, and lets go of it at each await. A job that waits for a
-    latch uses no thread. So there is one helper for each connection in use, and one more.
+    A coroutine runs with the mutex locked, and the mutex is unlocked at each await. A job that
+    waits for a latch uses no thread. So there is one helper for each connection in use, and one
+    more.
     """
 
     def __init__(self, *, may_start_threads: bool = True) -> None:
@@ -61,10 +62,12 @@ class ThreadRuntime:
         self._may_start_threads = may_start_threads
         self._pid = os.getpid()
         self._threading = _threading()
-        self._mutex = self._threading.rlock()  # guards the rest, and all of the lock's logic
+        # Guards the fields below, and all the state that the coroutines touch.
+        self._mutex = self._threading.rlock()
         self._ready: deque[Job] = deque()
         self._timers = Timers()
-        self._last_due = 0.0  # of the newest short timer
+        # When the newest short timer is due, even if it has been cancelled since.
+        self._last_due = 0.0
         self._helpers: set[int] = set()
         # For each helper that is not blocked in I/O, when it will next look for work.
         self._free: dict[int | None, float] = {}
@@ -113,7 +116,8 @@ class ThreadRuntime:
                     value = None  # or the error and this frame would keep each other alive
                     raise
                 resume, value = coroutine.throw, error
-        # A greenlet that was waiting at the fork has the same token as its twin in the parent.
+        # Only a forked child gets here, in a greenlet that was waiting at the fork. It has the same
+        # token as the parent's copy of the greenlet, so it must not go on.
         coroutine.close()
         raise LockError("the process forked during this call, which goes on in the parent only")
 
@@ -151,6 +155,7 @@ class ThreadRuntime:
             latch.wakers.remove(bell.ring)
 
     def _have_helper_by(self, due: float) -> None:
+        """Makes sure that a helper looks for work by the time due. It wakes or starts one."""
         if self._free:
             if min(self._free.values()) > due:
                 self._bell.ring()
@@ -171,8 +176,8 @@ class ThreadRuntime:
         finally:
             self._free.pop(me, None)  # in case gevent has killed us
             self._helpers.remove(me)
-        # Only a greenlet gets here in a forked child. The threading module has forgotten it, and
-        # would print a KeyError if it ended.
+        # In a forked child, only a greenlet gets here. The threading module has forgotten it, and
+        # would print a KeyError if it ended. So it waits for ever.
         while self.inherited():
             self._bell.wait(LONGEST_WAIT)
 
@@ -184,8 +189,9 @@ class ThreadRuntime:
                 continue
             with self._mutex:
                 now, due = time.monotonic(), self._next_due()
-                # Most timers are cancelled at once. If we plan to wake for the newest all the
-                # same, those that follow it need not ring the bell or start a thread.
+                # Most timers are cancelled at once. We plan to wake for the newest one even so.
+                # Then later timers find a helper that will wake in time, and need not ring the bell
+                # or start a thread.
                 if self._last_due > now:
                     due = min(due, self._last_due)
                 if now - busy_at >= self._linger and (due == NEVER or len(self._free) > 1):
@@ -196,7 +202,7 @@ class ThreadRuntime:
                 busy_at = time.monotonic()
 
     def _step_aside(self, me: int) -> None:
-        """Leaves the remaining work to another helper."""
+        """Marks this helper as unavailable, and leaves the remaining work to another."""
         self._free.pop(me, None)
         if (due := self._next_due()) != NEVER:
             self._have_helper_by(due)
@@ -241,6 +247,7 @@ class ThreadRuntime:
                 resume, value = job.throw, error
 
     def _park(self, job: Job, latch: Latch, timeout: float) -> None:
+        """Sets the job aside until the latch is set or the timeout has passed."""
         def resume() -> None:
             if wake in latch.wakers:
                 latch.wakers.remove(wake)
@@ -248,7 +255,8 @@ class ThreadRuntime:
                 timer.cancel()
 
         def wake() -> None:
-            # This may run on a caller's thread, where Ctrl-C in the middle would lose the job.
+            # This may run on a caller's thread, where Ctrl-C in the middle of resume would lose the
+            # job. So we leave resume to a timer.
             self.call_later(0, resume)
 
         timer = self.call_later(timeout, resume)

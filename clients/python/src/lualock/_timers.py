@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 from ._clock import NEVER
 
-# Cancelled timers are cleared out when the heap has doubled, and grown by this many more.
+# Cancelled timers are removed when the heap reaches twice its size after the last removal, plus
+# this many entries.
 SLACK = 32
 
 
@@ -25,7 +26,8 @@ class Timer:
 
 class Timers:
     def __init__(self) -> None:
-        # Comparing these runs no Python code, where Ctrl-C could leave the heap out of order.
+        # The entries are tuples, so comparing them runs no Python code. Ctrl-C could interrupt such
+        # code, and leave the heap out of order.
         self._heap: list[tuple[float, int, Timer]] = []
         self._order = itertools.count()
         self._clear_at = SLACK

@@ -21,24 +21,26 @@ from ._router import RESEND_FOR
 from ._runtime import Latch
 from ._terms import UUID_LENGTH, Terms
 
-# How long a waiter pauses between two looks. Each look also refreshes its place.
+# How long a waiter pauses between two requests. Each request also refreshes its place.
 REFRESH = 1.0  # It expects a message.
-FOREIGN_POLL = 0.25  # The holder uses another library, whose release sends none.
+FOREIGN_POLL = 0.25  # The holder uses another library, whose release sends no message.
 BLIND_POLL = 0.05  # It has no place or no subscription.
 MIN_PAUSE = 0.02  # Its TTL is very short.
-# Thousands of waiters pause longer, or their looks would take all of this process's time.
+# With thousands of waiters each pauses longer, so that together they send about this many requests
+# a second. Otherwise those would take all of this process's time.
 LOOKS_A_SECOND = 2000
 MAX_REFRESH = 3.0
-# The server may have to copy a large value for each look, so such looks are rarer.
+# The server may have to copy the key's value for each request, so we ask less often if it is large.
 LARGE_VALUE = 64 << 10
 PAUSE_PER_BYTE = 1e-7
 MAX_LARGE_PAUSE = 30.0
 
-# However short the timeout, the first request and any later one have so long to be answered.
+# However short the caller's timeout, we wait this long for the answer to the first request, and to
+# each later one.
 FIRST_ANSWER = 1.0
 LATER_ANSWER = 0.25
 MAX_LATE_GRANTS = 3
-# A script clears only 100 dead waiters from a queue, so we send several at once.
+# One script call removes at most 100 dead waiters from a queue, so we send this many at once.
 SWEEPS = 16
 
 
@@ -88,7 +90,7 @@ def _is_over(began: float, until: float) -> bool:
 
 
 async def _sweep(engine: Engine, name: bytes) -> None:
-    """Serves the queue, by releasing a token that nobody can have."""
+    """Makes the server remove dead waiters, by releasing a token that nobody can have."""
     with suppress(redis.RedisError):
         await engine.router.run(_protocol.release(name, b"lualock:nobody"))
 
@@ -124,7 +126,7 @@ class _Waiter:
         obstacle: Exception | None = None
         lane = ASKING
         while True:
-            # A message can overtake the reply that confirms our place, so we listen first.
+            # A message can overtake the reply that confirms our place, so we register for it first.
             bell = self._new_bell()
             until = max(
                 self._deadline, time.monotonic() + (LATER_ANSWER if obstacle else FIRST_ANSWER)
@@ -150,7 +152,8 @@ class _Waiter:
             if left <= 0:
                 raise obstacle
             await self._engine.runtime.wait(bell, min(pause, left))
-            # The lock stands idle until the waiter that it was handed to has confirmed it.
+            # After a hand-off nobody can use the lock until we confirm it, so that request goes in
+            # a lane ahead of ordinary acquires.
             called = bell.is_set and self._expects_message and self._engine.inbox.listen()
             lane = HANDING_OVER if called else ASKING
             self._expects_message &= not bell.is_set
@@ -165,7 +168,7 @@ class _Waiter:
             await self._engine.runtime.wait(self._turn, left)
 
     def leave(self) -> None:
-        """Undoes wait, wherever that has stopped. It may be called twice."""
+        """Leaves the line and the inbox, wherever wait has stopped. It is safe to call twice."""
         engine, name = self._engine, self._claim.name
         engine.inbox.leave(self._message)
         if line := engine.lines.get(name):
@@ -174,7 +177,7 @@ class _Waiter:
                 del engine.lines[name]
 
     def _error_in(self, line: Line) -> Exception:
-        """Explains a wait that ends in the line, by what another waiter has met."""
+        """Returns the error for a wait that ends in the line: a copy of another waiter's."""
         error = _faults.duplicate(line.obstacle or redis.TimeoutError("Timeout in the line"))
         if isinstance(error, HeldError):
             # That waiter may have asked for another limit than we did.
@@ -189,7 +192,10 @@ class _Waiter:
         return bell
 
     def _accept(self, grant: Granted, bell: Latch) -> Hold | None:
-        """Returns None for a grant that came too late to be trusted. Asking again renews it."""
+        """Returns the hold, or None if the grant came too late to be trusted.
+
+        The caller then asks again, which gives the same token a new lease.
+        """
         if grant.had and self._expects_message and not bell.is_set:
             self._engine.inbox.missed()
         self._expects_message = False
@@ -202,11 +208,16 @@ class _Waiter:
         return None
 
     def _rides_out(self, error: Exception) -> bool:
-        """A wrong address should fail early, so we wait only for a server that has answered."""
+        """Counts the error, and tells whether to go on waiting after it.
+
+        A wrong address should fail early. So after the first few seconds, we wait only for a server
+        that has answered before.
+        """
         self._faults += 1
         if not _faults.is_transient(error):
             return False
-        # A wait with no timeout might never end, so for it an answer to an earlier call won't do.
+        # A wait with no timeout might never end, so it needs an answer since it began. For other
+        # waits, an answer to any earlier call is enough.
         since = self._began if self._deadline == NEVER else LONG_AGO
         early = self._faults == 1 or time.monotonic() < self._began + RESEND_FOR
         return early or self._engine.router.answered_at > since
@@ -222,8 +233,8 @@ class _Waiter:
             usual = REFRESH if _is_ours(held.holder) else FOREIGN_POLL
             pause = max(usual, min(len(inbox.bells) / LOOKS_A_SECOND, MAX_REFRESH))
         if held.queued:
-            # A hand-off lasts at most our TTL, and its message may be lost. We must look
-            # before it expires, or the next waiter gets our turn.
+            # A hand-off lasts at most our TTL, and its message may be lost. We must ask before it
+            # expires, or the next waiter gets our turn.
             pause = min(pause, max(self._claim.terms.first_lease / 3, MIN_PAUSE))
         if held.bytes_read > LARGE_VALUE:
             cost = held.bytes_read * len(line.asking) * PAUSE_PER_BYTE

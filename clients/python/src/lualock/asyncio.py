@@ -153,7 +153,7 @@ class Lock(LockView):
         await self._hold.extend(self._client._engine(), ttl)
 
     async def release(self) -> None:
-        """Stops renewal, and frees the lock or hands it on, even if the caller is cancelled.
+        """Stops renewal, and frees the lock or hands it off, even if the caller is cancelled.
 
         Raises LostError if the lock was lost. A second call repeats the first one's answer.
         """
@@ -179,7 +179,7 @@ class Lock(LockView):
 
 
 class _Canceller:
-    """Cancels the current task, and takes that back at the end, as asyncio.timeout does."""
+    """Cancels the current task on a loss, and undoes that at the end, as asyncio.timeout does."""
 
     def __init__(self) -> None:
         self._task = cast("asyncio.Task[Any]", asyncio.current_task())
@@ -187,11 +187,12 @@ class _Canceller:
         self._stopped = self._cancelled = False
 
     def cancel_soon(self) -> None:
-        # If a running task cancelled itself, the error could strike after the end of the block.
+        # Cancel from a callback of the loop. If the running task cancelled itself, CancelledError
+        # could be raised after the end of the block.
         self._task.get_loop().call_soon(self._cancel)
 
     def stop(self) -> bool:
-        """Tells whether we have cancelled the task, and nobody else has."""
+        """Ends the watch, and tells whether we cancelled the task and nobody else did."""
         self._stopped = True
         if self._cancelled and sys.version_info >= (3, 11):
             return self._task.uncancel() <= self._earlier
