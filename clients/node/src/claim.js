@@ -22,7 +22,7 @@ const LONG_AGO = new Moment(-Infinity, -Infinity);
  * @property {Buffer} holder
  * @property {number} remaining
  * @property {boolean} queued
- * @property {boolean} watch no other waiter will ask when the holder's lease ends
+ * @property {boolean} watch no other waiter will ask when the holder's lease ends, so this one must
  * @property {boolean} unfinished the script spent its work on dead waiters, and must be called again at once
  * @property {number} bytesRead
  * @property {number | undefined} limit that of the present holds: 0 for a read lock, undefined if they are not shared
@@ -30,18 +30,21 @@ const LONG_AGO = new Moment(-Infinity, -Infinity);
  * @typedef {import('./wire/router').Request['keys']} Keys
  */
 
-/** One caller's dealings with Redis. It sends every request for its token, so none can follow the release. */
+/**
+ * One caller's effort to get a lock. A hold keeps its claim, because every request for the token goes through it. That
+ * is how it makes sure that no request follows the release.
+ */
 class Claim {
   #router;
   #queueKey;
   /** @type {Map<Promise<unknown>, import('./wire/link').Link>} the requests that the release must not overtake */
   #pending = new Map();
   #released = false;
-  // What the server may have of ours. An acquire that is in flight may still leave anything.
+  // What the server may have for our token. An acquire that is in flight may still leave a hold or a place.
   #mayHaveHold = false;
   #mayHavePlace = false;
   #acquireInFlight = false;
-  /** The token that was granted the lock, from the start of a move until its release. See #move. */
+  /** The token that was granted the lock before a move. It is set until that token has been released. See #move. */
   #oldToken = '';
   /** @type {number | undefined} */
   #keepUntil;
@@ -62,7 +65,8 @@ class Claim {
   }
 
   /**
-   * Asks once. A waiter also takes or refreshes its place. After a Fault, the next call carries on from there.
+   * Asks for the lock once. A waiter also takes or refreshes its place. If a Fault interrupts a move, the next call
+   * continues that move.
    * @param {{channel: string, message: string} | undefined} handOff what a hand-off to the place is to publish
    * @param {boolean} urgent
    * @returns {Promise<Grant | Refusal>}
@@ -71,7 +75,7 @@ class Claim {
     if (this.#oldToken) {
       const grant = await this.#move();
       if (grant) return grant;
-      // The old token's place could still be handed the lock.
+      // The hold is gone. Release the old token, or its place could still be handed the lock.
       await this.#sendRelease(this.#oldToken, () => !this.#released);
       this.#oldToken = '';
     }
@@ -161,7 +165,7 @@ class Claim {
   }
 
   /**
-   * Sends any request but a release. The clock is read just before the write that is answered.
+   * Sends any request except a release. sentAt is read just before the last write, whose reply is returned.
    * @param {import('./scripts').Script} script
    * @param {Keys} keys
    * @param {boolean} urgent
@@ -188,7 +192,8 @@ class Claim {
   }
 
   /**
-   * An acquire that is stuck on a silent connection may still run, after its token was released over another.
+   * Undoes an acquire that runs late. An acquire that is stuck on a silent connection may still run after its token was
+   * released over another connection. If its reply does come, we release the token again.
    * @param {Fault} fault
    * @param {string} token
    */
@@ -199,7 +204,7 @@ class Claim {
     }).catch(() => {}); // The lease or the place then expires, and there is no caller left to tell.
   }
 
-  /** Gives up on the acquire. Returns a promise for the release, unless the server can have nothing of ours. */
+  /** Gives up the claim. Returns a promise for the release, or nothing if no hold or place can exist. */
   withdraw() {
     this.#released = true;
     return this.#mayHaveHold || this.#mayHavePlace || this.#acquireInFlight ? this.release() : undefined;
@@ -219,8 +224,8 @@ class Claim {
     let excused = false;
     return insist('release', this.terms.name, async wanted => {
       if (this.#oldToken) {
-        // This goes first, or the lock would be handed to the old token's place. If it is refused for good,
-        // the next release is too, and reports that.
+        // The old token goes first, or the lock would be handed off to its place. We ignore an error that is not
+        // transient, because the next release gets the same error and reports it.
         await this.#sendRelease(this.#oldToken, wanted).catch(error => { if (error.transient) throw error; });
         this.#oldToken = '';
       }
@@ -247,12 +252,14 @@ class Claim {
       if (this.#keepUntil !== undefined && token === this.token) {
         return [token, String(Math.max(Math.ceil(this.#keepUntil - performance.now()), 0))];
       }
-      // An empty argument skips the script's fast path, where a share would count as an error in the server's figures.
+      // A share adds an empty argument, which skips the script's fast path. On a share, that path runs a command that
+      // fails, and the server would count the error in its statistics.
       return limit === undefined ? [token] : [token, ''];
     };
     const run = (/** @type {Keys} */ keys) => this.#router.run({
       script: scripts.release, keys, args, urgent: true, deadline, after: this.#pending,
-      // However late a NOSCRIPT comes, the script must follow it. The acquire in front may just have been granted.
+      // Once a release has been written, it must be sent again after a NOSCRIPT, however late that comes. The acquire
+      // in front of it may just have been granted.
       wanted: () => written || wanted(),
     });
     try {

@@ -1,15 +1,15 @@
 'use strict';
 
-// Each waiter with a place costs the server a command a second, so with no limit they would crowd out the hand-offs.
+// Each place costs the server one command a second. With no limit, those commands would delay the hand-offs.
 const MAX_PLACES = 1024;
 
-/** A client's waiters for one name. The first ones ask the server, and the others line up here, in order. */
+/** One client's waiters for one name. Those at the front ask the server, and the others wait here, in order. */
 class Line {
   /** @type {Set<object>} */
   #asking = new Set();
   /** @type {Map<object, () => void>} */
   #behind = new Map();
-  /** @type {import('./wait').Obstacle | undefined} what those who ask have met last */
+  /** @type {import('./wait').Obstacle | undefined} the latest refusal or fault that a waiter at the front has met */
   news;
 
   get asking() {

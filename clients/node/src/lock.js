@@ -9,7 +9,8 @@ const { Fault } = require('./wire/faults');
 const MAX_RENEWAL_PAUSE = 100;
 
 /**
- * A lease counts from its request. Its last part, a tenth of the TTL, is a margin for drifting clocks and late timers.
+ * Returns the deadline of a lease. A lease counts from its request, and ends with a safety margin of a tenth of the
+ * TTL, which allows for drifting clocks and late timers.
  * @param {Moment} sentAt
  * @param {number} ttl
  * @param {number} [lease] if the maximum hold has made it shorter than the TTL
@@ -17,8 +18,9 @@ const MAX_RENEWAL_PAUSE = 100;
 const trustedUntil = (sentAt, ttl, lease = ttl) => sentAt.plus(lease - ttl / 10);
 
 /**
- * Runs the check whenever someone asks the signal whether it has aborted. After the process was stopped or
- * the event loop was blocked, the caller runs before the overdue timer does, and may have kept the signal.
+ * Runs the check whenever someone asks the signal whether it has aborted. After the process was stopped or the event
+ * loop was blocked, the holder's code runs before the overdue timer does. It may have kept the signal in a variable, so
+ * a check in the `signal` getter is not enough.
  * @param {AbortSignal} signal
  * @param {() => void} check
  */
@@ -57,7 +59,7 @@ class Lock {
   #release;
 
   static {
-    // `await using` reads this property once, as its scope begins. That is where the renewals start.
+    // `await using` reads this property once, at the start of its block. So the getter starts the renewals.
     const { asyncDispose } = /** @type {{asyncDispose?: symbol}} */ (Symbol);
     if (asyncDispose) {
       Object.defineProperty(this.prototype, asyncDispose, {
@@ -85,7 +87,8 @@ class Lock {
     this.token = claim.token;
     this.fence = fence;
     this.#deadline = trustedUntil(sentAt, firstLease);
-    // The server granted the lock between the request and now. Each bound counts from the end that keeps its promise.
+    // The server granted the lock at some time between the request and now. The maximum counts from the earliest such
+    // time and the minimum from the latest, so that both promises are kept.
     if (maxHold < Infinity) this.#holdEnd = sentAt.plus(maxHold);
     if (minHold > 0) this.#keepUntil = performance.now() + minHold;
     this.#renews = renews;
@@ -94,7 +97,7 @@ class Lock {
   }
 
   /**
-   * Reads the clocks without making a signal. It is static so that users do not see it.
+   * Throws if the hold is lost, without the cost of making a signal. It is static so that users do not see it.
    * @param {Lock} lock
    */
   static throwIfLost(lock) {
@@ -102,7 +105,7 @@ class Lock {
   }
 
   get signal() {
-    // Whoever gets the signal may only listen to it, or read it in a way that checkOnRead cannot see.
+    // Check now, because the caller may only listen to the signal, or read it in a way that checkOnRead cannot see.
     this.#isHeld();
     if (!this.#controller) {
       this.#controller = new AbortController();
@@ -150,7 +153,10 @@ class Lock {
     if (!wasHeld) throw new LostError(`${this.#claim.subject} was lost: it was gone when it was released`);
   }
 
-  /** Sets the one timer: for the next renewal, or else for the deadline. Only a hold that renews keeps the process. */
+  /**
+   * Sets the hold's one timer, for the next renewal or the deadline, whichever is first. Only a hold that renews keeps
+   * the process alive.
+   */
   #schedule() {
     this.#cancelTimer();
     if (this.#hasEnded) return;
@@ -178,7 +184,7 @@ class Lock {
   }
 
   /**
-   * Tells whether the hold goes on.
+   * Asks once for a longer lease, and tells whether the hold goes on.
    * @param {number} ttl
    * @param {() => boolean} wanted
    */
@@ -220,7 +226,8 @@ class Lock {
 }
 
 /**
- * Only a loss overrides the work's own outcome: work that was done under the lock must not look failed.
+ * Releases the lock at the end of withLock or `await using`. Only a loss is thrown. Any other failure is a warning,
+ * because work that was done under the lock must not look failed.
  * @param {Lock} lock
  * @param {unknown} thrown by the work
  */

@@ -64,7 +64,8 @@ class Locker {
     const lock = await this.#take(checkTerms(name, options), true);
     let thrown;
     try {
-      // Grants that arrive together are accepted together, and the work of an earlier one may have taken long.
+      // Grants that arrive together are accepted together. The work of an earlier one may since have blocked the event
+      // loop past this hold's deadline.
       Lock.throwIfLost(lock);
       return await work(lock);
     } catch (error) {

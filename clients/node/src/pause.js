@@ -9,7 +9,8 @@ const FOREIGN_HOLDER_PAUSE = 250;
 const MIN_POLL_PAUSE = 50;
 const MIN_LOOK_PAUSE = 20;
 
-// The server may have to copy a large value for each look. The pause grows with it, so that the server's work does not.
+// The server may have to copy a large value for each request. The pause grows with the value and with the number of
+// waiters, so that the load on the server does not.
 const LARGE_VALUE = 64 * 1024;
 const PAUSE_PER_BYTE = 1e-4;
 const MAX_LARGE_PAUSE = 30_000;
@@ -23,8 +24,8 @@ function pollPause(waiters) {
 }
 
 /**
- * A hand-off lasts at most the waiter's lease, and its message may be lost. A waiter with a place
- * must look before it expires, or the next waiter gets the turn.
+ * A hand-off lasts at most the waiter's lease, and its message may be lost. So a waiter with a place must ask before
+ * the hand-off expires, or the next waiter gets its turn.
  * @param {number} lease
  */
 const longestPauseWithPlace = lease => Math.max(lease / 3, MIN_LOOK_PAUSE);

@@ -8,7 +8,8 @@ const SUBSCRIBE_TIMEOUT = 3000;
 const LINGER = 1000;
 const MIN_REDIAL_PAUSE = 100;
 const MAX_REDIAL_PAUSE = 5000;
-// How much later than the reply to an acquire a hand-off's message may arrive.
+// A waiter can learn of a hand-off from a reply, before the message arrives. If no message has come this much later, we
+// conclude that messages do not reach us.
 const MESSAGE_GRACE = 500;
 
 /**
@@ -21,8 +22,8 @@ const MESSAGE_GRACE = 500;
  */
 
 /**
- * Wakes a client's waiters. It owns one connection, which is open only while someone waits and for a moment after.
- * No fault of it fails a wait: waiters poll while messages cannot be expected.
+ * A client's inbox: the subscription whose hand-off messages wake its waiters. It owns one connection, which is open
+ * only while someone waits and for a moment after. If it fails, no wait fails: the waiters poll instead.
  */
 class Subscriber {
   #topology;
@@ -35,7 +36,7 @@ class Subscriber {
   #lingering;
   #failures = 0;
   #redialAt = 0;
-  /** When a lock was first handed over without a message, since the last message. */
+  /** When a waiter first found a hand-off that had no message. Any message resets it. */
   #missedAt = Infinity;
   /** @type {Set<string>} */
   #warned = new Set();
@@ -55,8 +56,8 @@ class Subscriber {
   }
 
   /**
-   * Resolves when the waiter should ask again: with true for its message, and with false if the subscription has
-   * begun or ended. Call it in the same step as asking, since a message can overtake the reply.
+   * Resolves when the waiter should ask again: with true if its message came, and with false if the subscription has
+   * begun or ended. Call it in the same tick as the request, since a message can overtake the reply.
    * @param {string} message
    * @returns {Promise<boolean>}
    */
@@ -89,7 +90,7 @@ class Subscriber {
     return this.channel !== undefined && !deaf;
   }
 
-  /** Notes that a waiter found the lock handed to it, and had no message. */
+  /** Records that a waiter found the lock handed off to it, though no message had come. */
   missed() {
     this.#missedAt = Math.min(this.#missedAt, performance.now());
   }
@@ -126,7 +127,8 @@ class Subscriber {
 
   /** @param {Error} cause */
   #failed(cause) {
-    // We dial only after a reply from the server, so several failures in a row are no outage: a proxy hangs up on us.
+    // We subscribe only after the server has answered a request. So several failures in a row do not mean an outage.
+    // They mean that something, such as a proxy, closes the connection when we subscribe.
     const refused = !new Fault(cause).transient || ++this.#failures > 3;
     if (refused) this.warnOnce('cannot subscribe to hand-offs, so waiters poll', `: ${cause.message}`);
     this.#redialAt = performance.now() + (refused ? MAX_REDIAL_PAUSE : MIN_REDIAL_PAUSE * this.#failures);

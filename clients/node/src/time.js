@@ -2,12 +2,13 @@
 
 const { performance } = require('node:perf_hooks');
 
-// Pauses and timeouts end at a plain number: a reading of performance.now(), which is monotonic.
-// Whatever depends on a lease ends at a Moment.
+// This package has two kinds of time. A pause or a timeout ends at a plain number, on the monotonic clock of
+// performance.now(). Anything that depends on a lease ends at a Moment.
 
 // A timer does not count the time that the host is suspended, so we wake this often to read the clocks.
 const CLOCK_CHECK = 1000;
-// A longer wait takes several timers. This bounds the empty timer lists that `at` leaves behind, one for each delay.
+// A longer wait is split into several timers. `at` leaves an empty timer list behind for each distinct delay, and this
+// limit bounds their number.
 const LONGEST_TIMER = 10_000;
 
 /**
@@ -67,8 +68,8 @@ function at(moment, callback, { keepsProcess = true } = {}) {
     if (!keepsProcess) timer.unref();
   };
   arm();
-  // Node keeps a list for each delay. It would drop an empty one, and build it again for the next call, unless the last
-  // timer in it was unreferenced.
+  // Node keeps one list of timers for each delay. It drops a list that becomes empty, unless the last timer in it was
+  // unreferenced. So we unreference the timer first, and the next call need not build the list again.
   return () => clearTimeout(timer.unref());
 }
 

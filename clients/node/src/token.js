@@ -5,7 +5,7 @@ const { randomUUID } = require('node:crypto');
 const UUID_LENGTH = 36;
 const VERSION_7 = /^[\da-f]{8}-[\da-f]{4}-7[\da-f]{3}-[\da-f]{4}-[\da-f]{12}$/;
 
-// To write a time in hex costs more than the rest of a token, so the tokens of one millisecond share that work.
+// Formatting the time in hex costs more than the rest of a token, so the result is cached for its millisecond.
 let latest = { time: NaN, prefix: '' };
 
 /** Returns the start of a version 7 UUID, up to its version digit. */

@@ -9,7 +9,7 @@ const { until } = require('./time');
 const { uuidOf } = require('./token');
 const { Fault, transientOrThrow } = require('./wire/faults');
 
-// How long a caller who gives up waits for the release. It goes on in the background after that.
+// How long a caller that gives up waits for its claim to be withdrawn. After that, it goes on in the background.
 const LEAVE_GRACE = 500;
 
 /**
@@ -19,7 +19,10 @@ const LEAVE_GRACE = 500;
  * @typedef {Refusal | Fault} Obstacle
  */
 
-/** One call's way to a grant. It has at most one request in flight, and never starts on a message alone. */
+/**
+ * Asks for the lock until it is granted or the caller's time is up. It has at most one request in flight. A hand-off
+ * message only makes it ask again: the hold always starts on a reply.
+ */
 class Wait {
   #claim;
   #subscriber;
@@ -49,7 +52,7 @@ class Wait {
   async run(lines) {
     const { name, timeout, signal } = this.#claim.terms;
     signal?.throwIfAborted();
-    // A try takes no place, so it does not line up for one.
+    // A try takes no place in the queue, so it does not join the line.
     const ticket = timeout > 0 ? lines.join(name, this) : undefined;
     let grant;
     try {
@@ -65,7 +68,7 @@ class Wait {
       this.#subscriber.forget(this.#message);
       const release = grant ? undefined : this.#claim.withdraw();
       ticket?.leave();
-      // If this fails too, the place or the lease expires, and the caller needs the first error more.
+      // If the release fails too, the place or the lease expires. The caller gets the first error, which matters more.
       if (release) await until(release.catch(() => {}), performance.now() + LEAVE_GRACE);
     }
   }
@@ -83,7 +86,8 @@ class Wait {
     do {
       const { channel } = subscriber;
       const asking = this.#claim.acquire(channel ? { channel, message: this.#message } : undefined, called);
-      // The server can work on the request meanwhile. No message is read before this step ends.
+      // The request is sent first, so that the server can already work on it. We cannot miss the message, because no
+      // input is read before the next await.
       let hinted = false;
       const hint = subscriber.nextHint(this.#message).then(isCalled => {
         hinted = true;
@@ -125,7 +129,7 @@ class Wait {
   /** @param {Grant} grant */
   #cameInTime({ sentAt }) {
     if (trustedUntil(sentAt, this.#claim.terms.firstLease).remaining() > 0) return true;
-    // One late grant may be a hiccup. To ask for ever would keep the lock from everyone.
+    // One late grant may come from a short stall, so we ask again. To go on for ever would keep the lock from everyone.
     if (this.#grantedLate) {
       throw new LostError(`${this.#claim.subject} was lost: Redis takes longer to answer than its ttl`);
     }

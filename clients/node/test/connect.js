@@ -25,7 +25,7 @@ function ioredis(Redis, kind, nodes, service, login, settings) {
 function create(library, { kind, addresses, service, username, password }, settings = {}) {
   const make = library.startsWith('ioredis') ? ioredis : nodeRedis;
   const client = make(require(library), kind, addresses.map(split), service, { username, password }, settings);
-  // Both libraries report every failed dial here. The calls that suffer from it report it too.
+  // Both libraries report every failed dial here. We ignore that, since the calls that it fails report it too.
   return client.on('error', () => {});
 }
 

@@ -194,7 +194,7 @@ test('a new waiter does not pass the queue when the key has just gone', async t 
   const order = [];
   const first = locker.withLock('job', () => order.push('first'));
   await listening(redis);
-  // As when a lease expires, nobody is handed the lock or told.
+  // As when a lease expires, there is no hand-off and no message.
   await redis.del('job');
   await Promise.all([first, newcomer.withLock('job', () => order.push('newcomer'))]);
   assert.deepEqual(order, ['first', 'newcomer']);

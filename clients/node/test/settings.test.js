@@ -1,6 +1,6 @@
 'use strict';
 
-// A lock is the same whatever the user has done to the client.
+// A lock behaves the same whatever the settings and the state of the user's client.
 
 const assert = require('node:assert/strict');
 const { test } = require('node:test');

@@ -5,7 +5,7 @@ const ioredis = require('./ioredis');
 const nodeRedis = require('./node-redis');
 
 /**
- * Recognizes a client by its methods, so that neither library has to be installed for the other's sake.
+ * Recognizes a client by its methods, so that users of one library need not install the other.
  * @param {any} client
  * @returns {import('../wire/types').Driver}
  */

@@ -1,8 +1,10 @@
 'use strict';
 
-// ioredis repeats unanswered commands, and keeps others for later. So nothing is sent through the user's client.
-// We open connections with its settings, less those that queue, repeat or change a command or its reply.
-// ioredis dials and logs in. Then we write to the socket ourselves, which saves about a tenth of a lock's time.
+// ioredis repeats unanswered commands, and queues commands while it is offline. So we send nothing through the user's
+// client. We open our own connections with its settings, except those that queue, repeat or change a command or its
+// reply.
+//
+// ioredis dials and logs in. After that we write to the socket ourselves, which saves about a tenth of a lock's time.
 
 const { Cluster } = require('../wire/cluster');
 const { Pipe } = require('../wire/pipe');
@@ -20,8 +22,8 @@ const PLAIN = {
 };
 
 /**
- * Returns a client without options, so that its duplicates have only those that they are given. That is our
- * way to a new connection, because ioredis hides its class: the constructor property of a client is EventEmitter.
+ * Returns a client that has no options, so that its duplicates get only the options that we pass. We make new
+ * connections by duplicating it, because ioredis hides its class: a client's constructor property is EventEmitter.
  * @param {any} redis
  */
 const blankOf = redis => Object.assign(redis.duplicate({ lazyConnect: true }), { options: {} });
@@ -41,7 +43,8 @@ function replyError(message) {
 }
 
 /**
- * Takes the socket from a connection that owes no reply. ioredis can then neither read from it nor write to it.
+ * Takes the socket away from ioredis, which can then neither read from it nor write to it. The connection must have no
+ * command in flight.
  * @param {any} redis
  * @param {(cause: Error) => void} onBreak
  */
@@ -69,13 +72,15 @@ function open(blank, options, db, onBreak) {
     const connected = redis.connect();
     setImmediate(unref);
     await connected;
-    // ioredis 5 is ready before its AUTH is answered, and a command behind a refused AUTH would run as the default
-    // user. The reply to a second AUTH comes after the first, whose refusal breaks the connection.
+    // ioredis 5 reports ready before its AUTH is answered. If that AUTH is refused, the next command would run as the
+    // default user. So we send a second AUTH and wait for it. By then, a refusal of the first has closed the
+    // connection.
     const { username, password } = options;
     if (username || password) await redis.auth(...username ? [username] : [], password ?? '').catch(() => {});
     // ioredis would go on in database 0 if its own SELECT were refused.
     if (db) await redis.select(db);
-    // ioredis 5 does not wait for the reply to its CLIENT SETNAME either. That OK must not pass for a grant.
+    // ioredis 5 does not wait for the reply to its CLIENT SETNAME either. A PING waits for it, so that we cannot
+    // mistake that reply for the reply to our first request.
     if (redis.commandQueue?.length !== 0) await redis.ping().catch(() => {});
   }
 
@@ -134,7 +139,8 @@ function single(client) {
   const blank = blankOf(client);
   /** @type {{host: unknown, port: unknown, db: number, address: import('../wire/types').HostAddress} | undefined} */
   let latest;
-  // Every request asks for the address, and the pool finds an id that it has seen before much faster than a new string.
+  // Every request asks for the address, so we cache it. The pool looks up an id string that it has seen before much
+  // faster than a newly built one.
   const route = () => {
     const { options } = client;
     const { host, port } = options;

@@ -7,7 +7,8 @@ const { RAW_IN_ORDER, address } = require('./node-redis-session');
 
 // How long requests avoid the user's connection after it has answered READONLY.
 const AVOID_REPLICA = 1000;
-// How long they avoid the spare after it was refused. The refusal may pass, and the user's connection may never answer.
+// How long requests avoid the spare connection after it was refused. We then try it again, because the refusal may be
+// temporary, and the user's connection may never answer.
 const AVOID_SPARE = 1000;
 const COMMAND_TRACE = 'tracing:node-redis:command:start';
 
@@ -16,9 +17,9 @@ const COMMAND_TRACE = 'tracing:node-redis:command:start';
 /**
  * The topology of a client from createClient.
  *
- * Requests go over the user's own connection. It never sends a command twice, and only it is sure to have the
- * database and the login that select() and auth() have given it. While it is down, silent or on a replica, they go
- * over a spare connection, which is made as the client would make its own next one.
+ * Requests go over the user's own connection. It never sends a command twice, and it is the only one that is sure to
+ * have the database and the login that select() and auth() have set. While it is down, silent or on a replica, requests
+ * go over a spare connection. We open that with the settings that the client would use to reconnect.
  */
 class NodeRedisServer {
   #client;
@@ -72,7 +73,8 @@ class NodeRedisServer {
     } else if (!fault.transient && !fault.mayHaveRun && this.#client.isReady) {
       // The spare is logged in as the client's user, so the key is denied on both connections.
       if (fault.code === 'NOPERM' && this.#client.options?.username) return fault;
-      // The user's connection may have a login that we cannot copy, so it has the last word.
+      // The user's connection may have a login that we cannot copy. So we treat this refusal as transient, and the
+      // request is repeated on that connection.
       this.#avoidSpareUntil = performance.now() + AVOID_SPARE;
       return new Fault(fault.cause, '');
     }
@@ -97,7 +99,8 @@ class NodeRedisServer {
    */
   #borrow(onBreak) {
     const client = this.#client;
-    // When the connection fails, node-redis keeps what it has not yet written for the next one. This takes it back.
+    // When the connection fails, node-redis keeps the commands that it has not yet written, and sends them after it
+    // reconnects. Aborting this signal removes ours.
     const withdraw = new AbortController();
     setMaxListeners(0, withdraw.signal);
     const options = { ...RAW_IN_ORDER, abortSignal: withdraw.signal };
@@ -116,8 +119,8 @@ class NodeRedisServer {
 }
 
 /**
- * Returns the database that the client is in, or undefined if this version of node-redis does not tell.
- * It tells only those who trace its commands, so we trace one that is aborted before it can be sent.
+ * Returns the database that the client has selected, or undefined if this version of node-redis does not reveal it. The
+ * number appears only in the trace of a command, so we trace a command that is aborted before it can be sent.
  * @param {any} client
  * @returns {number | undefined}
  */

@@ -1,7 +1,8 @@
 'use strict';
 
-// Each version of node-redis ignores the other's options: returnBuffers is for 4, and typeMapping for later ones,
-// where 36 is RESP's "$". A client's default of asap would let a release overtake.
+// These options ask for replies as Buffers, and for commands in order. returnBuffers is for node-redis 4, and
+// typeMapping for later versions, where 36 is RESP's "$". Each version ignores the other's option. asap is turned off,
+// because as a client's default it would let a release overtake an earlier request.
 const RAW_IN_ORDER = {
   returnBuffers: true, typeMapping: { 36: Buffer }, asap: false, timeout: undefined, abortSignal: undefined,
 };
@@ -21,7 +22,7 @@ const PLAIN = {
  * @returns {import('../wire/types').OwnSession}
  */
 function open(Client, options, onBreak) {
-  // Only a signal reaches a socket that is still connecting.
+  // A socket that is still connecting can only be closed through a signal.
   const hangUp = new AbortController();
   const reconnectStrategy = () => new Error('lualock dials again by itself');
   const socket = { ...options.socket, socketTimeout: undefined, signal: hangUp.signal, reconnectStrategy };
@@ -35,7 +36,7 @@ function open(Client, options, onBreak) {
     afterWrite: callback => setImmediate(callback),
     subscribe: (channel, listener) => client.subscribe(channel, listener),
     close() {
-      // It refuses if the connection has ended already.
+      // disconnect() rejects if the connection has already ended.
       disconnect().catch(() => {});
       hangUp.abort();
     },

@@ -13,8 +13,8 @@ const { address } = require('./node-redis-session');
 /** @typedef {import('../wire/types').Driver} Driver */
 
 /**
- * Returns the options of a cluster or Sentinel client. They are private, but duplicate() passes them to the
- * constructor of the object that it is called on. So we call it on a copy whose constructor only hands them back.
+ * Returns the options of a cluster or Sentinel client. They are private, but duplicate() passes them to the constructor
+ * of the object that it is called on. So we call it on a copy whose constructor just returns its argument.
  * @param {any} client
  * @returns {any}
  */
@@ -109,7 +109,8 @@ function sentinel(client) {
       });
     return /** @type {Promise<unknown>} */ (loading);
   }
-  // That connection may be taken or down when the first lock is asked for. If this fails, that call tries again.
+  // Load early, because that connection may be busy or down when the first lock is asked for. If this fails, that first
+  // call tries again.
   const loadEarly = () => load().catch(() => {});
   if (client.isReady) loadEarly();
   else client.once('ready', loadEarly);

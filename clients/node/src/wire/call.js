@@ -1,10 +1,10 @@
 'use strict';
 
 /**
- * A request on one link, as the Message that the link writes. It decides between a script's hash and its text.
+ * One request on one link, in the form of the Message that the link writes. It chooses between EVALSHA and EVAL.
  *
- * After a restart, every request in flight gets NOSCRIPT. The first of them sends the script in full.
- * The others see that it has done so since they were written, and try the hash once more.
+ * After a restart, every request in flight gets NOSCRIPT. The first of them sends the script's text. The others see
+ * that the text has been sent since they were written, and try EVALSHA once more.
  */
 class Call {
   #request;

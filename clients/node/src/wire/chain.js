@@ -8,8 +8,8 @@
 /**
  * A doubly linked list, for values that come and go at a high rate.
  *
- * A Set or a Map would keep them from dying young. V8 replaces its table after some deletions, and a table that has
- * been replaced still points to its values until the next full collection.
+ * A Set or a Map would keep the values from being collected while they are young, which is cheap. V8 replaces its table
+ * after some deletions, and the old table still points to the values until the next full collection.
  * @template T
  */
 class Chain {

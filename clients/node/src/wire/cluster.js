@@ -4,10 +4,11 @@ const { until } = require('../time');
 const { Fault, noRoute } = require('./faults');
 const { SLOTS, slotOf } = require('./slot');
 
-// While the client is in use it reads the slots this often. A fault brings that forward, but only so far.
+// While the client is in use, it reads the slot map this often. After a fault it reads sooner, but never more often
+// than the second interval.
 const REFRESH_INTERVAL = 5000;
 const MIN_REFRESH_INTERVAL = 100;
-// A node that has not answered by then is not waited for: the next one is asked as well.
+// How long one node may stay silent before we ask the next one too.
 const NEXT_NODE_AFTER = 200;
 
 /**
@@ -38,7 +39,7 @@ class Cluster {
 
   prepare() {
     if (this.#masters.size === 0) return this.#refresh();
-    // An old picture is safe to use, since a node refuses a key that it does not have.
+    // An old slot map is safe to use, since a node redirects a request for a slot that it does not own.
     this.#refreshIfOlder(REFRESH_INTERVAL);
     return undefined;
   }
@@ -85,7 +86,7 @@ class Cluster {
   }
 
   /**
-   * A node that does not know a host name means its own host.
+   * Returns the address that a node has announced. An empty or unknown host means the announcing node's own.
    * @param {string | undefined} host
    * @param {number} port
    * @param {HostAddress} teller

@@ -16,8 +16,8 @@ const WRAPPED_CODE = /^ERR Error running script .*?script: ?\d+: -?([A-Z]{3,}) /
 const TLS_REFUSAL = /CERT|^ERR_TLS_|^ERR_SSL_|^UNABLE_TO_/;
 
 /**
- * Tells a server's error reply from an error of the library or the network. It goes by the names of the
- * libraries' classes, since neither library is loaded here, and by the text in case a bundler has changed those.
+ * Tells a server's error reply from an error of the library or the network. Neither library is loaded here, so it goes
+ * by the names of their classes. A bundler may have changed those names, so it also looks at the text.
  * @param {Error} error
  */
 function isReply(error) {
@@ -45,11 +45,11 @@ function refusalCode(error) {
 
 /** Why one attempt at a request has no result. Users never see a Fault: they get its cause. */
 class Fault {
-  /** The server may have changed something, so an acquire calls for a clean-up. */
+  /** The script may have changed something, so a failed acquire must be withdrawn. */
   mayHaveRun = false;
-  /** The request was handed to the connection, and neither a result nor a refusal came. */
+  /** The request was given to the connection, and neither a result nor a refusal came. */
   unanswered = false;
-  /** It is known to have left this process before its deadline. */
+  /** The request is known to have left this process before the hold's deadline. */
   leftInTime = false;
   /** @type {Promise<unknown> | undefined} the reply, which comes if the request was only stuck and runs after all */
   lateReply;
@@ -88,8 +88,8 @@ class Fault {
 }
 
 /**
- * Returns what a request fails with when no server could say where to send it. The request has not left, whatever
- * became of our questions, and it may be tried again unless every server has refused for good.
+ * Returns the error for a request when no server could say where to send it. The request itself was never sent, even if
+ * our questions to those servers were. The error is transient if any server's error was.
  * @param {unknown[]} errors one for each server that was asked
  */
 function noRoute(errors) {

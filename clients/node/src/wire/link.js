@@ -3,17 +3,18 @@
 const { Chain } = require('./chain');
 const { Fault } = require('./faults');
 
-// The watchdog counts its own ticks and not the clock. After a blocked event loop, replies may be waiting
-// to be read, and that must not look like a silent server.
+// The watchdog counts its own ticks, and does not read the clock. After the event loop was blocked, replies may be
+// waiting to be read, and that must not look like a silent server.
 const TICK = 100;
-// A connection is silent when it owes a reply and sends none for 1 s. One that is new or slow gets up to 3 s.
+// A connection counts as silent if it has a request in flight and no reply comes for 1 s. A new or slow connection gets
+// up to 3 s.
 const MIN_SILENT_TICKS = 10;
 const MAX_SILENT_TICKS = 30;
 const IDLE_TICKS = 150;
 // How long a connection that we gave up on stays open, so that we hear if a stuck request runs after all.
 const LATE_REPLY_WAIT = 5000;
 
-// Requests beyond these numbers wait here, where urgent ones can go first and abandoned ones can be dropped.
+// Further requests wait in the link's queues, where urgent ones can go first and abandoned ones can be dropped.
 const MAX_IN_FLIGHT = 512;
 const MAX_IN_FLIGHT_URGENT = 1024;
 
@@ -177,7 +178,7 @@ class Link {
       this.#answered(flight);
     }, cause => {
       const fault = Fault.rejected(cause);
-      // A full server says this once and hangs up. It has run none of the other requests either.
+      // A server at maxclients sends this error once and closes the connection. It has run none of our requests.
       if (fault.code === 'MAXCLIENTS' && !this.#hasAnswered) this.#break(cause);
       fail(entry, fault);
       this.#answered(flight);

@@ -2,7 +2,7 @@
 
 const { Decoder, encode } = require('./resp');
 
-// Many commands in one write save system calls. But the server is idle until the write, so a batch stays this small.
+// Writing many commands at once saves system calls. But the server is idle until the write, so batches stay small.
 const MAX_BATCH = 16;
 
 const closed = () => new Error('the connection was closed');
@@ -43,7 +43,7 @@ class Pipe {
   send(command) {
     if (this.#socket.destroyed) return Promise.reject(closed());
     this.#batch += encode(command);
-    // A lone command leaves at once, so that the server works on it while its caller finishes this turn.
+    // A lone command is written at once, so that the server works on it while the caller finishes this tick.
     if (++this.#batchSize === MAX_BATCH || this.#unanswered.length === 0) this.#flush();
     else if (this.#batchSize === 1) process.nextTick(this.#flush);
     return new Promise((resolve, reject) => this.#unanswered.push({ resolve, reject }));
@@ -59,7 +59,7 @@ class Pipe {
   /** @param {unknown} reply */
   #settle = reply => {
     const caller = this.#unanswered.shift();
-    // After a reply that nobody asked for, no later one can be trusted to belong to its command.
+    // After a reply that nobody asked for, we can no longer match replies to commands, so the connection must close.
     if (!caller) throw reply instanceof Error ? reply : new Error('the server sent a reply to no command');
     if (reply instanceof Error) caller.reject(reply);
     else caller.resolve(reply);

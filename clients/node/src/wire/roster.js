@@ -10,13 +10,19 @@ const ROSTER_INTERVAL = 2000;
  * @property {string} [runId] is set if another Sentinel has told us of this one
  */
 
-/** Knows which Sentinels to ask. It learns of more from those that answer, so that a client outlives its seeds. */
+/**
+ * Knows which Sentinels to ask. It learns of others from those that answer, so that the client still works when all the
+ * configured ones have gone.
+ */
 class Roster {
   #settings;
   #pool;
   /** @type {Map<string, {members: Member[], dueAt: number}>} what each Sentinel told us, and when to ask it again */
   #lists = new Map();
-  /** @type {Set<string>} the Sentinels that deny us their list. One denial in the ACL log of each is enough. */
+  /**
+   * @type {Set<string>} the Sentinels that refuse to list their peers. We do not ask them again, because each refusal
+   * adds to their ACL log.
+   */
   #secretive = new Set();
   /** @type {Set<string>} learnt members that could not show who they are */
   #strangers = new Set();
@@ -39,7 +45,7 @@ class Roster {
   }
 
   /**
-   * Rejects unless the member is the Sentinel that we were told of. Its address may have gone to a Sentinel
+   * Rejects unless the member is the Sentinel that we were told of. Its address may since have been given to a Sentinel
    * of another deployment, whose master has the same name.
    * @param {Member} member
    */
@@ -70,7 +76,7 @@ class Roster {
       const live = reply.map(fields).filter(other => !other.flags?.includes('s_down'));
       const peers = live.map(({ ip, port, runid }) => ({ address: peer(String(ip), Number(port)), runId: `${runid}` }));
       list.members = [member, ...peers];
-      // The list of a Sentinel that has stopped answering would keep its dead peers on our roster for ever.
+      // Forget the lists of Sentinels that have stopped answering. They would keep dead peers on the roster for ever.
       for (const [other, old] of this.#lists) if (old.dueAt < now - ROSTER_INTERVAL) this.#lists.delete(other);
     }).catch(fault => {
       if (!fault.transient) this.#secretive.add(id);

@@ -80,8 +80,8 @@ class Router {
 }
 
 /**
- * One link keeps its requests in order. Those on another link must be answered, or given up, first.
- * Returns a promise for that, or nothing if there are none.
+ * Returns a promise that the requests on other links have been answered or given up, or nothing if there are none.
+ * Requests on the same link need no wait, because a link keeps them in order.
  * @param {Map<Promise<unknown>, Link>} requests
  * @param {Link} link
  */

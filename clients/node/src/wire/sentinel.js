@@ -10,9 +10,10 @@ const { Roster, fields } = require('./roster');
 // early enough that no request has to wait for it, and an idle client asks nothing.
 const SURVEY_INTERVAL = 200;
 const MAX_SURVEY_AGE = 500;
-// A survey waits for a majority, because the first answer may be stale. It waits only so long after that answer.
+// A survey waits for a majority, because the first answer may be stale. It waits at most this long after that answer.
 const MAJORITY_WAIT = 200;
-// While no Sentinel answers, we stay with the master that we know, and requests seldom wait for a survey.
+// A survey waits this long for its first answer. If none comes, we stay with the master that we know for the second
+// period, during which no request waits for a survey.
 const FIRST_ANSWER_WAIT = 1000;
 const BLIND_PERIOD = 5000;
 
@@ -117,7 +118,7 @@ class Sentinel {
     });
 
     const first = Promise.any(answers).then(() => [], ({ errors }) => errors);
-    // After a blocked event loop, the first wait ends before the answers that have come are read.
+    // If the event loop was blocked, the first wait can end with answers still unread. The second lets us read them.
     const errors = await wait(first, this.#view ? FIRST_ANSWER_WAIT : Infinity)
       ?? await wait(first, MAJORITY_WAIT) ?? [];
     if (survey.views.length > 0) {
@@ -143,7 +144,7 @@ class Sentinel {
     // During a failover the first reply has the new epoch with the old address, so the address comes from the second.
     const [state, address] = await Promise.all([
       this.#pool.ask(member.address, ['SENTINEL', 'MASTER', service]).catch(fault => {
-        // A Sentinel that keeps its epoch from us counts as one that has none.
+        // A Sentinel that refuses this command counts as having epoch 0.
         if (fault.transient) throw fault;
         return [];
       }),
@@ -184,7 +185,8 @@ class Sentinel {
     const votes = votesFor(best, views);
     // Some services have no epochs, so a majority of the live Sentinels decides.
     if (best.epoch === current.epoch) return votes > (asked - failed) / 2;
-    // A lower epoch is nearly always a stale view. But Sentinels that were set up anew count from 0 again.
+    // A lower epoch nearly always means a stale view. But Sentinels that were set up afresh count from 0 again. So we
+    // believe it if all agree, or if a majority name another master and ours has failed.
     return votes === asked || (votes > asked / 2 && this.#masterHasFailed && !sameMaster(current, best));
   }
 }
@@ -202,7 +204,8 @@ const sameMaster = (one, other) => one.host === other.host && one.port === other
 const votesFor = (view, views) => views.filter(other => sameMaster(view, other)).length;
 
 /**
- * Whoever waits for a survey keeps the process alive by a timer of their own.
+ * Waits for the promise for at most ms. The timer does not keep the process alive, because each caller that waits for a
+ * survey has a timer of its own that does.
  * @template T
  * @param {Promise<T>} promise
  * @param {number} ms

@@ -1,4 +1,4 @@
-// The seam between the lock's logic, the routing, and the two Redis libraries.
+// The interfaces between the lock's logic, the routing, and the two Redis libraries.
 
 import type { Fault } from './faults';
 
@@ -14,14 +14,14 @@ export interface Session {
   isReady(): boolean;
   /** Strings in the reply are Buffers, and integers are numbers. */
   send(command: Command): Promise<any>;
-  /** Writes may be put off, to send many commands together. This calls back once that of the last `send` is made. */
+  /** A library may delay a write, to send many commands together. This calls back once the last `send` is written. */
   afterWrite(callback: () => void): void;
   close(): void;
 }
 
 export interface OwnSession extends Session {
   ready: Promise<unknown>;
-  /** A session is either for this or for `send`. */
+  /** A session is used either for `subscribe` or for `send`, never for both. */
   subscribe(channel: string, listener: (message: string) => void): Promise<unknown>;
 }
 
