@@ -19,7 +19,7 @@ import org.springframework.data.redis.core.RedisTemplate;
 import org.springframework.data.redis.serializer.StringRedisSerializer;
 import org.springframework.transaction.support.TransactionTemplate;
 
-/** The locker shares the application's connection factory, and none of its ways. */
+/** The locker uses the application's connection factory, but no serializer, transaction or pool limit affects it. */
 class ConnectionTest extends AppTest {
     private final Work work = app.getBean(Work.class);
 
@@ -67,7 +67,7 @@ class ConnectionTest extends AppTest {
 
     @Test
     void transactionsThatHaveAllOfThePoolsConnectionsStillCommit() {
-        // Boot's pool for Jedis has eight.
+        // Boot's pool for Jedis has eight connections.
         CyclicBarrier allOpen = new CyclicBarrier(8);
         List<CompletableFuture<Object>> threads = IntStream.range(0, 8).mapToObj(i -> inThread(() ->
                 app.getBean(TransactionTemplate.class).execute(open -> {

@@ -22,7 +22,7 @@ import org.springframework.data.redis.core.RedisCallback;
 import org.springframework.data.redis.core.RedisTemplate;
 import org.springframework.data.redis.core.StringRedisTemplate;
 
-/** Replays the outage that this project began with, and the way out of it. */
+/** Replays an outage in which lock keys with no expiry pile up, and the move to lualock that ends it. */
 @Tag("neighbours")
 class OutageTest {
     private static final int ORDERS = 200;

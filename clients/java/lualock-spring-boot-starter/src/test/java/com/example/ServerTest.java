@@ -15,7 +15,7 @@ import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.core.script.RedisScript;
 
-/** What the server says reaches the locker through each kind of factory. */
+/** The server's replies and messages reach the locker through each kind of connection factory. */
 abstract class ServerTest extends AppTest {
     ServerTest(Class<?>... beans) {
         super(Apps.start(beans));

@@ -61,15 +61,16 @@ public interface Hold extends AutoCloseable {
     void release();
 
     /**
-     * Is {@link #release()}, but keeps the lock taken for so much longer, or until its lease ends if that is sooner.
+     * Does what {@link #release()} does, but the lock stays taken for the delay, or until its lease ends if that is
+     * sooner.
      *
      * @throws IllegalArgumentException if the delay is not from 0 to 30 days, or the hold is shared
      */
     void releaseAfter(Duration delay);
 
     /**
-     * Is {@link #release()}, but throws only for a loss. Any other failure is logged and leaves the lock to expire,
-     * since work that was done under the lock must not look failed.
+     * Does what {@link #release()} does, but throws only for a loss. Any other failure is logged and leaves the lock to
+     * expire, since work that was done under the lock must not look failed.
      */
     @Override
     void close();

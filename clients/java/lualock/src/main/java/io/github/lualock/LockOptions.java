@@ -18,7 +18,7 @@ import java.util.function.Consumer;
 public final class LockOptions {
     private static final LockOptions DEFAULTS = new LockOptions(new Values());
 
-    // The values never change once they are behind this final field, so any thread sees them whole.
+    // The values never change after the constructor, and the field is final, so every thread sees them complete.
     private final Values values;
 
     private static final class Values {

@@ -34,7 +34,7 @@ public interface Locker extends AutoCloseable {
      */
     Hold acquire(String name, LockOptions options) throws InterruptedException;
 
-    /** Is {@link #acquire(String, LockOptions)} for a name that is not text. */
+    /** Like {@link #acquire(String, LockOptions)}, for a name that is not text. */
     Hold acquire(byte[] name, LockOptions options) throws InterruptedException;
 
     /** Takes the lock if it is free, with the default options. */
@@ -48,7 +48,7 @@ public interface Locker extends AutoCloseable {
      */
     Optional<Hold> tryAcquire(String name, LockOptions options);
 
-    /** Is {@link #tryAcquire(String, LockOptions)} for a name that is not text. */
+    /** Like {@link #tryAcquire(String, LockOptions)}, for a name that is not text. */
     Optional<Hold> tryAcquire(byte[] name, LockOptions options);
 
     /** Returns a view of the lock that a thread owns, with the default options. */
@@ -59,13 +59,13 @@ public interface Locker extends AutoCloseable {
     /** Returns a view of the lock that a thread owns. It sends nothing, and costs nothing to keep or to drop. */
     ThreadLock asLock(String name, LockOptions options);
 
-    /** Is {@link #asLock(String, LockOptions)} for a name that is not text. */
+    /** Like {@link #asLock(String, LockOptions)}, for a name that is not text. */
     ThreadLock asLock(byte[] name, LockOptions options);
 
     /** Tells who holds the lock, and how many wait for it. */
     LockState inspect(String name);
 
-    /** Is {@link #inspect(String)} for a name that is not text. */
+    /** Like {@link #inspect(String)}, for a name that is not text. */
     LockState inspect(byte[] name);
 
     /**

@@ -17,23 +17,29 @@ import org.springframework.transaction.TransactionExecution;
 import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
-/** Lets one transaction commit only while Redis has the holds that it relies on. The transaction's thread owns it. */
+/**
+ * Lets one transaction commit only while Redis still has the holds that the transaction relies on. The thread that
+ * began the transaction owns the guard.
+ */
 final class CommitGuard implements TransactionSynchronization {
-    // The guards of the thread's transactions, innermost first. Spring shows only the innermost, and not the suspended ones.
+    // The guards of the thread's open transactions, innermost first. We keep this list ourselves, because Spring shows
+    // only the innermost transaction, and not the suspended ones.
     private static final ThreadLocal<Deque<CommitGuard>> OPEN = new ThreadLocal<>();
-    // A JTA manager may end a transaction on another thread, which can close a hold but cannot unlock for its owner.
+    // A JTA manager may end a transaction on another thread. That thread can close a hold, but only the owner can
+    // unlock a ThreadLock. Such holds wait here until the owner calls catchUp.
     private static final Set<Hold> CLOSED_ELSEWHERE = ConcurrentHashMap.newKeySet();
 
     private final Thread owner = Thread.currentThread();
     private final Deque<CommitGuard> open;
-    // These two are null if the transaction is of a manager that we do not watch.
+    // These two are null if the transaction belongs to a manager that TransactionWatcher has not seen.
     private final Object manager;
     private final TransactionExecution transaction;
 
     private final Set<Hold> holds = new LinkedHashSet<>();
-    // The calls that the transaction began in.
+    // The @Locked calls that the thread was in when the transaction began.
     private final List<LockedCall> calls = new ArrayList<>();
-    // The locks that were taken inside it. The guard has locked each once more, so they outlast their methods.
+    // The locks that were taken inside the transaction. The guard has locked each one a second time, so that it stays
+    // locked after its method returns.
     private final Map<Hold, ThreadLock> kept = new LinkedHashMap<>();
 
     private CommitGuard(Object manager, TransactionExecution transaction) {
@@ -51,7 +57,7 @@ final class CommitGuard implements TransactionSynchronization {
         return this;
     }
 
-    /** Is called when a manager has begun a transaction. That relies on the locks of the calls that the thread is in. */
+    /** Guards a transaction that has just begun. It relies on the holds of all the calls that the thread is in. */
     static void begin(Object manager, TransactionExecution transaction) {
         if (TransactionSynchronizationManager.isSynchronizationActive()) {
             CommitGuard guard = new CommitGuard(manager, transaction).register();
@@ -62,7 +68,7 @@ final class CommitGuard implements TransactionSynchronization {
         }
     }
 
-    /** Is called as the last step before a manager commits, after every synchronization and listener has done its work. */
+    /** Confirms the transaction's holds. It runs just before the commit, after every synchronization and listener. */
     static void confirm(TransactionExecution transaction) {
         for (CommitGuard guard : OPEN.get() == null ? List.<CommitGuard>of() : OPEN.get()) {
             if (guard.transaction == transaction) {
@@ -85,7 +91,8 @@ final class CommitGuard implements TransactionSynchronization {
         }
         Set<Object> managers = new HashSet<>();
         for (CommitGuard guard : OPEN.get()) {
-            // A guard that has the hold already is inside a call that outlasts it, or has kept the lock before.
+            // Skip a guard that already has the hold. Its transaction began inside a call that has the lock and will
+            // outlast it, or the guard has kept the lock before.
             if (managers.add(guard.manager) && guard.holds.add(lock.hold())) {
                 lock.lock();
                 guard.kept.put(lock.hold(), lock);
@@ -93,7 +100,7 @@ final class CommitGuard implements TransactionSynchronization {
         }
     }
 
-    /** Does the unlock that a transaction which ended on another thread has left to this one. */
+    /** Unlocks the lock if a transaction that had kept it has since ended on another thread. */
     static void catchUp(ThreadLock lock) {
         if (!CLOSED_ELSEWHERE.isEmpty() && lock.getHoldCount() > 0 && CLOSED_ELSEWHERE.remove(lock.hold())) {
             quietly(lock::unlock);
@@ -107,7 +114,10 @@ final class CommitGuard implements TransactionSynchronization {
         }
     }
 
-    /** A hold learns of a revocation only from its next renewal, so this renews now. If that throws, Spring rolls back. */
+    /**
+     * Extends each hold now, because a hold learns that it was revoked only when it is extended. If this throws, Spring
+     * rolls the transaction back.
+     */
     private void confirmHolds() {
         holds.forEach(Hold::extend);
     }

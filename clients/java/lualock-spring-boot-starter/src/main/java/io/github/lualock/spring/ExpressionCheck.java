@@ -40,7 +40,12 @@ record ExpressionCheck(Method method, Map<String, Integer> variables, boolean kn
         visit(root, false);
     }
 
-    /** A bare word is allowed where it has an object or is a key: in a selection, a projection, brackets or a map. */
+    /**
+     * Checks a node and its children.
+     *
+     * @param allowsWords whether a bare word, with no # or quotes, has a meaning here. It does in a selection, a
+     * projection, brackets or a map, where it is a property of the current element or a key.
+     */
     private void visit(SpelNode node, boolean allowsWords) {
         String source = node.toStringAST();
         if (node instanceof CompoundExpression) {
@@ -91,7 +96,10 @@ record ExpressionCheck(Method method, Map<String, Integer> variables, boolean kn
         return method.getParameterTypes()[position];
     }
 
-    /** With 'invoice:#id', every invoice would have the same lock. */
+    /**
+     * Refuses a variable inside quotes. SpEL does not fill it in, so with 'invoice:#id' all invoices would share one
+     * lock.
+     */
     private void checkText(String literal) {
         Matcher found = VARIABLE_IN_TEXT.matcher(literal);
         while (found.find()) {
@@ -101,7 +109,10 @@ record ExpressionCheck(Method method, Map<String, Integer> variables, boolean kn
         }
     }
 
-    /** Returns the type of a step in a chain, or Object if only the call can tell. That is so for an interface or an abstract class. */
+    /**
+     * Returns the type of a step in a chain such as {@code #order.customer.id}. It returns Object if the type is known
+     * only at run time, as it is when the owner is an interface or an abstract class.
+     */
     private static Class<?> typeAfter(Class<?> owner, SpelNode step) {
         if (!isMember(step) || owner == Object.class || owner == Class.class || Modifier.isAbstract(owner.getModifiers())) {
             return Object.class;

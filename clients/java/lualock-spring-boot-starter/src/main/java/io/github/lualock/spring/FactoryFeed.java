@@ -10,11 +10,15 @@ import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.Subscription;
 import org.springframework.data.redis.connection.SubscriptionListener;
 
-/** A subscription on a borrowed connection. To subscribe blocks on Jedis until it is over, and returns on other libraries. */
+/**
+ * A subscription on a borrowed connection. On Jedis, {@code subscribe} blocks until the subscription ends. On other
+ * libraries it returns at once. This class handles both.
+ */
 final class FactoryFeed implements Server.Feed {
     private final RedisConnection connection;
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
-    // The monitor guards this. It is true while the subscription is confirmed, and the call that made it still blocks.
+    // The monitor guards these two. blocked is true while the subscription is confirmed and the subscribe call has not
+    // returned.
     private boolean blocked;
     private boolean returned;
 

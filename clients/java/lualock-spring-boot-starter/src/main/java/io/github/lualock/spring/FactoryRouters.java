@@ -21,7 +21,8 @@ import org.springframework.util.ReflectionUtils;
 import redis.clients.jedis.JedisClientConfig;
 
 /**
- * Chooses the way to the application's Redis. No way passes a template, a serializer or a thread's own connection.
+ * Chooses how to reach the application's Redis. No route goes through a template, a serializer or a connection that is
+ * bound to a thread.
  *
  * <p>For Spring's own two factories we open our own connections, with the factory's settings. Lettuce's shared connection
  * would send commands twice, and stay with the old master after a Sentinel failover. Jedis's pool has eight connections, and
@@ -50,7 +51,7 @@ final class FactoryRouters {
         return new DirectFieldAccessor(owner).getPropertyValue(name);
     }
 
-    /** It is loaded only where Lettuce is. */
+    /** A separate class, so that Lettuce's types are loaded only if the application uses Lettuce. */
     private static final class OnLettuce {
         static Router open(LettuceConnectionFactory factory) {
             AbstractRedisClient client = factory.getRequiredNativeClient();
@@ -65,7 +66,7 @@ final class FactoryRouters {
         }
     }
 
-    /** It is loaded only where Jedis is. */
+    /** A separate class, so that Jedis's types are loaded only if the application uses Jedis. */
     private static final class OnJedis {
         static Router open(JedisConnectionFactory factory) {
             JedisClientConfig config = (JedisClientConfig) field(factory, "clientConfig");

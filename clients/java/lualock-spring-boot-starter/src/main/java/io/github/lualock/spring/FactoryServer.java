@@ -25,7 +25,7 @@ record FactoryServer(RedisConnectionFactory factory) implements Server, Server.C
 
     @Override
     public Connection connect() {
-        // The factory makes its first connection now, and not while a request's time runs.
+        // Make the factory open its first connection now, so that this does not use up a request's time.
         borrow().close();
         return this;
     }
@@ -63,7 +63,8 @@ record FactoryServer(RedisConnectionFactory factory) implements Server, Server.C
     private static Object runScript(RedisConnection connection, byte[][] command) {
         int keys = Integer.parseInt(Resp.text(command[2]));
         byte[][] keysAndArgs = Arrays.copyOfRange(command, FIRST_KEY, command.length);
-        // Each library refuses this in words of its own, before it asks the server.
+        // Each library refuses keys in different slots before it asks the server, and each in its own words. We check
+        // first, and give the reply that Redis would.
         if (connection instanceof RedisClusterConnection && !ClusterSlotHashUtil.isSameSlotForAllKeys(Arrays.copyOf(keysAndArgs, keys))) {
             return Fault.reply("CROSSSLOT Keys in request don't hash to the same slot");
         }

@@ -13,7 +13,10 @@ import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** The locker's meters, named as those of the Go library are. No tag has a lock's name, since there is no limit to those. */
+/**
+ * The locker's meters, with the same names as in the Go library. No tag contains a lock's name, because the number of
+ * names has no limit.
+ */
 final class LockMetrics implements Observer {
     private final Map<String, Timer> waits;
     private final Timer holds;

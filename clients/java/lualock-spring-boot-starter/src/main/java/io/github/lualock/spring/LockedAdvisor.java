@@ -22,7 +22,7 @@ final class LockedAdvisor implements PointcutAdvisor, Ordered {
 
     private final ListableBeanFactory beans;
     private final LockedMethods methods;
-    // An advisor is made before ordinary beans can be.
+    // The locker is looked up on first use, because Spring makes advisors before it can make ordinary beans.
     private final Supplier<Locker> locker;
     private final MethodInterceptor advice = this::invoke;
 
@@ -54,7 +54,10 @@ final class LockedAdvisor implements PointcutAdvisor, Ordered {
         return pointcut;
     }
 
-    /** The lock goes around the transaction, also if the application has moved that forward. Only the very first is out of reach. */
+    /**
+     * Orders the lock around the transaction, even if the application has given transactions an earlier order. The one
+     * exception is HIGHEST_PRECEDENCE, which nothing can precede.
+     */
     @Override
     public int getOrder() {
         return beans.getBeanProvider(BeanFactoryTransactionAttributeSourceAdvisor.class, false).stream()

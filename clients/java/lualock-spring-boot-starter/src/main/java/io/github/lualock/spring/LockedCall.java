@@ -34,7 +34,7 @@ final class LockedCall {
         try {
             lock.lockInterruptibly();
         } catch (InterruptedException e) {
-            // The method does not declare this exception, so the flag must carry it.
+            // The annotated method may not declare InterruptedException, so we set the thread's flag again.
             Thread.currentThread().interrupt();
             throw new LockException("cannot acquire " + lock + ": the thread was interrupted", e);
         }
@@ -59,8 +59,8 @@ final class LockedCall {
         try {
             leave();
         } catch (LockLostException loss) {
-            // The work is committed, and Redis confirmed the hold just before. A caller who saw it fail would do it twice.
-            // The locker has logged the loss.
+            // If the work was committed, Redis confirmed the hold just before the commit. We do not throw then, because
+            // a caller that saw a failure would do the work twice. The locker has logged the loss.
             if (!transactional || !committed) {
                 throw loss;
             }
@@ -69,8 +69,8 @@ final class LockedCall {
     }
 
     /**
-     * Keeps the lock until a future's work is done. It comes from an asynchronous method, whose thread waits for it anyway, or
-     * from one whose declared type did not show it at start-up.
+     * Keeps the lock until a returned future is done. The future comes from an {@code @Async} method, whose thread
+     * would wait for it anyway, or from a method whose declared return type hid it from the check at start-up.
      */
     private static void awaitIfFuture(Object result) {
         try {
@@ -92,7 +92,7 @@ final class LockedCall {
         }
         boolean isLast = lock.getHoldCount() == 1;
         lock.unlock();
-        // Only the last unlock reports a loss, and this caller must not take its call for a success either.
+        // Only the last unlock throws for a loss. The caller of an inner call must hear of it too, so we check.
         if (!isLast) {
             hold.check();
         }

@@ -70,7 +70,7 @@ final class LockedMethods implements SmartInitializingSingleton {
             }
             // This throws if there are two, and none is primary.
             beans.getBean(Locker.class);
-            // It is no reason to stop, since a test's mock of the bean has no proxy either.
+            // This is only a warning, because a test's mock of the bean has no proxy either.
             if (singleton != null && !AopUtils.isAopProxy(singleton) && !(singleton instanceof FactoryBean)) {
                 LogFactory.getLog(Locked.class).warn("the bean " + name + " has no proxy, so its @Locked methods take no lock."
                         + " It may have been made too early, for a post-processor.");

@@ -51,7 +51,7 @@ public final class LualockAutoConfiguration {
         return new TransactionWatcher();
     }
 
-    /** Without this, an application that has turned Boot's AOP off would run its methods with no lock. */
+    /** Turns proxies on. Otherwise an application that has turned Boot's AOP off would run its methods with no lock. */
     static final class Proxies implements ImportBeanDefinitionRegistrar {
         @Override
         public void registerBeanDefinitions(AnnotationMetadata metadata, BeanDefinitionRegistry registry) {
@@ -59,7 +59,7 @@ public final class LualockAutoConfiguration {
         }
     }
 
-    /** Of several factories, Spring gives the primary one, or else the one that has the parameter's name. */
+    /** If there are several factories, Spring injects the primary one, or else the one with the parameter's name. */
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnMissingBean(Locker.class)
     static final class OnTheApplicationsRedis {

@@ -31,7 +31,7 @@ final class NameExpression {
     // The position of the parameter that each variable stands for.
     private final Map<String, Integer> variables = new HashMap<>();
     private final BeanResolver beans;
-    // They remember how each property is read, so every call shares them.
+    // An accessor caches how each property is read, so all calls share one.
     private final List<PropertyAccessor> accessors = List.of(new ReflectivePropertyAccessor());
 
     /** Throws if the expression could never work on that method. */
@@ -58,7 +58,8 @@ final class NameExpression {
         variables.forEach((name, position) -> context.setVariable(name, arguments[position]));
         try {
             Object name = expression.getValue(context);
-            // SpEL joins a null as the word "null". Only then is it worth working out the parts a second time.
+            // SpEL's + turns a null part into the text "null". To find such a part we must evaluate each one again, so
+            // we do that only if the name contains that text.
             if (name == null || name instanceof String text && text.contains("null")) {
                 for (SpelNode part : partsOf(expression.getAST()).toList()) {
                     if (part.getValue(new ExpressionState(context)) == null) {

@@ -16,7 +16,7 @@ import net.javacrumbs.shedlock.core.SimpleLock;
 import org.apache.commons.logging.Log;
 import org.apache.commons.logging.LogFactory;
 
-/** ShedLock's locks as ours. The job's name is the key, and lockAtMostFor is a fixed lease. */
+/** Implements ShedLock's locks with lualock. The job's name is the key, and lockAtMostFor is a fixed lease. */
 public final class ShedLockProvider implements ExtensibleLockProvider {
     private static final Log LOG = LogFactory.getLog(ShedLockProvider.class);
 
@@ -39,7 +39,7 @@ public final class ShedLockProvider implements ExtensibleLockProvider {
         }
     }
 
-    /** ShedLock allows any lease above zero. */
+    /** ShedLock allows any lease above zero, so a shorter one than ours is raised to our minimum. */
     private static Duration leaseOf(LockConfiguration job) {
         return job.getLockAtMostFor().compareTo(Limits.MIN_LEASE) < 0 ? Limits.MIN_LEASE : job.getLockAtMostFor();
     }
@@ -70,7 +70,7 @@ public final class ShedLockProvider implements ExtensibleLockProvider {
                 hold.extend(leaseOf(job));
                 return Optional.of(new JobLock(job, hold));
             } catch (LockLostException e) {
-                // ShedLock has spent this handle, and will never unlock it.
+                // ShedLock treats this handle as used up, and will never unlock it. So we release it here.
                 doUnlock();
                 return Optional.empty();
             }

@@ -11,8 +11,8 @@ import org.springframework.expression.spel.support.StandardTypeConverter;
 import org.springframework.util.ReflectionUtils;
 
 /**
- * Turns the parts of a name into text, for SpEL. It refuses a part whose text would come from Object's own toString. That
- * differs for each instance, so no two callers would exclude each other.
+ * Turns the parts of a name into text, for SpEL. It refuses a part whose text would come from Object's own toString.
+ * That text differs for each instance, so two callers would get different locks.
  */
 final class StableText extends StandardTypeConverter {
     private static final TypeDescriptor STRING = TypeDescriptor.valueOf(String.class);

@@ -9,8 +9,8 @@ import org.springframework.transaction.TransactionExecution;
 import org.springframework.transaction.TransactionExecutionListener;
 
 /**
- * Hears of each transaction of the application's managers. So one that begins under a lock is guarded, whether the method
- * itself is transactional, calls one that is, or uses a TransactionTemplate.
+ * Listens for the transactions of all the application's managers. So every transaction that begins under a lock is
+ * guarded, whether the method itself is transactional, calls one that is, or uses a TransactionTemplate.
  */
 final class TransactionWatcher implements BeanPostProcessor, PriorityOrdered {
     private record Listener(Object manager) implements TransactionExecutionListener {
@@ -39,7 +39,7 @@ final class TransactionWatcher implements BeanPostProcessor, PriorityOrdered {
         return bean;
     }
 
-    /** This comes first, or it would miss a manager that is made as a dependency of another post-processor. */
+    /** Runs first. Otherwise it would miss a manager that Spring makes as a dependency of another post-processor. */
     @Override
     public int getOrder() {
         return HIGHEST_PRECEDENCE;

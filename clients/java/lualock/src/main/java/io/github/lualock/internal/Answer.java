@@ -5,7 +5,7 @@ import static io.github.lualock.internal.wire.Resp.number;
 import io.github.lualock.internal.wire.Fault;
 import java.util.List;
 
-/** What one attempt at an acquire has met. */
+/** The outcome of one attempt to acquire a lock. */
 sealed interface Answer {
     /** Reads the reply of acquire.lua with details. */
     static Answer of(List<?> reply, Moment sentAt) {
@@ -30,15 +30,15 @@ sealed interface Answer {
     /**
      * Someone else has the lock.
      *
-     * @param watch no other waiter will ask when the holder's lease ends
+     * @param watch no other waiter will ask when the holder's lease ends, so this one must
      * @param unfinished the script spent its work on dead waiters, and must be called again at once
-     * @param limit that of the present holds: 0 for a read lock, and -1 if they are not shared
+     * @param limit the limit of the present holds: 0 for a read lock, and -1 if they are not shared
      */
     record Refusal(byte[] holder, long remaining, boolean queued, boolean watch, boolean unfinished, long bytesRead, long limit)
             implements Answer {
     }
 
-    /** Redis could not say, and may on another try. */
+    /** The attempt failed with a transient fault, so another may succeed. */
     record Outage(Fault fault) implements Answer {
     }
 }

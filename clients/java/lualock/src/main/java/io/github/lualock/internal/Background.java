@@ -11,14 +11,17 @@ import java.util.concurrent.TimeUnit;
 /**
  * A session's timer, and its thread for callbacks.
  *
- * <p>The executors need no monitor, but virtual threads do. Before Java 24, one that waits inside a monitor keeps its carrier
- * thread, and some of our callers are inside one. Suppose that another virtual thread had queued for an executor's lock ahead
- * of them, and had given up its carrier. It would need a carrier again to take its turn, while those behind it had them all,
- * and no virtual thread of the application would ever run again. So every caller waits inside this object's monitor.
+ * <p>The executors are thread-safe, but the methods are synchronized to prevent a deadlock of virtual threads. Before
+ * Java 24, a virtual thread that waits inside a monitor keeps its carrier thread, and some of our callers are inside a
+ * monitor. Suppose that another virtual thread had queued for an executor's lock ahead of them, and had given up its
+ * carrier. It needs a carrier to take its turn, but the threads behind it may have them all. Then no virtual thread of
+ * the application would ever run again. So we make every caller wait inside this object's monitor, where it keeps its
+ * carrier.
  */
 final class Background {
     private final ScheduledThreadPoolExecutor timer = new ScheduledThreadPoolExecutor(1, Threads.named("timer"));
-    // The user's code and the user's logger may block, so they get a thread that renews nothing. It ends when it is idle.
+    // The user's callbacks and logger may block, so they run on a thread that has no part in renewals. That thread ends
+    // when it is idle.
     private final ThreadPoolExecutor callbacks =
             new ThreadPoolExecutor(0, 1, 1, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), Threads.named("callbacks"));
 
@@ -26,7 +29,9 @@ final class Background {
         timer.setRemoveOnCancelPolicy(true);
     }
 
-    /** Runs a task that does not block after so many milliseconds. Returns null if the timer has stopped. */
+    /**
+     * Runs the task after the delay, in milliseconds. The task must not block. Returns null if the timer has stopped.
+     */
     synchronized Future<?> schedule(Runnable task, long delay) {
         try {
             return timer.schedule(task, delay, TimeUnit.MILLISECONDS);

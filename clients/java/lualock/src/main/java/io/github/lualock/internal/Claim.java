@@ -19,10 +19,13 @@ import java.util.function.BiFunction;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
-/** One caller's dealings with Redis. It sends every request for its token, so none can follow the release. */
+/**
+ * One caller's effort to get a lock. A hold keeps its claim, because every request for the token goes through it. That
+ * is how it makes sure that no request follows the release.
+ */
 final class Claim {
     private static final long PLACE_TTL = 5000;
-    // A release goes on for this long without its caller, so that a short outage leaves no key behind.
+    // A release is retried for this long, even after its caller has left, so that a short outage leaves no key behind.
     private static final long RELEASE_PATIENCE = 30_000;
 
     private final Session session;
@@ -32,7 +35,7 @@ final class Claim {
     private final Map<Request, CompletableFuture<?>> pending = new HashMap<>();
     private boolean released;
 
-    // Only one request at a time changes the rest, and the release reads it after them all.
+    // These need no monitor. Only one request at a time changes them, and the release waits for every request to end.
     private volatile String token;
     // The token that was granted the lock, from the start of a move until that token's release. See move.
     private volatile String oldToken;
@@ -58,8 +61,9 @@ final class Claim {
     }
 
     /**
-     * Asks once. A waiter also takes or refreshes its place, and a hand-off to that place publishes the message on the
-     * channel, unless that is empty. After a fault, the next call carries on from there.
+     * Asks for the lock once. A waiter also takes or refreshes its place. A hand-off to that place publishes the
+     * message on the channel, unless the channel is empty. If a fault interrupts a move, the next call continues that
+     * move.
      */
     CompletableFuture<Answer> acquire(String channel, String message, boolean urgent) {
         if (oldToken != null) {
@@ -118,7 +122,7 @@ final class Claim {
         });
     }
 
-    /** The old token's place could still be handed the lock. */
+    /** Releases the old token, whose place could otherwise still be handed the lock. */
     private CompletableFuture<Void> dropOldPlace() {
         return Release.once(session, terms, oldToken).thenRun(() -> oldToken = null);
     }

@@ -7,7 +7,7 @@ import java.util.concurrent.TimeoutException;
 
 /** When a caller stops waiting, on the monotonic clock. */
 record Deadline(long nanos) {
-    /** How long a call goes on that does not wait for a holder, in milliseconds. */
+    /** How long a call may take if it does not wait for a holder, in milliseconds. This is the command timeout. */
     static final long CALL_TIMEOUT = 3000;
 
     static Deadline in(long millis) {

@@ -7,7 +7,7 @@ import io.github.lualock.LockUnavailableException;
 import io.github.lualock.internal.wire.Fault;
 import io.github.lualock.internal.wire.Resp;
 
-/** Words the exceptions that users see. */
+/** Builds the exceptions that users see. */
 final class Failures {
     private Failures() {
     }

@@ -17,8 +17,9 @@ import java.util.function.Consumer;
 final class HoldState {
     private static final long MAX_RENEWAL_PAUSE = 100;
 
-    // Redis orders two holders in time, but the Java memory model does not know that. Every release writes this and every
-    // grant reads it, so a holder sees what earlier holders in this process wrote, as with any Lock.
+    // Redis puts two holders in order, but the Java memory model does not know that. Every release writes this counter
+    // and every grant reads it, which makes a happens-before edge. So a holder sees what earlier holders in this
+    // process wrote, as with any Lock.
     private static final AtomicInteger RELEASES = new AtomicInteger();
 
     private final Session session;
@@ -26,7 +27,8 @@ final class HoldState {
     private final Terms terms;
     private final Thread taker = Thread.currentThread();
     private final long grantedAt = System.nanoTime();
-    // The server granted the lock between the request and now. Each bound counts from the end that keeps its promise.
+    // The server granted the lock at some time between the request and now. The maximum counts from the earliest such
+    // time and the minimum from the latest, so that both promises are kept.
     private final Moment maxHoldEnd;
     private final Deadline minHoldEnd;
 
@@ -54,8 +56,9 @@ final class HoldState {
     }
 
     /**
-     * A lease counts from its request. Its last part, a tenth of the TTL, is a margin for drifting clocks and late timers.
-     * The lease is shorter than the TTL if the maximum hold has cut it.
+     * Returns the deadline of a lease. A lease counts from its request, and ends with a safety margin of a tenth of the
+     * TTL, which allows for drifting clocks and late timers. The lease is shorter than the TTL if the maximum hold has
+     * cut it.
      */
     static Moment trustedUntil(Moment sentAt, long ttl, long lease) {
         return sentAt.plus(lease - (ttl + 9) / 10);
@@ -70,7 +73,10 @@ final class HoldState {
         return !ended;
     }
 
-    /** Each caller gets an exception of its own. Try-with-resources cannot add one to itself as a suppressed one. */
+    /**
+     * Throws a new exception each time. If the work and {@code close} threw the same one, try-with-resources would fail
+     * as it added that exception to itself as a suppressed one.
+     */
     synchronized void throwIfLost() {
         if (loss != null) {
             throw Failures.lost(terms.name(), loss, renewalFault);
@@ -89,7 +95,7 @@ final class HoldState {
         }
     }
 
-    /** Sets the one timer: for the next renewal, or else for the deadline. */
+    /** Sets the hold's one timer, for the next renewal or the deadline, whichever is first. */
     synchronized void schedule() {
         if (timer != null) {
             session.background().cancel(timer);
@@ -103,7 +109,7 @@ final class HoldState {
         }
     }
 
-    /** Reads the clocks, and does what is due. */
+    /** Reads the clocks. It ends the hold if the deadline has passed, and starts a renewal if one is due. */
     void poll() {
         synchronized (this) {
             if (!isHeld() || renewalDue == null || !renewalDue.hasPassed()) {
@@ -148,17 +154,17 @@ final class HoldState {
         return releaseAt(minHoldEnd);
     }
 
-    /** Is {@link #release()}, and keeps the lock taken for at least the delay. */
+    /** Like {@link #release()}, but keeps the lock taken for at least the delay. */
     Retry<Boolean> releaseAfter(long delay) {
         return releaseAt(minHoldEnd == null ? Deadline.in(delay) : Deadline.in(delay).orLater(minHoldEnd));
     }
 
-    /** Is {@link #release()} for a hold under which no work has run, so that it has no minimum. */
+    /** Releases a hold that its caller never got. No work has run under it, so the minimum hold does not apply. */
     void giveBack() {
         releaseAt(null);
     }
 
-    /** Even after a loss the key may be ours, and freeing it spares the next holder a wait. */
+    /** A lost hold is released too. The key may still have our token, and freeing it spares the next holder a wait. */
     private synchronized Retry<Boolean> releaseAt(Deadline keepUntil) {
         if (release == null) {
             boolean wasHeld = isHeld();
@@ -196,7 +202,8 @@ final class HoldState {
         boolean wasHeld = !ended;
         loss = why;
         ended = true;
-        // To tell anyone may need a new thread, and there may be none to be had.
+        // The callbacks and the warning may need a new thread, which can fail to start. The hold must still leave the
+        // session.
         try {
             runCallbacks();
             session.warn(terms.name() + " was lost: " + why);

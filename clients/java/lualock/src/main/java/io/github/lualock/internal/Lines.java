@@ -12,7 +12,7 @@ import java.util.concurrent.CompletableFuture;
  * monitor guards every line.
  */
 final class Lines {
-    // Each waiter with a place costs the server a command a second, so with no limit they would crowd out the hand-offs.
+    // Each place costs the server one command a second. With no limit, those commands would delay the hand-offs.
     private static final int MAX_PLACES = 1024;
 
     private final Map<Name, Line> byName = new HashMap<>();
@@ -20,7 +20,7 @@ final class Lines {
     private static final class Line {
         private final Set<Ticket> behind = new LinkedHashSet<>();
         private volatile int asking;
-        // What those who ask have met last.
+        // The latest refusal or outage that a waiter at the front has met.
         private volatile Answer news;
     }
 

@@ -69,7 +69,7 @@ final class LockView implements ThreadLock {
     }
 
     private void lockWith(Terms asked) throws InterruptedException {
-        // The interface asks for this even of a thread that has the lock.
+        // The Lock interface requires this check even if the thread already has the lock.
         if (Thread.interrupted()) {
             throw new InterruptedException();
         }
@@ -112,7 +112,7 @@ final class LockView implements ThreadLock {
         if (entry == null) {
             return false;
         }
-        // To wait for a stronger hold would be to wait for ourselves.
+        // If this thread asked Redis for a hold on other terms, it would wait for its own shared hold to end.
         if (entry.terms.isShared() && !entry.terms.limit().equals(terms.limit())) {
             throw new IllegalStateException("this thread shares " + terms.name() + ", and cannot enter it on other terms");
         }

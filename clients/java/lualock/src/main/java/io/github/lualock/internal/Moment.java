@@ -15,7 +15,7 @@ record Moment(long nanos, long wallMillis) {
         return new Moment(System.nanoTime(), wallClock.getAsLong());
     }
 
-    /** Lets a test play a suspension. */
+    /** Lets a test simulate a suspended host. */
     static void setWallClock(LongSupplier clock) {
         wallClock = clock;
     }
@@ -34,7 +34,10 @@ record Moment(long nanos, long wallMillis) {
         return remaining() <= 0;
     }
 
-    /** Picks one of the two as a whole. A mix of their readings would hide a suspension after the wall clock was set back. */
+    /**
+     * Returns one of the two moments, with both of its readings. To take the later reading of each clock would hide a
+     * suspension after the wall clock was set back.
+     */
     Moment orLater(Moment other) {
         return other.nanos - nanos > 0 || other.remaining() > remaining() ? other : this;
     }

@@ -12,7 +12,7 @@ final class Name {
     private static final int MAX_QUOTED_BYTES = 200;
 
     private final byte[] key;
-    // Every acquire and release names it.
+    // It is worked out once, because every acquire and release needs it.
     private final byte[] queueKey;
 
     private Name(byte[] key) {

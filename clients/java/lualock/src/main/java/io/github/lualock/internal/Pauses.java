@@ -11,7 +11,8 @@ final class Pauses {
     private static final long MIN_POLL = 50;
     private static final long MIN_LOOK = 20;
 
-    // The server may have to copy a large value for each look. The pause grows with it, so that the server's work does not.
+    // The server may have to copy a large value for each request. The pause grows with the value and with the number of
+    // waiters, so that the load on the server does not.
     private static final long LARGE_VALUE = 64 * 1024;
     private static final long BYTES_PER_MILLI = 10_000;
     private static final long MAX_FOR_LARGE_VALUE = 30_000;
@@ -26,14 +27,14 @@ final class Pauses {
     }
 
     /**
-     * A hand-off lasts at most the waiter's lease, and its message may be lost. A waiter with a place must look before
-     * it expires, or the next waiter gets the turn.
+     * A hand-off lasts at most the waiter's lease, and its message may be lost. So a waiter with a place must ask
+     * before the hand-off expires, or the next waiter gets its turn.
      */
     static long longestWithPlace(long lease) {
         return Math.max(lease / 3, MIN_LOOK);
     }
 
-    /** The rivals are those of the locker's waiters who ask for the same name. */
+    /** Returns the pause after a refusal. {@code askers} is how many of the locker's waiters ask for the same name. */
     static long after(Refusal refusal, long lease, boolean expectsMessage, int waiters, int rivals) {
         // Another library's release sends no message.
         long pause = !expectsMessage ? poll(waiters) : Tokens.isOurs(Resp.text(refusal.holder())) ? REFRESH : FOREIGN_HOLDER;

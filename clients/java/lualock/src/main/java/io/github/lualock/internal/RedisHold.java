@@ -7,7 +7,7 @@ import java.time.Duration;
 import java.util.Objects;
 import java.util.function.Consumer;
 
-/** A hold as its user has it. It checks the arguments and waits for the results, and {@link HoldState} does the rest. */
+/** The {@link Hold} that the user gets. It checks arguments and waits for results. {@link HoldState} does the rest. */
 final class RedisHold implements Hold {
     private final Session session;
     private final Claim claim;

@@ -130,7 +130,7 @@ public final class RedisLocker implements Locker {
         stop(Duration.ofMillis(Deadline.CALL_TIMEOUT));
     }
 
-    /** Is {@link #close()}, with another time for the holders to release. */
+    /** Like {@link #close()}, but gives the holders the grace period to release. */
     public void stop(Duration grace) {
         Session open;
         synchronized (lifecycle) {

@@ -42,8 +42,8 @@ final class Release {
     /** The result tells whether the token held the lock. */
     CompletableFuture<Boolean> attempt() {
         if (oldToken != null) {
-            // This goes first, or the lock would be handed to the old token's place. If it is refused for good,
-            // the next release is too, and reports that.
+            // The old token goes first, or the lock would be handed off to its place. We ignore an error that is not
+            // transient, because the next release gets the same error and reports it.
             return once(session, terms, oldToken).handle((held, failure) -> {
                 if (failure != null && Fault.of(failure).isTransient()) {
                     throw Fault.of(failure);
@@ -78,7 +78,8 @@ final class Release {
         if (keepUntil != null) {
             return words(token, keepUntil.remaining());
         }
-        // An empty argument skips the script's fast path, where a share would count as an error in the server's figures.
+        // A share adds an empty argument, which skips the script's fast path. On a share, that path runs a command that
+        // fails, and the server would count the error in its statistics.
         return terms.isShared() ? words(token, "") : words(token);
     }
 }

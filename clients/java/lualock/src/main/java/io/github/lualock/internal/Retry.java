@@ -20,7 +20,7 @@ final class Retry<T> {
         this.attempt = attempt;
     }
 
-    /** Makes the attempts for as long as one call lasts, and returns the result or throws what the user should see. */
+    /** Repeats the attempt for up to one command timeout. Returns the result, or throws what the user should see. */
     static <T> T call(Session session, String verb, Name name, Supplier<CompletableFuture<T>> attempt) {
         Retry<T> retry = new Retry<>(session, attempt);
         retry.start(retry.callerLeaves);
@@ -50,7 +50,7 @@ final class Retry<T> {
         return result;
     }
 
-    /** Waits until one call's time is over, counted from when this object was made. */
+    /** Waits for the result until one command timeout after this object was made. */
     T await(String verb, Name name) {
         if (callerLeaves.awaitUninterruptibly(result) && !result.isCompletedExceptionally()) {
             return result.join();

@@ -17,7 +17,10 @@ public final class Scripts {
     private Scripts() {
     }
 
-    /** Tells whether the script with this hash or source answers a number and not a list. Spring Data Redis must be told. */
+    /**
+     * Tells whether the script with this hash or source returns a number and not a list. Spring Data Redis needs to
+     * know that before the call.
+     */
     public static boolean answersANumber(byte[] hashOrSource) {
         return EXTEND.is(hashOrSource) || RELEASE.is(hashOrSource);
     }

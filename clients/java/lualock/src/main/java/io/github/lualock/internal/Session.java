@@ -37,9 +37,12 @@ final class Session {
         background.schedule(this::sweep, SWEEP_INTERVAL);
     }
 
-    /** A timer counts on the monotonic clock, so after a suspension of the host it comes late. This reads both clocks. */
+    /**
+     * Checks every hold against both clocks. A hold's own timer counts on the monotonic clock only, so it fires late
+     * after the host was suspended.
+     */
     private void sweep() {
-        // The next one is set first, so that an error in this one does not end them all.
+        // Schedule the next sweep first, so that an exception in this one does not stop the sweeps.
         background.schedule(this::sweep, SWEEP_INTERVAL);
         holds.forEach(HoldState::poll);
         subscriber.hangUpIfIdle();
@@ -54,7 +57,8 @@ final class Session {
             HoldState hold = new HoldState(this, claim, grant.sentAt());
             activity.begin();
             holds.add(hold);
-            // If close has not seen this hold, then we see that it has begun.
+            // close sets closing and then reads the holds, and we add the hold and then read closing. So at least one
+            // of us sees the other, and no hold is left behind.
             if (closing) {
                 hold.giveBack();
                 throw Failures.closed();
@@ -72,11 +76,12 @@ final class Session {
     }
 
     /**
-     * Completes when the first attempt to connect has ended, however it went. A library loads its classes then, which takes
-     * seconds in a busy container. So a call's time starts after it.
+     * Completes when the first attempt to connect has ended, whether or not it succeeded. The Redis library loads its
+     * classes during that attempt, which takes seconds in a busy container. So a call's timeout starts only after it.
      */
     private CompletableFuture<Void> firstDial(Name name) {
         if (!firstDial.isDone()) {
+            // This request makes the link connect. It is then dropped unsent, because its arguments are null.
             Request nothing = new Request(Scripts.INSPECT, Resp.words(name.key()), true, () -> null);
             nothing.reply().whenComplete((reply, failure) -> firstDial.complete(null));
             router.send(nothing);
@@ -103,7 +108,7 @@ final class Session {
         activity.awaitIdle(Deadline.in(orphans.isEmpty() ? 0 : Deadline.CALL_TIMEOUT));
 
         router.close();
-        // A repeat that is due later still runs, finds the router closed, and so tells whoever waits for it.
+        // A retry that is already scheduled still runs. It finds the router closed, and so fails its caller.
         background.stopTimer();
     }
 

@@ -12,8 +12,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 
 /**
- * Wakes a locker's waiters. It has one connection and one thread, only while someone waits and for a moment after.
- * No fault of it fails a wait: waiters poll while messages cannot be expected. Times are in milliseconds.
+ * A locker's inbox: the subscription whose hand-off messages wake its waiters. It has one connection and one thread,
+ * only while someone waits and for a moment after. If it fails, no wait fails: the waiters poll instead. Times are in
+ * milliseconds.
  */
 final class Subscriber {
     private static final long SUBSCRIBE_TIMEOUT = 3000;
@@ -21,7 +22,8 @@ final class Subscriber {
     private static final long MIN_REDIAL_PAUSE = 100;
     private static final long MAX_REDIAL_PAUSE = 5000;
     private static final int MAX_QUICK_REDIALS = 3;
-    // How much later than the reply to an acquire a hand-off's message may arrive.
+    // A waiter can learn of a hand-off from a reply, before the message arrives. If no message has come this much
+    // later, we conclude that messages do not reach us.
     private static final long MESSAGE_GRACE = 500;
 
     private final Router router;
@@ -29,7 +31,7 @@ final class Subscriber {
     private final String channel = "lualock:" + UUID.randomUUID();
     private final Map<String, CompletableFuture<Boolean>> hints = new ConcurrentHashMap<>();
     private volatile boolean confirmed;
-    // It is set once a lock was handed over without a message, and cleared by the next message.
+    // It is set when a waiter finds a hand-off that had no message. Any message clears it.
     private volatile Deadline deafAt;
 
     // The monitor guards the rest. The subscription is null only when it has no thread, so there are never two.
@@ -67,14 +69,16 @@ final class Subscriber {
         hints.remove(message);
     }
 
-    /** Notes that a waiter found the lock handed to it, and had no message. */
+    /** Records that a waiter found the lock handed off to it, though no message had come. */
     void missed() {
         if (deafAt == null) {
             deafAt = Deadline.in(MESSAGE_GRACE);
         }
     }
 
-    /** Subscribes if there is need, for a lock that somebody has a place for. Returns whether messages can be expected. */
+    /**
+     * Subscribes if needed, on behalf of a waiter with a place for the name. Returns whether messages can be expected.
+     */
     synchronized boolean listen(Name name) {
         Deadline since = deafAt;
         boolean deaf = since != null && since.hasPassed();
@@ -184,7 +188,9 @@ final class Subscriber {
             synchronized (Subscriber.this) {
                 subscription = null;
                 if (!hungUp) {
-                    // We dial only after a reply from the server, so several failures in a row are no outage: a proxy hangs up on us.
+                    // We subscribe only after the server has answered a request. So several failures in a row do not
+                    // mean an outage. They mean that something, such as a proxy, closes the connection when we
+                    // subscribe.
                     boolean refused = !fault.isTransient() || ++failures > MAX_QUICK_REDIALS;
                     if (refused) {
                         warnOnce.accept("cannot subscribe to hand-offs, so waiters poll", fault.getMessage());

@@ -9,11 +9,12 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
 /**
- * One call's way to a grant. The caller's thread owns it. It has at most one request in flight, and never starts on a
- * message alone.
+ * Asks for the lock until it is granted or the caller's time is up. The caller's thread owns it. It has at most one
+ * request in flight. A hand-off message only makes it ask again: the hold always starts on a reply.
  */
 final class Wait {
-    // How long a caller who gives up waits for the release, in milliseconds. It goes on in the background after that.
+    // How long a caller that gives up waits for its claim to be withdrawn, in milliseconds. After that, it goes on in
+    // the background.
     private static final long LEAVE_GRACE = 500;
 
     private final Session session;
@@ -60,14 +61,18 @@ final class Wait {
             if (ticket != null) {
                 ticket.leave();
             }
-            // If this fails too, the place or the lease expires, and the caller needs the first exception more.
+            // If the release fails too, the place or the lease expires. The caller gets the first exception, which
+            // matters more.
             if (release != null) {
                 Deadline.in(LEAVE_GRACE).awaitUninterruptibly(release);
             }
         }
     }
 
-    /** What those ahead of us in this process have met is what we would meet. */
+    /**
+     * Waits until we are at the front of the line. If time runs out first, we report what the waiters at the front have
+     * met, since we would have met the same.
+     */
     private void awaitTurn() throws InterruptedException {
         boolean ourTurn;
         do {
@@ -110,7 +115,7 @@ final class Wait {
     }
 
     private Answer ask(String channel, boolean urgent) throws InterruptedException {
-        // The hint is in place by now, so a locker that closes after this check still wakes us.
+        // We have already registered for our message. So a locker that closes after this check still wakes us.
         if (session.isClosing()) {
             throw Failures.closed();
         }
@@ -130,7 +135,10 @@ final class Wait {
         }
     }
 
-    /** A short wait must not fail on a free lock that a try would get. So it has a try's time until it has met a holder. */
+    /**
+     * Returns when to give up. A short wait must not fail on a free lock that a try would get. So until it has met a
+     * holder, a wait has at least as long as a try.
+     */
     private Deadline deadline() {
         return wasRefused ? giveUpAt : giveUpAt.orLater(oneCall);
     }
@@ -139,7 +147,8 @@ final class Wait {
         if (!HoldState.trustedUntil(grant.sentAt(), terms.firstLease(), terms.firstLease()).hasPassed()) {
             return true;
         }
-        // One late grant may be a hiccup. To ask for ever would keep the lock from everyone.
+        // One late grant may come from a short stall, so we ask again. To go on for ever would keep the lock from
+        // everyone.
         if (grantedLate) {
             throw Failures.lost(terms.name(), "Redis takes longer to answer than its ttl", null);
         }

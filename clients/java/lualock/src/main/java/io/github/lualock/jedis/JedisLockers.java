@@ -17,7 +17,8 @@ import redis.clients.jedis.util.Pool;
  * Makes lockers on Jedis 6 or later.
  *
  * <p>A locker opens its own connections, so a busy pool cannot delay a renewal. For Sentinel and Cluster it takes the
- * arguments that you give to Jedis's client. That client does not show them, and it would repeat commands unseen.
+ * arguments that you give to Jedis's client, and not the client itself. That client does not reveal its arguments, and it
+ * would repeat commands without telling us.
  */
 public final class JedisLockers {
     private JedisLockers() {

@@ -13,7 +13,7 @@ import java.util.concurrent.ThreadPoolExecutor;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** The tests run on Java 17, which has no virtual threads. So these check the rule that keeps those from a deadlock. */
+/** The tests run on Java 17, which has no virtual threads. So they check the rule in Background that prevents their deadlock. */
 class BackgroundTest {
     private static final Runnable NOTHING = () -> { };
 

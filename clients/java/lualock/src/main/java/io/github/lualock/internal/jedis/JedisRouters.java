@@ -42,7 +42,10 @@ public final class JedisRouters {
         return address -> new JedisServer(() -> new Connection(new Sockets(address, config), config));
     }
 
-    /** Jedis logs in as it connects. With the user's timeout, which may be none, a silent server would keep the link's thread. */
+    /**
+     * Sets our own read timeout on each new socket. Jedis logs in while it connects, and the user's timeout may be
+     * infinite, so a silent server could otherwise block the link's thread for ever.
+     */
     private static final class Sockets extends DefaultJedisSocketFactory {
         Sockets(Address address, JedisClientConfig config) {
             super(new HostAndPort(address.host(), address.port()), config);

@@ -84,8 +84,9 @@ record JedisServer(Callable<redis.clients.jedis.Connection> dialer) implements S
         }
 
         /**
-         * Nobody reads an idle Jedis connection, so we cannot know that the server has closed it. A release that we wrote to
-         * it would count as one whose reply was lost, and that would hide the loss of a lock in a restart.
+         * Sends a PING if the connection has been idle. Nobody reads an idle Jedis connection, so we would not notice
+         * that the server has closed it. A release written to it would count as one whose reply was lost. That would
+         * excuse the 0 from its repeat, and so hide a lock that was lost in a restart.
          */
         @Override
         public boolean isUsable() {

@@ -10,14 +10,15 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
 
 /**
- * A Lettuce client of our own, on the threads and with the settings of the user's. After a reconnect Lettuce would write
- * the unanswered commands again, and late. So in this one, the automatic reconnect is off.
+ * A Lettuce client of our own, which shares the threads and copies the settings of the user's client. Its automatic
+ * reconnect is off. After a reconnect, Lettuce would send the unanswered commands again, late and without telling us.
  */
 final class Dialer {
     static final Duration TIMEOUT = Duration.ofSeconds(3);
 
     private final RedisClient client;
-    // The router and each connection. The client is shut down after the last, or Lettuce would close one twice and log that.
+    // Counts the router and each open connection. The client is shut down only after the last of them has closed.
+    // Otherwise Lettuce would close a connection twice, and log that.
     private final AtomicInteger users = new AtomicInteger(1);
 
     Dialer(AbstractRedisClient theirs) {

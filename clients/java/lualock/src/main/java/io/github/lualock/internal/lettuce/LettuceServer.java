@@ -53,7 +53,8 @@ record LettuceServer(Dialer dialer, RedisURI uri) implements Server {
                 connection.dispatch(batch);
                 batch.forEach(command -> replies.accept(await(command)));
             } finally {
-                // If the event loop is blocked, a command that we gave up on has yet to be written. It could follow its release.
+                // If the event loop is blocked, a command that we gave up on may not have been written yet. Cancel it,
+                // or it could follow its token's release.
                 batch.forEach(command -> command.cancel(false));
             }
         }

@@ -27,7 +27,7 @@ final class Backlog {
         this.startThread = startThread;
     }
 
-    /** Returns false if the backlog is closed. A request that has had its turn before goes in front. */
+    /** Returns false if the backlog is closed. {@code inFront} is for a request that is being sent again. */
     synchronized boolean add(Request request, boolean inFront) {
         if (closed) {
             return false;

@@ -12,8 +12,9 @@ import java.util.stream.Stream;
 /**
  * Sends each request to the Cluster node that has its slot.
  *
- * <p>Any node can say who that is, with a MOVED. So a request whose slot we do not know goes to the guide, which is
- * some node that has not just failed. When a node fails, we forget its slots, and the guide tells us of its successor.
+ * <p>Any node can name a slot's owner, in a MOVED reply. So a request for a slot that we do not know goes to the guide,
+ * which is any node that has not just failed. When a node fails, we forget its slots, and learn their new owner from
+ * the guide.
  */
 final class ClusterRouter implements Router {
     private static final int MAX_REDIRECTS = 8;
@@ -102,7 +103,10 @@ final class ClusterRouter implements Router {
         return new Address(host.isEmpty() || host.equals("?") ? asked.host() : host, port);
     }
 
-    /** Returns true if it is time to ask for the whole map, which spares the other slots a MOVED each. */
+    /**
+     * Records a slot's owner. Returns true if it is time to read the whole map, which saves a MOVED for each other
+     * slot.
+     */
     private synchronized boolean noteMove(int slot, Address owner) {
         owners[slot] = owner;
         long now = System.nanoTime();
@@ -113,7 +117,7 @@ final class ClusterRouter implements Router {
         return true;
     }
 
-    /** If this fails, the slots are learnt one by one. */
+    /** Reads the whole slot map. If that fails, we go on learning the slots one by one. */
     private void askForMap(Address node) {
         Request request = Request.of("CLUSTER", "SLOTS");
         request.reply().thenAccept(ranges -> learn(Resp.list(ranges), node));

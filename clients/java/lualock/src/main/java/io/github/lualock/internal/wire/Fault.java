@@ -14,7 +14,7 @@ import java.util.stream.Stream;
 public final class Fault extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
-    // The codes that a server does not send itself are in lower case.
+    // Our own codes are in lower case, so that they cannot clash with a server's.
     private static final String NO_CONNECTION = "no connection";
     private static final String PROXY_LOST = "proxy lost";
     private static final String NON_LOCAL = "non-local key";
@@ -49,7 +49,8 @@ public final class Fault extends RuntimeException {
     /** Makes the fault for a server's error reply. */
     public static Fault reply(String text) {
         String code = codeOf(text);
-        // A server that does not know HELLO or AUTH repeats its arguments, and so the password.
+        // A server that does not know HELLO or AUTH repeats the arguments in its error. We cut them off, because they
+        // contain the password.
         return new Fault(text.split(", with args beginning with", 2)[0], null, code, HALFWAY_CODES.contains(code), code.equals(PROXY_LOST));
     }
 
@@ -77,12 +78,12 @@ public final class Fault extends RuntimeException {
         return new Fault(describe(thrown), thrown, NO_CONNECTION, true, false);
     }
 
-    /** Makes the fault of a request that was not sent, and may be on another try. */
+    /** Makes the transient fault of a request that was not sent. */
     public static Fault notNow(String why) {
         return new Fault(why, null, NO_CONNECTION, false, false);
     }
 
-    /** Makes the fault of a request that was not sent, and never will be. */
+    /** Makes the fault of a request that was not sent, and must not be tried again. */
     public static Fault never(String why) {
         return new Fault(why, null, FINAL, false, false);
     }

@@ -11,8 +11,8 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiConsumer;
 
 /**
- * The way to one server. A thread owns the connection. It takes the waiting requests as a batch, writes them, reads
- * their replies, and replaces the connection when it fails.
+ * Sends requests to one server. A thread owns the connection. It takes the waiting requests as a batch, writes them,
+ * reads their replies, and replaces the connection when it fails.
  */
 final class Link {
     private static final int THREADS_WITHOUT_PIPELINING = 4;
@@ -25,7 +25,7 @@ final class Link {
     private final Server server;
     private final BiConsumer<Request, Fault> onFault;
     private final Backlog backlog;
-    // After a restart, every request in a batch gets NOSCRIPT. Only the first of them brings the script in full.
+    // After a restart, every request in a batch gets NOSCRIPT. Only the first of them then sends the script's text.
     private final Set<Script> missingScripts = ConcurrentHashMap.newKeySet();
 
     Link(String name, Server server) {
@@ -70,7 +70,8 @@ final class Link {
     /** One thread, and the connection that it owns. */
     private final class Sender implements Runnable {
         private Server.Connection connection;
-        // Who gets each reply that is still owed. Nobody waits for that of an ASKING.
+        // The requests whose replies have not come yet, in order. The reply to an ASKING goes to the placeholder
+        // nobody.
         private final Deque<Request> owed = new ArrayDeque<>();
         private final Request nobody = Request.of();
         private boolean mustRedial;
@@ -153,7 +154,8 @@ final class Link {
                     owed.remove();
                 });
             } catch (RuntimeException | LinkageError e) {
-                // The connection goes first, so that nothing which it has buffered can follow the caller's next step.
+                // Close the connection before failing the requests. Otherwise a command that it has buffered could be
+                // written after the caller's next request.
                 hangUp();
                 failOwed(e instanceof Fault fault ? fault : Fault.lost(e));
             }

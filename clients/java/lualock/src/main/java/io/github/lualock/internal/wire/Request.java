@@ -62,7 +62,8 @@ public final class Request {
         synchronized (this) {
             wanted = !abandoned;
             inFlight = wanted;
-            // A proxy may have sent the script that another request brought to another of its servers.
+            // After a second NOSCRIPT, send the text ourselves. Another request has sent it, but a proxy may have
+            // passed that to a different server.
             inFull = serverLacksScript || scriptMisses > 1;
         }
         byte[][] words = wanted ? args.get() : null;

@@ -12,8 +12,8 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * Knows which Sentinels to ask. It learns of more from those that answer, so that a client outlives its seeds, which
- * are the Sentinels that the user named.
+ * Knows which Sentinels to ask. It learns of others from those that answer, so that the client still works when all its
+ * seeds have gone. The seeds are the Sentinels that the user named.
  *
  * <p>Its monitor guards all of it. No link is used under that monitor, because a link can run a request's callbacks at
  * once, and those take the monitor of {@link Sentinels}.
@@ -79,7 +79,10 @@ final class Roster {
         seedAddresses = Set.copyOf(seeds.keySet());
     }
 
-    /** A peer counts only once it has answered us. Behind NAT none ever will, and a survey should not wait for them. */
+    /**
+     * Returns the members to survey. A learnt peer counts only once it has answered us. Behind NAT none ever will, and
+     * a survey should not wait for them.
+     */
     synchronized List<Member> members() {
         return all().filter(member -> member.peer == null || member.report != null).toList();
     }
@@ -123,7 +126,7 @@ final class Roster {
 
     private synchronized void noteFailedInterview(Member member, Fault fault) {
         member.isDown = true;
-        // One denial in the ACL log of each Sentinel is enough.
+        // A Sentinel that has refused is not asked again, because each refusal adds to its ACL log.
         member.hasRefused = !fault.isTransient();
     }
 
@@ -148,7 +151,7 @@ final class Roster {
     private Set<Peer> wantedPeers() {
         Set<Peer> wanted = new HashSet<>();
         Set<String> seedIds = new HashSet<>();
-        // The report of a Sentinel that is down would keep its dead peers on the roster for ever.
+        // Ignore the report of a Sentinel that is down. It would keep dead peers on the roster for ever.
         for (Member member : all().filter(member -> member.report != null && !member.isDown).toList()) {
             wanted.addAll(member.report.peers());
             if (member.peer == null) {
@@ -157,7 +160,8 @@ final class Roster {
                 wanted.add(member.peer);
             }
         }
-        // A seed that the user named by host is announced by its IP address, and must not get a second vote.
+        // A seed that the user named by host name is announced by its IP address. It must not be added again as a peer,
+        // or it would get two votes.
         wanted.removeIf(peer -> seedIds.contains(peer.id()) || seedAddresses.contains(peer.address()));
         return wanted;
     }

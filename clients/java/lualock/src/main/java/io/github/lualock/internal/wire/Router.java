@@ -8,7 +8,7 @@ import java.util.function.Function;
 public interface Router {
     void send(Request request);
 
-    /** Returns a server on which a message arrives that a script with this key publishes. */
+    /** Returns a server to subscribe on, for the messages that a script with this key publishes. */
     Server serverFor(byte[] key);
 
     void close();

@@ -17,12 +17,14 @@ import java.util.function.Function;
 final class Sentinels {
     private static final Duration SURVEY_INTERVAL = Duration.ofMillis(200);
     private static final Duration MAX_SURVEY_AGE = Duration.ofMillis(500);
-    // A survey waits for a majority, because the first answer may be stale. It waits only so long after that answer.
+    // A survey waits for a majority, because the first answer may be stale. It waits at most this long after that
+    // answer.
     private static final Duration MAJORITY_WAIT = Duration.ofMillis(200);
-    // While no Sentinel answers, we stay with the master that we know, and requests seldom wait for a survey.
+    // A survey waits this long for its first answer. If none comes, we are blind: we stay with the master that we know
+    // for the second period, during which no request waits for a survey.
     private static final Duration FIRST_ANSWER_WAIT = Duration.ofSeconds(1);
     private static final Duration BLIND_PERIOD = Duration.ofSeconds(5);
-    // At first there is no master to stay with, and the library may still be loading its classes.
+    // The first survey waits longer. There is no master to stay with, and the library may still be loading its classes.
     private static final Duration FIRST_CONTACT_WAIT = Duration.ofSeconds(10);
 
     private final String service;
@@ -101,7 +103,7 @@ final class Sentinels {
         return new Address(Resp.text(parts.get(0)), Integer.parseInt(Resp.text(parts.get(1))));
     }
 
-    /** A Sentinel that keeps its epoch from us counts as one that has none. */
+    /** A Sentinel that refuses the command counts as having epoch 0. */
     private static long epochIn(Object state, Throwable failure) {
         if (failure != null && Fault.of(failure).isTransient()) {
             throw Fault.of(failure);
@@ -120,11 +122,11 @@ final class Sentinels {
         if (survey.hasAnswer()) {
             consider(survey);
         } else if (blind && survey.isComplete()) {
-            // They are still all down, so a busy client need not stop to find that out.
+            // The Sentinels are all still down. Extend the blind period, so that no request waits to find that out.
             trustedUntil = System.nanoTime() + BLIND_PERIOD.toNanos();
         }
         notifyAll();
-        // One that names another master may belong to another deployment, and must not bring in its peers.
+        // Learn peers only from a Sentinel that names our master. Any other may belong to another deployment.
         if (failure == null && lastNamed(answer.master())) {
             roster.interview(member);
         }
@@ -152,7 +154,7 @@ final class Sentinels {
     private Survey await(Survey survey) {
         BooleanSupplier heard = () -> survey.hasAnswer() || survey.isComplete();
         waitUntil(heard, view == null ? FIRST_CONTACT_WAIT : FIRST_ANSWER_WAIT);
-        // After a pause of the process, the first wait ends before the answers that have come are read.
+        // If the process was paused, the first wait can end with answers still unread. The second lets us read them.
         waitUntil(heard, MAJORITY_WAIT);
         if (survey.hasAnswer()) {
             waitUntil(() -> isSettled(survey), MAJORITY_WAIT);

@@ -9,7 +9,7 @@ import java.util.function.Consumer;
  * it knows what went wrong, and otherwise whatever the library threw.
  */
 public interface Server {
-    /** How long a connection may owe a reply before it counts as dead. */
+    /** How long a connection may stay silent with a command in flight, before it counts as dead. */
     Duration SILENCE_TIMEOUT = Duration.ofSeconds(2);
 
     Connection connect();
@@ -24,8 +24,8 @@ public interface Server {
     /** A connection for commands. One thread owns it, and closes it after its first failure. */
     interface Connection {
         /**
-         * Writes each command once, and hands over the replies in order. A reply is a {@code Long}, a {@code byte[]},
-         * null, a {@code List} of those, or a {@link Fault#reply refusal}.
+         * Writes each command once, and passes the replies to the consumer in order. A reply is a {@code Long}, a
+         * {@code byte[]}, null, a {@code List} of those, or a {@link Fault#reply refusal}.
          */
         void exchange(List<byte[][]> commands, Consumer<Object> replies);
 

@@ -55,7 +55,8 @@ final class Survey {
             // Some services have no epochs, so a majority of the live Sentinels decides.
             return votesFor(best) > (asked - faults.size()) / 2;
         }
-        // A lower epoch is nearly always a stale view. But Sentinels that were set up anew count from 0 again.
+        // A lower epoch nearly always means a stale view. But Sentinels that were set up afresh count from 0 again. So
+        // we believe it if all agree, or if a majority name another master and ours has failed.
         return votesFor(best) == asked || hasMajorityFor(best) && currentHasFailed && !best.master().equals(current.master());
     }
 

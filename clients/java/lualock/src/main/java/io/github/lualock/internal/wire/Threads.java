@@ -10,7 +10,8 @@ public final class Threads {
     /** Returns a factory of daemon threads that are called "lualock-" and the name. */
     public static ThreadFactory named(String name) {
         return task -> {
-            // Whichever caller happens to start the thread must not leave its thread-local values or its priority in it.
+            // The new thread must not inherit thread-local values or a priority from whichever caller happens to start
+            // it.
             Thread thread = new Thread(null, task, "lualock-" + name, 0, false);
             thread.setDaemon(true);
             thread.setPriority(Thread.NORM_PRIORITY);

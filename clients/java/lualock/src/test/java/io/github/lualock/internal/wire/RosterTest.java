@@ -11,7 +11,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** The fault run replaces real Sentinels. These tests say whom a client learns of, believes and forgets. */
+/** Tests which Sentinels a client learns of, believes and forgets. The fault run covers replacing real ones. */
 class RosterTest {
     private static final View OLD = new View(new Address("old", 1), 1);
     private static final View NEW = new View(new Address("new", 2), 2);

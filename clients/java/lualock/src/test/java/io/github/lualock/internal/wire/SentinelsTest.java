@@ -12,7 +12,7 @@ import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** The scenarios play failovers on real Sentinels. These are the disagreements that real ones cannot be made to keep up. */
+/** The scenarios run failovers on real Sentinels. These tests need lasting disagreements, so they use mocks. */
 class SentinelsTest {
     private static final Address OLD = new Address("old", 1);
     private static final Address NEW = new Address("new", 2);
