@@ -54,7 +54,7 @@ class ConformanceTest(ServerTest):
             finally:
                 connection.disconnect()
         script, arguments = _request.Script(step["script"]), raw(step["args"])
-        call = _router.Call(script, raw(step["keys"]), lambda: arguments, _request.ASKING)
+        call = _router.Call(script, raw(step["keys"]), lambda: arguments, _request.ACQUIRING)
         return self.locks._run(lambda engine: engine.router.run(call))
 
     def expect_keys(self, wanted: list[dict[str, Any]]) -> None:

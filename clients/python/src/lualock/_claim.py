@@ -43,7 +43,7 @@ class Claim:
         self.terms = terms
         self.token = new_token(terms.label)
         # Whether the server may have a hold or a place for us.
-        self.left_trace = False
+        self.must_withdraw = False
         self._may_have_place = False
         # The latest request whose effect we did not learn.
         self._unsure: Request | None = None
@@ -117,7 +117,7 @@ class Claim:
     async def _run(self, engine: Engine, call: Call, until: float, place: bool) -> Any:
         """Runs the call, and notes what its requests may have left on the server."""
         # We assume the worst until we know better, since Ctrl-C can strike between any two lines.
-        traced, self.left_trace = self.left_trace, True
+        left_behind, self.must_withdraw = self.must_withdraw, True
         try:
             return _protocol.in_full(await engine.router.run(call, until))
         finally:
@@ -126,12 +126,12 @@ class Claim:
                     reply = _protocol.in_full(request.reply)
                     granted = reply[0] == 1
                     queued = place and not granted and reply[3] == 1
-                    traced = traced or granted or queued
+                    left_behind = left_behind or granted or queued
                     self._may_have_place |= queued
                 elif request.effect is not Effect.NONE:
-                    traced, self._unsure = True, request
+                    left_behind, self._unsure = True, request
                     self._may_have_place |= place and request in call.requests_with_queue
-            self.left_trace = traced
+            self.must_withdraw = left_behind
 
     async def _release_all(self, engine: Engine) -> bool:
         await self.release_old_tokens(engine, RESEND_FOR)
@@ -146,6 +146,6 @@ class Claim:
         try:
             await router.resending(lambda: router.run(_protocol.release(self.name, token)), span)
         except redis.RedisError as error:
-            engine.stranded.sound(self.name, error)
+            engine.not_released.sound(self.name, error)
             return False
         return True

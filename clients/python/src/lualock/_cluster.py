@@ -25,9 +25,9 @@ from ._settings import Address, ClusterSettings
 MAP_AGE = 2.0
 MAP_AGE_AFTER_FAULT = 0.1
 # How long one node may stay silent before we ask the next one too.
-PATIENCE = 0.25
+ASK_NEXT_AFTER = 0.25
 
-_dice = random.Random()
+_random = random.Random()
 
 
 class Cluster:
@@ -53,7 +53,7 @@ class Cluster:
             if not self._owners:
                 raise _faults.duplicate(self._fault)
         # If the slot has no known owner, ask any master. It answers MOVED or CLUSTERDOWN.
-        return self._node(self._owners[key_slot(name)] or _dice.choice(self._masters))
+        return self._node(self._owners[key_slot(name)] or _random.choice(self._masters))
 
     def suspect(self) -> None:
         self._refresh(MAP_AGE_AFTER_FAULT)
@@ -85,16 +85,16 @@ class Cluster:
 
     async def _ask_around(self, survey: Latch) -> None:
         # The order is random, so that one node with an old view cannot mislead us for long.
-        masters = _dice.sample(self._masters, len(self._masters))
+        masters = _random.sample(self._masters, len(self._masters))
         asked = []
         for address in dict.fromkeys([*masters, *self._replicas, *self._settings.seeds]):
             if not survey.is_set:
                 asked.append(Latch())
                 self._runtime.spawn(self._ask(address, survey, asked[-1]))
-                await self._runtime.wait(asked[-1], PATIENCE)
+                await self._runtime.wait(asked[-1], ASK_NEXT_AFTER)
         for done in asked:
             if not survey.is_set:
-                await self._runtime.wait(done, PATIENCE if self._owners else STALL)
+                await self._runtime.wait(done, ASK_NEXT_AFTER if self._owners else STALL)
         self._surveyed_at = time.monotonic()
         survey.set()
 

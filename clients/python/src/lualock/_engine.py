@@ -27,7 +27,7 @@ class Engine:
         self.router = Router(runtime, settings)
         self.inbox = Inbox(self.router)
         self.lines: dict[bytes, Line] = {}
-        self.stranded = Alarm("lock %r: any place or grant is left to expire: %s")
+        self.not_released = Alarm("lock %r: any place or grant is left to expire: %s")
         self.not_renewed = Alarm("lock %r: a renewal failed, and will be tried again: %s")
         self._clean_ups: set[Latch] = set()
 

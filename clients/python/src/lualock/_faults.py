@@ -96,8 +96,8 @@ def duplicate(error: Exception) -> Exception:
     If they shared one object, it would collect the tracebacks of them all.
     """
     try:
-        twin = copy.copy(error)
+        copied = copy.copy(error)
     except Exception:
         return error
-    twin.__cause__ = error.__cause__ or error.__context__
-    return twin
+    copied.__cause__ = error.__cause__ or error.__context__
+    return copied

@@ -89,7 +89,7 @@ class Hold:
             self._pid = engine.pid
         if not self.trusted():
             await self.release(engine)
-            raise self._ending()
+            raise self._ended_error()
         self._tick(engine)
 
     async def exit(self, engine: Engine, failed: bool) -> None:
@@ -136,7 +136,7 @@ class Hold:
             if not self._release_done.is_set:
                 raise redis.TimeoutError("Timeout waiting for an earlier release")
         if self._loss is not None:
-            raise self._ending() from self._renewal_fault
+            raise self._ended_error() from self._renewal_fault
         if self._release_fault is not None:
             raise self._release_fault
 
@@ -196,7 +196,7 @@ class Hold:
         def before_write() -> float:
             nonlocal lease
             if not self.trusted():
-                raise self._ending()  # Nothing may follow a release, not even an EVAL.
+                raise self._ended_error()  # Nothing may follow a release, not even an EVAL.
             lease = min(ttl, self._hold_end.remaining())
             return lease
 
@@ -212,7 +212,7 @@ class Hold:
             self._loss = "the server no longer has our token"
         if not self.trusted():
             self._signal_end()
-            raise self._ending()
+            raise self._ended_error()
         sent = call.requests[-1].sent
         self._deadline = self._deadline.or_later(sent.plus(lease - ttl * MARGIN))
         self._renewal_fault = None
@@ -225,7 +225,7 @@ class Hold:
             self._release_fault = error
             done.set()
         if self._release_fault:
-            engine.stranded.sound(self.name, self._release_fault)
+            engine.not_released.sound(self.name, self._release_fault)
 
     async def _release(self, engine: Engine, done: Latch) -> None:
         self.abandon()
@@ -272,7 +272,7 @@ class Hold:
         if callback and not self._released:
             callback()
 
-    def _ending(self) -> LostError:
+    def _ended_error(self) -> LostError:
         how = f"was lost: {self._loss}" if self._loss else "was released"
         return LostError(f"lock {self.name!r} {how}")
 

@@ -48,14 +48,14 @@ class Inbox:
         self._runtime = router.runtime
         self._stopped = Latch()  # set while no subscriber runs
         self._stopped.set()
-        self._deserted = Latch()  # set when the last waiter leaves
+        self._no_waiters = Latch()  # set when the last waiter leaves
         self._linger_until = 0.0
         self._subscribed = False
         self._denied_until = 0.0
         # When a waiter first found a hand-off that had no message. Any message resets it.
         self._missed_at = NEVER
         self._unsubscribed = Alarm("cannot subscribe to hand-offs, so waiters poll: %s")
-        self._deaf = Alarm(
+        self._no_messages = Alarm(
             "a lock was handed over and no message came, so waiters poll: the server or an ACL"
             " may not let scripts PUBLISH on lualock:*"
         )
@@ -63,13 +63,13 @@ class Inbox:
     def listen(self) -> bool:
         """Subscribes if need be, and tells whether a message can be expected."""
         now = time.monotonic()
-        if self._stopped.is_set and now >= self._denied_until and not self._runtime.alone:
+        if self._stopped.is_set and now >= self._denied_until and not self._runtime.threadless:
             stopped = Latch()
             self._runtime.spawn(self._subscribe_while_wanted(stopped))
             self._stopped = stopped
         self._linger_until = now + LINGER
         if self._subscribed and now - self._missed_at > MESSAGE_GRACE:
-            self._deaf.sound()
+            self._no_messages.sound()
             return False
         return self._subscribed
 
@@ -80,7 +80,7 @@ class Inbox:
     def leave(self, message: bytes) -> None:
         self.bells.pop(message, None)
         if not self.bells:
-            self._deserted.set()
+            self._no_waiters.set()
 
     async def close(self) -> None:
         if not self.bells:
@@ -89,7 +89,7 @@ class Inbox:
 
     async def _subscribe_while_wanted(self, stopped: Latch) -> None:
         pause = RETRY_PAUSE
-        while self.bells and not self._runtime.alone:
+        while self.bells and not self._runtime.threadless:
             try:
                 await self._subscribe()
             except Exception as error:
@@ -100,15 +100,15 @@ class Inbox:
                     self._denied_until = time.monotonic() + DENIED_PAUSE
                     break
                 self._set_subscribed(False)
-                self._deserted = Latch()
-                await self._runtime.wait(self._deserted, pause if self.bells else 0)
+                self._no_waiters = Latch()
+                await self._runtime.wait(self._no_waiters, pause if self.bells else 0)
             self._set_subscribed(False)
         self._set_subscribed(False)
         stopped.set()
 
     async def _subscribe(self) -> None:
         """Listens on one connection, until no waiter needs it or we should use another server."""
-        node = await self._home()
+        node = await self._subscription_node()
         link = self._runtime.link(node.endpoint)
         try:
             await link.open()
@@ -136,11 +136,11 @@ class Inbox:
             elif not confirmed and time.monotonic() - began > SOCKET_TIMEOUT:
                 raise redis.TimeoutError("Timeout reading from socket")
             wanted = self.bells or time.monotonic() < self._linger_until
-            if not wanted or await self._home() is not node:
+            if not wanted or await self._subscription_node() is not node:
                 return False
         return True
 
-    async def _home(self) -> Node:
+    async def _subscription_node(self) -> Node:
         # In a Cluster, every member receives every message. We choose a node that owns a slot,
         # because such a node is certainly a member.
         return await self._router.topology.node_for(self.channel, NEVER)

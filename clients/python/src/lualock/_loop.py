@@ -34,7 +34,7 @@ class _Job(asyncio.Task):  # type: ignore[type-arg]
 
 
 class LoopRuntime:
-    alone = False
+    threadless = False
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop

@@ -13,7 +13,7 @@ from . import _faults
 from ._clock import LONG_AGO, Moment
 from ._errors import LockError
 from ._pool import MAX_LINKS, Pool
-from ._request import ASKING, LANES, Effect, Request, pack
+from ._request import ACQUIRING, LANES, Effect, Request, pack
 from ._runtime import NOT_YET, SOCKET_TIMEOUT, Link, Runtime
 from ._settings import Endpoint
 
@@ -82,19 +82,19 @@ class Node:
         if not idle or not idle[-1].direct or any(self._lanes) or request.asking:
             return None
         # Renewals and releases may take any idle connection. An acquire must leave one for them.
-        if request.lane == ASKING and self._open_lanes() <= ASKING:
+        if request.lane == ACQUIRING and self._open_lanes() <= ACQUIRING:
             return None
         return self.pool.take_idle()
 
     async def _send_directly(self, link: Link, request: Request, until: float) -> None:
-        batch, handed_over = [request], False
+        batch, left_to_job = [request], False
         try:
             if data := self._prepare(link, batch):
                 left = until - request.sent.monotonic
                 wait = DIRECT_WAIT if left > DIRECT_WAIT else max(0, left)
                 reply = await link.exchange(data, wait, request.written)
                 if reply is NOT_YET:
-                    handed_over = True
+                    left_to_job = True
                     self._runtime.spawn(self._read_late(link, batch, reuse=True))
                 else:
                     self._answered(request, reply)
@@ -103,13 +103,13 @@ class Node:
             self._refused(request, error)
             self._finish(link, batch)
         except redis.RedisError as error:
-            self._break(link, batch, error)
+            self._fail_link(link, batch, error)
         except GeneratorExit:
             raise
         except BaseException as error:
             # The caller was interrupted, and its request may still be on its way. The release that
             # follows must not overtake it, so we still want to know when the reply comes.
-            if link not in self.pool.idle and not handed_over:
+            if link not in self.pool.idle and not left_to_job:
                 intact = isinstance(error, CancelledError)
                 self._runtime.spawn(self._read_late(link, batch, reuse=intact))
             raise
@@ -131,7 +131,7 @@ class Node:
                 raise redis.ConnectionError("The call was interrupted")
             await self._read(link, batch)
         except Exception as error:
-            self._break(link, batch, error)
+            self._fail_link(link, batch, error)
         self._start_pump()
 
     def _open_lanes(self, in_hand: int = 0) -> int:
@@ -141,7 +141,7 @@ class Node:
         """
         spare = self.pool.spare() + in_hand
         # The last connection is kept for renewals and releases.
-        return len(LANES) if spare > 1 else ASKING if spare == 1 else 0
+        return len(LANES) if spare > 1 else ACQUIRING if spare == 1 else 0
 
     def _can_send(self) -> bool:
         if not any(self._lanes) or not any(self._lanes[: self._open_lanes()]):
@@ -162,7 +162,7 @@ class Node:
                 continue
             batch = self._take_batch()
             self._start_pump()
-            await self._exchange(link, batch)
+            await self._send_batch(link, batch)
 
     def _take_batch(self) -> list[Request]:
         batch: list[Request] = []
@@ -208,7 +208,7 @@ class Node:
                 words = (b"EVALSHA", script.digest, _COUNTS[len(keys)], *keys, *words)
         return pack([b"ASKING"]) + pack(words) if request.asking else pack(words)
 
-    async def _exchange(self, link: Link, batch: list[Request]) -> None:
+    async def _send_batch(self, link: Link, batch: list[Request]) -> None:
         try:
             if data := self._prepare(link, batch):
                 await link.write(data)
@@ -216,7 +216,7 @@ class Node:
                     request.written()
                 await self._read(link, batch)
         except Exception as error:
-            self._break(link, batch, error)
+            self._fail_link(link, batch, error)
 
     async def _read(self, link: Link, batch: list[Request]) -> None:
         for request in batch:
@@ -269,7 +269,7 @@ class Node:
         if code == "MAXCLIENTS":
             self.pool.pause_dialing()
 
-    def _break(self, link: Link, batch: list[Request], error: Exception) -> None:
+    def _fail_link(self, link: Link, batch: list[Request], error: Exception) -> None:
         """Closes a connection that has failed, and fails the requests that were on it."""
         self.pool.close(link)
         pending = [r for r in batch if not r.done.is_set and r.effect is not Effect.NONE]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ._request import ASKING, HANDING_OVER, RENEWING, Script
+from ._request import ACQUIRING, HANDING_OFF, RENEWING, Script
 from ._router import Call
 from ._terms import UUID_LENGTH, Terms, milliseconds
 
@@ -92,7 +92,7 @@ def held(reply: Sequence[Any]) -> Held:
 def move(name: bytes, old_token: bytes, token: bytes, terms: Terms) -> Call:
     arguments = (token, terms.lease_argument, old_token, terms.limit_argument)
     keys = [name, companion(name, b"fence")] if terms.fence else [name]
-    return Call(RESUME, keys, lambda: arguments, HANDING_OVER)
+    return Call(RESUME, keys, lambda: arguments, HANDING_OFF)
 
 
 def extend(name: bytes, token: bytes, lease: Callable[[], float]) -> Call:
@@ -106,11 +106,11 @@ def release(name: bytes, token: bytes, keep: Callable[[], float] = float) -> Cal
         seconds = keep()
         return (token, milliseconds(seconds)) if seconds > 0 else (token,)
 
-    return Call(RELEASE, [name, companion(name, b"queue")], arguments, HANDING_OVER, queued=True)
+    return Call(RELEASE, [name, companion(name, b"queue")], arguments, HANDING_OFF, queued=True)
 
 
 def inspect(name: bytes) -> Call:
-    return Call(INSPECT, [name, companion(name, b"queue")], tuple, ASKING, queued=True)
+    return Call(INSPECT, [name, companion(name, b"queue")], tuple, ACQUIRING, queued=True)
 
 
 def state(reply: list[Any]) -> State:

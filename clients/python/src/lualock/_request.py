@@ -15,7 +15,7 @@ from ._runtime import Latch
 
 # The lanes. When requests have to wait for a connection, a lane with a lower number goes first. So
 # acquires can never starve the requests that keep a lock or free it.
-RENEWING, HANDING_OVER, ASKING = LANES = range(3)
+RENEWING, HANDING_OFF, ACQUIRING = LANES = range(3)
 
 
 class Script:

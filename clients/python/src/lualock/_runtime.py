@@ -73,7 +73,7 @@ class Link(Protocol):
 
 class Runtime(Protocol):
     # Whether no helper thread can be started. Jobs then run only while a caller waits.
-    alone: bool
+    threadless: bool
 
     def link(self, endpoint: Endpoint) -> Link: ...
 

@@ -124,7 +124,7 @@ class Sentinels:
         self._master: Node | None = None
         self._epoch = 0
         # Since when a majority have reported a lower epoch than ours.
-        self._doubted_since = NEVER
+        self._lower_since = NEVER
         self._fault: Exception = redis.TimeoutError("Timeout waiting for a Sentinel")
         self._unheard = Alarm("no Sentinel names a master, so a failover would be missed: %s")
 
@@ -182,8 +182,8 @@ class Sentinels:
         for sentinel in free:
             self._asking.add(sentinel)
             self._runtime.spawn(self._ask(sentinel, this))
-        patience = WAIT_FOR_FAILING if self._failing.issuperset(free) else WAIT_FOR_FIRST
-        await self._runtime.wait(this.heard, patience if self._master else STALL)
+        first_wait = WAIT_FOR_FAILING if self._failing.issuperset(free) else WAIT_FOR_FIRST
+        await self._runtime.wait(this.heard, first_wait if self._master else STALL)
         await self._runtime.wait(this.complete, WAIT_FOR_OTHERS if this.views else 0)
 
     def _whom_to_ask(self) -> list[Sentinel | None]:
@@ -243,10 +243,10 @@ class Sentinels:
         best = max(votes, key=lambda view: (view.epoch, votes[view], view.master == current))
         if best.epoch < self._epoch:
             now, majority = time.monotonic(), votes[best] > len(self._named) / 2
-            self._doubted_since = min(self._doubted_since, now) if majority else NEVER
-            if now - self._doubted_since < BELIEVE_LOWER_EPOCH:
+            self._lower_since = min(self._lower_since, now) if majority else NEVER
+            if now - self._lower_since < BELIEVE_LOWER_EPOCH:
                 return
-        self._epoch, self._doubted_since = best.epoch, NEVER
+        self._epoch, self._lower_since = best.epoch, NEVER
         if best.master != current:
             if self._master:
                 self._master.retire()

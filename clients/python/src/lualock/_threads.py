@@ -58,7 +58,7 @@ class ThreadRuntime:
     """
 
     def __init__(self, *, may_start_threads: bool = True) -> None:
-        self.alone = not may_start_threads
+        self.threadless = not may_start_threads
         self._may_start_threads = may_start_threads
         self._pid = os.getpid()
         self._threading = _threading()
@@ -147,7 +147,7 @@ class ThreadRuntime:
         latch.wakers.append(bell.ring)
         try:
             while not latch.is_set and (left := until - time.monotonic()) > 0:
-                if not self.alone:
+                if not self.threadless:
                     bell.wait(left)
                 elif not self._work():
                     bell.wait(min(left, 0.005))
@@ -164,9 +164,9 @@ class ThreadRuntime:
                 helper = self._threading.start(self._help)
             except RuntimeError:
                 # From Python 3.12, no thread starts once the main thread has ended.
-                self.alone = True
+                self.threadless = True
             else:
-                self._free[helper], self.alone = 0, False
+                self._free[helper], self.threadless = 0, False
 
     def _help(self) -> None:
         me = self._threading.ident()
@@ -195,13 +195,13 @@ class ThreadRuntime:
                 if self._last_due > now:
                     due = min(due, self._last_due)
                 if now - busy_at >= self._linger and (due == NEVER or len(self._free) > 1):
-                    self._step_aside(me)
+                    self._leave_to_others(me)
                     return
                 wake_at = self._free[me] = min(due, now + LINGER)
             if self._bell.wait(max(0, wake_at - now)):
                 busy_at = time.monotonic()
 
-    def _step_aside(self, me: int) -> None:
+    def _leave_to_others(self, me: int) -> None:
         """Marks this helper as unavailable, and leaves the remaining work to another."""
         self._free.pop(me, None)
         if (due := self._next_due()) != NEVER:
@@ -240,7 +240,7 @@ class ThreadRuntime:
                 if type(what) is Latch:
                     self._park(job, what, argument)
                     return
-                self._step_aside(me)
+                self._leave_to_others(me)
             try:
                 resume, value = job.send, what(argument)
             except BaseException as error:

@@ -16,7 +16,7 @@ from ._errors import HeldError, LostError
 from ._hold import Hold
 from ._line import Line
 from ._protocol import Held
-from ._request import ASKING, HANDING_OVER
+from ._request import ACQUIRING, HANDING_OFF
 from ._router import RESEND_FOR
 from ._runtime import Latch
 from ._terms import UUID_LENGTH, Terms
@@ -28,7 +28,7 @@ BLIND_POLL = 0.05  # It has no place or no subscription.
 MIN_PAUSE = 0.02  # Its TTL is very short.
 # With thousands of waiters each pauses longer, so that together they send about this many requests
 # a second. Otherwise those would take all of this process's time.
-LOOKS_A_SECOND = 2000
+REQUESTS_A_SECOND = 2000
 MAX_REFRESH = 3.0
 # The server may have to copy the key's value for each request, so we ask less often if it is large.
 LARGE_VALUE = 64 << 10
@@ -57,13 +57,13 @@ async def acquire(engine: Engine, name: bytes, terms: Terms) -> Hold:
         if waiter is not None:
             waiter.leave()
         # A coroutine that is being closed cannot await anything.
-        if claim.left_trace and not isinstance(error, GeneratorExit):
+        if claim.must_withdraw and not isinstance(error, GeneratorExit):
             await engine.clean_up(claim.withdraw(engine))
         raise
 
 
 async def _try(engine: Engine, claim: Claim) -> Hold:
-    answer = await engine.router.resending(lambda: _ask(engine, claim, False, ASKING, NEVER))
+    answer = await engine.router.resending(lambda: _ask(engine, claim, False, ACQUIRING, NEVER))
     if isinstance(answer, Held):
         raise _held_error(claim, answer)
     hold = Hold(engine, claim, answer)
@@ -124,7 +124,7 @@ class _Waiter:
         if not self._turn.is_set:
             await self._wait_in(line)
         obstacle: Exception | None = None
-        lane = ASKING
+        lane = ACQUIRING
         while True:
             # A message can overtake the reply that confirms our place, so we register for it first.
             bell = self._new_bell()
@@ -154,8 +154,8 @@ class _Waiter:
             await self._engine.runtime.wait(bell, min(pause, left))
             # After a hand-off nobody can use the lock until we confirm it, so that request goes in
             # a lane ahead of ordinary acquires.
-            called = bell.is_set and self._expects_message and self._engine.inbox.listen()
-            lane = HANDING_OVER if called else ASKING
+            handed_off = bell.is_set and self._expects_message and self._engine.inbox.listen()
+            lane = HANDING_OFF if handed_off else ACQUIRING
             self._expects_message &= not bell.is_set
 
     async def _wait_in(self, line: Line) -> None:
@@ -231,7 +231,7 @@ class _Waiter:
             pause = self._poll_interval()
         else:
             usual = REFRESH if _is_ours(held.holder) else FOREIGN_POLL
-            pause = max(usual, min(len(inbox.bells) / LOOKS_A_SECOND, MAX_REFRESH))
+            pause = max(usual, min(len(inbox.bells) / REQUESTS_A_SECOND, MAX_REFRESH))
         if held.queued:
             # A hand-off lasts at most our TTL, and its message may be lost. We must ask before it
             # expires, or the next waiter gets our turn.
@@ -244,7 +244,7 @@ class _Waiter:
         return pause
 
     def _poll_interval(self) -> float:
-        crowd = len(self._engine.inbox.bells) / LOOKS_A_SECOND
+        crowd = len(self._engine.inbox.bells) / REQUESTS_A_SECOND
         return max(BLIND_POLL, min(2 * crowd, MAX_REFRESH / 1.5)) * (1 + _jitter.random() / 2)
 
 
