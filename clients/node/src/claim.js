@@ -1,7 +1,7 @@
 'use strict';
 
 const { quote } = require('./errors');
-const { insist, mayBeQueueRefusal } = require('./retry');
+const { withRetries, mayBeQueueRefusal } = require('./retry');
 const { companion, scripts, timeLeft } = require('./scripts');
 const { Moment } = require('./time');
 const { newToken, successor } = require('./token');
@@ -200,7 +200,7 @@ class Claim {
   #undoIfLate({ lateReply }, token) {
     lateReply?.then(async () => {
       const inUse = token === this.token && !this.#released;
-      if (!inUse) await insist('release', this.terms.name, wanted => this.#sendRelease(token, wanted));
+      if (!inUse) await withRetries('release', this.terms.name, wanted => this.#sendRelease(token, wanted));
     }).catch(() => {}); // The lease or the place then expires, and there is no caller left to tell.
   }
 
@@ -222,7 +222,7 @@ class Claim {
     this.#released = true;
     this.#keepUntil = keepUntil;
     let excused = false;
-    return insist('release', this.terms.name, async wanted => {
+    return withRetries('release', this.terms.name, async wanted => {
       if (this.#oldToken) {
         // The old token goes first, or the lock would be handed off to its place. We ignore an error that is not
         // transient, because the next release gets the same error and reports it.

@@ -1,6 +1,6 @@
 'use strict';
 
-const { insist, mayBeQueueRefusal } = require('./retry');
+const { withRetries, mayBeQueueRefusal } = require('./retry');
 const { companion, scripts, timeLeft } = require('./scripts');
 
 /**
@@ -9,7 +9,7 @@ const { companion, scripts, timeLeft } = require('./scripts');
  * @returns {Promise<import('../lualock').LockState>}
  */
 async function inspect(router, name) {
-  const [shared, waiters, ...pairs] = await insist('inspect', name, wanted => {
+  const [shared, waiters, ...pairs] = await withRetries('inspect', name, wanted => {
     const request = { script: scripts.inspect, args: () => [], wanted };
     return router.run({ ...request, keys: [name, companion(name, 'queue')] }).catch(error => {
       if (!mayBeQueueRefusal(error)) throw error;

@@ -10,7 +10,7 @@ class Line {
   /** @type {Map<object, () => void>} */
   #behind = new Map();
   /** @type {import('./wait').Obstacle | undefined} the latest refusal or fault that a waiter at the front has met */
-  news;
+  lastObstacle;
 
   get asking() {
     return this.#asking.size;

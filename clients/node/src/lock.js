@@ -1,7 +1,7 @@
 'use strict';
 
 const { LostError, warn } = require('./errors');
-const { insist } = require('./retry');
+const { withRetries } = require('./retry');
 const { checkTtl, demand } = require('./terms');
 const { Moment, at } = require('./time');
 const { Fault } = require('./wire/faults');
@@ -123,7 +123,7 @@ class Lock {
       const left = this.#holdEnd?.remaining() ?? Infinity;
       demand(ttl === undefined || ttl <= left, `ttl must be at most the ${Math.floor(left)} ms left of maxHold`, ttl);
       try {
-        await insist('extend', name, wanted => this.#extendOnce(lease, wanted), this.signal);
+        await withRetries('extend', name, wanted => this.#extendOnce(lease, wanted), this.signal);
       } catch (error) {
         if (this.#isHeld()) throw error;
       }

@@ -7,7 +7,7 @@ const { isLualockToken } = require('./token');
 const REFRESH_PAUSE = 1000;
 const FOREIGN_HOLDER_PAUSE = 250;
 const MIN_POLL_PAUSE = 50;
-const MIN_LOOK_PAUSE = 20;
+const MIN_PAUSE_WITH_PLACE = 20;
 
 // The server may have to copy a large value for each request. The pause grows with the value and with the number of
 // waiters, so that the load on the server does not.
@@ -28,7 +28,7 @@ function pollPause(waiters) {
  * the hand-off expires, or the next waiter gets its turn.
  * @param {number} lease
  */
-const longestPauseWithPlace = lease => Math.max(lease / 3, MIN_LOOK_PAUSE);
+const longestPauseWithPlace = lease => Math.max(lease / 3, MIN_PAUSE_WITH_PLACE);
 
 /**
  * @param {import('./claim').Refusal} refusal
@@ -36,13 +36,13 @@ const longestPauseWithPlace = lease => Math.max(lease / 3, MIN_LOOK_PAUSE);
  * @param {number} waiter.lease that it asks for
  * @param {boolean} waiter.expectsMessage
  * @param {number} waiter.waiters how many the client has in all
- * @param {number} waiter.rivals how many of those ask for this name
+ * @param {number} waiter.askers how many of those ask for this name
  */
-function pauseAfter({ holder, remaining, queued, watch, bytesRead }, { lease, expectsMessage, waiters, rivals }) {
+function pauseAfter({ holder, remaining, queued, watch, bytesRead }, { lease, expectsMessage, waiters, askers }) {
   // Another library's release sends no message.
   let pause = !expectsMessage ? pollPause(waiters) : isLualockToken(holder) ? REFRESH_PAUSE : FOREIGN_HOLDER_PAUSE;
   if (queued) pause = Math.min(pause, longestPauseWithPlace(lease));
-  if (bytesRead > LARGE_VALUE) pause = Math.max(pause, Math.min(bytesRead * rivals * PAUSE_PER_BYTE, MAX_LARGE_PAUSE));
+  if (bytesRead > LARGE_VALUE) pause = Math.max(pause, Math.min(bytesRead * askers * PAUSE_PER_BYTE, MAX_LARGE_PAUSE));
   return watch ? Math.min(pause, remaining + 1) : pause;
 }
 

@@ -27,7 +27,7 @@ function unavailable(verb, name, fault) {
  * @param {(wanted: () => boolean) => Promise<T>} attempt must send nothing once it is no longer wanted
  * @param {AbortSignal} [signal]
  */
-async function insist(verb, name, attempt, signal) {
+async function withRetries(verb, name, attempt, signal) {
   const giveUpAt = performance.now() + COMMAND_TIMEOUT;
   let wanted = true;
   let fault;
@@ -55,6 +55,6 @@ function mayBeQueueRefusal(error) {
 }
 
 exports.COMMAND_TIMEOUT = COMMAND_TIMEOUT;
-exports.insist = insist;
+exports.withRetries = withRetries;
 exports.mayBeQueueRefusal = mayBeQueueRefusal;
 exports.unavailable = unavailable;

@@ -28,7 +28,7 @@ const MESSAGE_GRACE = 500;
 class Subscriber {
   #topology;
   #channel = `lualock:${randomUUID()}`;
-  /** @type {Map<string, (called: boolean) => void>} */
+  /** @type {Map<string, (handedOff: boolean) => void>} */
   #waiters = new Map();
   /** @type {Subscription | undefined} */
   #subscription;
@@ -78,16 +78,18 @@ class Subscriber {
    */
   listen(name) {
     const now = performance.now();
-    const deaf = now - this.#missedAt > MESSAGE_GRACE;
-    if (deaf) this.warnOnce('hand-off messages do not arrive, so waiters poll: scripts may be denied PUBLISH');
+    const missesMessages = now - this.#missedAt > MESSAGE_GRACE;
+    if (missesMessages) {
+      this.warnOnce('hand-off messages do not arrive, so waiters poll: scripts may be denied PUBLISH');
+    }
     if (this.#subscription) {
       const { address, startedAt } = this.#subscription;
       // A missed message is the only sign of a connection that has gone silent.
-      const suspect = deaf && now - startedAt > MAX_REDIAL_PAUSE;
+      const suspect = missesMessages && now - startedAt > MAX_REDIAL_PAUSE;
       if (suspect || this.#topology.includes?.(address) === false) this.#hangUp();
     }
     if (!this.#subscription && now >= this.#redialAt) this.#subscribe(this.#topology.routeSubscription(name));
-    return this.channel !== undefined && !deaf;
+    return this.channel !== undefined && !missesMessages;
   }
 
   /** Records that a waiter found the lock handed off to it, though no message had come. */

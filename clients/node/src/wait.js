@@ -10,7 +10,7 @@ const { uuidOf } = require('./token');
 const { Fault, transientOrThrow } = require('./wire/faults');
 
 // How long a caller that gives up waits for its claim to be withdrawn. After that, it goes on in the background.
-const LEAVE_GRACE = 500;
+const WITHDRAW_WAIT = 500;
 
 /**
  * @typedef {import('./claim').Claim} Claim
@@ -58,7 +58,7 @@ class Wait {
     try {
       if (ticket?.turn) {
         await until(ticket.turn, this.#giveUpAt, signal);
-        this.#obstacle = ticket.line.news;
+        this.#obstacle = ticket.line.lastObstacle;
       }
       if (!ticket?.turn || this.#mayGoOn()) grant = await this.#askUntilGranted(ticket?.line);
       if (grant) return grant;
@@ -69,7 +69,7 @@ class Wait {
       const release = grant ? undefined : this.#claim.withdraw();
       ticket?.leave();
       // If the release fails too, the place or the lease expires. The caller gets the first error, which matters more.
-      if (release) await until(release.catch(() => {}), performance.now() + LEAVE_GRACE);
+      if (release) await until(release.catch(() => {}), performance.now() + WITHDRAW_WAIT);
     }
   }
 
@@ -80,18 +80,18 @@ class Wait {
   async #askUntilGranted(line) {
     const { timeout, signal } = this.#claim.terms;
     const subscriber = this.#subscriber;
-    let called = false;
-    let dueAMessage = false;
+    let handedOff = false;
+    let expectedMessage = false;
 
     do {
       const { channel } = subscriber;
-      const asking = this.#claim.acquire(channel ? { channel, message: this.#message } : undefined, called);
+      const asking = this.#claim.acquire(channel ? { channel, message: this.#message } : undefined, handedOff);
       // The request is sent first, so that the server can already work on it. We cannot miss the message, because no
       // input is read before the next await.
       let hinted = false;
-      const hint = subscriber.nextHint(this.#message).then(isCalled => {
+      const hint = subscriber.nextHint(this.#message).then(gotMessage => {
         hinted = true;
-        return isCalled;
+        return gotMessage;
       });
       let answer;
       try {
@@ -103,9 +103,9 @@ class Wait {
 
       if (!(answer instanceof Fault)) {
         if (answer.granted) {
-          if (answer.had && dueAMessage && !hinted) subscriber.missed();
+          if (answer.had && expectedMessage && !hinted) subscriber.missed();
           if (this.#cameInTime(answer)) return answer;
-          dueAMessage = false;
+          expectedMessage = false;
           continue;
         }
         if (answer.unfinished) continue;
@@ -114,10 +114,10 @@ class Wait {
       this.#obstacle = answer;
       if (timeout === 0 && !(answer instanceof Fault)) break;
 
-      if (line) line.news = answer;
+      if (line) line.lastObstacle = answer;
       const askAgainAt = performance.now() + this.#pauseAfter(answer, line?.asking ?? 1);
-      called = await until(hint, Math.min(askAgainAt, this.#giveUpAt), signal) ?? false;
-      dueAMessage = !hinted && !(answer instanceof Fault) && answer.queued && channel !== undefined;
+      handedOff = await until(hint, Math.min(askAgainAt, this.#giveUpAt), signal) ?? false;
+      expectedMessage = !hinted && !(answer instanceof Fault) && answer.queued && channel !== undefined;
     } while (this.#mayGoOn());
     return undefined;
   }
@@ -140,9 +140,9 @@ class Wait {
   /**
    * Returns how long to wait for a message, and subscribes if one may come.
    * @param {Obstacle} obstacle
-   * @param {number} rivals how many of the client's waiters ask for this name
+   * @param {number} askers how many of the client's waiters ask for this name
    */
-  #pauseAfter(obstacle, rivals) {
+  #pauseAfter(obstacle, askers) {
     const { name, firstLease: lease } = this.#claim.terms;
     const subscriber = this.#subscriber;
     const { waiters } = subscriber;
@@ -153,7 +153,7 @@ class Wait {
       subscriber.warnOnce("cannot use a lock's queue, so its waiters poll in no order", `: ${quote(name)}`);
     }
     const expectsMessage = obstacle.queued && subscriber.listen(name);
-    return pauseAfter(obstacle, { lease, expectsMessage, waiters, rivals });
+    return pauseAfter(obstacle, { lease, expectsMessage, waiters, askers });
   }
 
   #timeoutError() {

@@ -39,7 +39,7 @@ function loseNextReply(proxy) {
 }
 
 for (const settings of SETTINGS[isIoredis ? 'ioredis' : library]) {
-  test(`locks are handed over and survive lost replies, with ${Object.keys(settings)}`, async t => {
+  test(`locks are handed off and survive lost replies, with ${Object.keys(settings)}`, async t => {
     const { redis, proxy, locker } = await behindProxy(t, settings);
     await warmUp(locker);
     loseNextReply(proxy);

@@ -66,7 +66,7 @@ var nodeBreaks = []mutation{
 		"      if (this.#oldToken) {", "      if (false) {",
 		inNode("its own old place")},
 	{"Node client looks too seldom for a short TTL", node + "pause.js",
-		"Math.max(lease / 3, MIN_LOOK_PAUSE)", "Infinity",
+		"Math.max(lease / 3, MIN_PAUSE_WITH_PLACE)", "Infinity",
 		inNode("within a third of its TTL")},
 	{"Node client ignores hand-off messages", node + "subscriber.js",
 		"this.#waiters.get(message)?.(true);", "",

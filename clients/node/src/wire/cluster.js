@@ -89,10 +89,10 @@ class Cluster {
    * Returns the address that a node has announced. An empty or unknown host means the announcing node's own.
    * @param {string | undefined} host
    * @param {number} port
-   * @param {HostAddress} teller
+   * @param {HostAddress} source
    */
-  #node(host, port, teller) {
-    return this.#settings.node(host && host !== '?' ? host : teller.host, port);
+  #node(host, port, source) {
+    return this.#settings.node(host && host !== '?' ? host : source.host, port);
   }
 
   /** @param {number} age */
@@ -143,13 +143,13 @@ class Cluster {
   }
 
   /**
-   * @param {HostAddress} teller
+   * @param {HostAddress} source
    * @param {Range[]} ranges
    */
-  #adopt(teller, ranges) {
+  #adopt(source, ranges) {
     const [slots, masters] = [new Array(SLOTS), new Map()];
     for (const [first, last, [host, port]] of ranges) {
-      const master = this.#node(host?.toString(), port, teller);
+      const master = this.#node(host?.toString(), port, source);
       if (!masters.has(master.id)) masters.set(master.id, master);
       slots.fill(masters.get(master.id), first, last + 1);
     }

@@ -23,9 +23,9 @@ class Roster {
    * @type {Set<string>} the Sentinels that refuse to list their peers. We do not ask them again, because each refusal
    * adds to their ACL log.
    */
-  #secretive = new Set();
+  #refusedList = new Set();
   /** @type {Set<string>} learnt members that could not show who they are */
-  #strangers = new Set();
+  #unverified = new Set();
 
   /**
    * @param {import('./types').SentinelSettings} settings
@@ -40,7 +40,7 @@ class Roster {
   members() {
     const learnt = [...this.#lists.values()].flatMap(list => list.members);
     const seeds = this.#settings.seeds().map(address => ({ address }));
-    const all = [...learnt.filter(member => !this.#strangers.has(identity(member))), ...seeds];
+    const all = [...learnt.filter(member => !this.#unverified.has(identity(member))), ...seeds];
     return [...new Map(all.map(member => [member.address.id, member])).values()];
   }
 
@@ -55,7 +55,7 @@ class Roster {
       if (fault.transient) throw fault;
     });
     if (String(runId) === member.runId) return;
-    this.#strangers.add(identity(member));
+    this.#unverified.add(identity(member));
     throw new Fault(new Error('a Sentinel is not the one that its peers know'));
   }
 
@@ -68,7 +68,7 @@ class Roster {
     const { id } = member.address;
     const now = performance.now();
     const { members = [], dueAt = now } = this.#lists.get(id) ?? {};
-    if (!peer || now < dueAt || this.#secretive.has(id)) return;
+    if (!peer || now < dueAt || this.#refusedList.has(id)) return;
     const list = { members, dueAt: now + ROSTER_INTERVAL };
     this.#lists.set(id, list);
 
@@ -79,7 +79,7 @@ class Roster {
       // Forget the lists of Sentinels that have stopped answering. They would keep dead peers on the roster for ever.
       for (const [other, old] of this.#lists) if (old.dueAt < now - ROSTER_INTERVAL) this.#lists.delete(other);
     }).catch(fault => {
-      if (!fault.transient) this.#secretive.add(id);
+      if (!fault.transient) this.#refusedList.add(id);
     });
   }
 }

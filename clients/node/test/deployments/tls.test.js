@@ -57,7 +57,7 @@ async function handOff(locker, name) {
   await second.release();
 }
 
-test('locks are handed over on every master, and our connections go with the client', async t => {
+test('locks are handed off on every master, and our connections go with the client', async t => {
   const nodes = await connectToEach(t);
   const client = await connect(t, settings(), deployment);
   const locker = new Locker(client);
