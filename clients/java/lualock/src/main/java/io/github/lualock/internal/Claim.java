@@ -26,7 +26,7 @@ import java.util.function.Supplier;
 final class Claim {
     private static final long PLACE_TTL = 5000;
     // A release is retried for this long, even after its caller has left, so that a short outage leaves no key behind.
-    private static final long RELEASE_PATIENCE = 30_000;
+    private static final long RELEASE_RETRY_TIME = 30_000;
 
     private final Session session;
     private final Terms terms;
@@ -199,7 +199,7 @@ final class Claim {
         session.keepOpenFor(retry.result());
         CompletableFuture.allOf(earlier.values().toArray(new CompletableFuture<?>[0])).whenComplete((unused, failure) -> {
             if (mayHaveHold || mayHavePlace) {
-                retry.start(Deadline.in(RELEASE_PATIENCE));
+                retry.start(Deadline.in(RELEASE_RETRY_TIME));
             } else {
                 retry.skip(false);
             }

@@ -21,7 +21,7 @@ final class Lines {
         private final Set<Ticket> behind = new LinkedHashSet<>();
         private volatile int asking;
         // The latest refusal or outage that a waiter at the front has met.
-        private volatile Answer news;
+        private volatile Answer lastAnswer;
     }
 
     synchronized Ticket join(Name name) {
@@ -66,16 +66,16 @@ final class Lines {
             return turn;
         }
 
-        int rivals() {
+        int askers() {
             return line.asking;
         }
 
-        Answer news() {
-            return line.news;
+        Answer lastAnswer() {
+            return line.lastAnswer;
         }
 
-        void tell(Answer news) {
-            line.news = news;
+        void setLastAnswer(Answer lastAnswer) {
+            line.lastAnswer = lastAnswer;
         }
 
         void leave() {

@@ -9,7 +9,7 @@ final class Pauses {
     private static final long REFRESH = 1000;
     private static final long FOREIGN_HOLDER = 250;
     private static final long MIN_POLL = 50;
-    private static final long MIN_LOOK = 20;
+    private static final long MIN_WITH_PLACE = 20;
 
     // The server may have to copy a large value for each request. The pause grows with the value and with the number of
     // waiters, so that the load on the server does not.
@@ -31,18 +31,18 @@ final class Pauses {
      * before the hand-off expires, or the next waiter gets its turn.
      */
     static long longestWithPlace(long lease) {
-        return Math.max(lease / 3, MIN_LOOK);
+        return Math.max(lease / 3, MIN_WITH_PLACE);
     }
 
     /** Returns the pause after a refusal. {@code askers} is how many of the locker's waiters ask for the same name. */
-    static long after(Refusal refusal, long lease, boolean expectsMessage, int waiters, int rivals) {
+    static long after(Refusal refusal, long lease, boolean expectsMessage, int waiters, int askers) {
         // Another library's release sends no message.
         long pause = !expectsMessage ? poll(waiters) : Tokens.isOurs(Resp.text(refusal.holder())) ? REFRESH : FOREIGN_HOLDER;
         if (refusal.queued()) {
             pause = Math.min(pause, longestWithPlace(lease));
         }
         if (refusal.bytesRead() > LARGE_VALUE) {
-            pause = Math.max(pause, Math.min(refusal.bytesRead() * rivals / BYTES_PER_MILLI, MAX_FOR_LARGE_VALUE));
+            pause = Math.max(pause, Math.min(refusal.bytesRead() * askers / BYTES_PER_MILLI, MAX_FOR_LARGE_VALUE));
         }
         return refusal.watch() ? Math.min(pause, refusal.remaining() + 1) : pause;
     }

@@ -16,6 +16,6 @@ final class QueueKey {
      * Returns the result of the call with the queue, or else of the call without it if that key may be why it failed.
      */
     static <T> CompletableFuture<T> orWithout(CompletableFuture<T> withQueue, Supplier<CompletableFuture<T>> withoutQueue) {
-        return withQueue.exceptionallyCompose(failure -> Fault.of(failure).mayBeAboutAKey() ? withoutQueue.get() : withQueue);
+        return withQueue.exceptionallyCompose(failure -> Fault.of(failure).mayBeKeyRefusal() ? withoutQueue.get() : withQueue);
     }
 }

@@ -32,7 +32,7 @@ final class Subscriber {
     private final Map<String, CompletableFuture<Boolean>> hints = new ConcurrentHashMap<>();
     private volatile boolean confirmed;
     // It is set when a waiter finds a hand-off that had no message. Any message clears it.
-    private volatile Deadline deafAt;
+    private volatile Deadline messageOverdueAt;
 
     // The monitor guards the rest. The subscription is null only when it has no thread, so there are never two.
     private Subscription subscription;
@@ -71,8 +71,8 @@ final class Subscriber {
 
     /** Records that a waiter found the lock handed off to it, though no message had come. */
     void missed() {
-        if (deafAt == null) {
-            deafAt = Deadline.in(MESSAGE_GRACE);
+        if (messageOverdueAt == null) {
+            messageOverdueAt = Deadline.in(MESSAGE_GRACE);
         }
     }
 
@@ -80,13 +80,13 @@ final class Subscriber {
      * Subscribes if needed, on behalf of a waiter with a place for the name. Returns whether messages can be expected.
      */
     synchronized boolean listen(Name name) {
-        Deadline since = deafAt;
-        boolean deaf = since != null && since.hasPassed();
-        if (deaf) {
+        Deadline since = messageOverdueAt;
+        boolean missesMessages = since != null && since.hasPassed();
+        if (missesMessages) {
             warnOnce.accept("hand-off messages do not arrive, so waiters poll", "scripts may be denied PUBLISH");
         }
         lingerUntil = Deadline.in(LINGER);
-        if (subscription != null && subscription.isStale(deaf)) {
+        if (subscription != null && subscription.isStale(missesMessages)) {
             subscription.hangUp();
         }
         if (subscription == null && redialAt.hasPassed() && !closed) {
@@ -94,7 +94,7 @@ final class Subscriber {
             Threads.named("subscriber").newThread(next).start();
             subscription = next;
         }
-        return confirmed && !deaf;
+        return confirmed && !missesMessages;
     }
 
     synchronized void hangUpIfIdle() {
@@ -116,7 +116,7 @@ final class Subscriber {
     }
 
     private void hear(byte[] message) {
-        deafAt = null;
+        messageOverdueAt = null;
         CompletableFuture<Boolean> hint = hints.get(Resp.text(message));
         if (hint != null) {
             hint.complete(true);
@@ -127,7 +127,7 @@ final class Subscriber {
     private final class Subscription implements Runnable {
         private final Server server;
         private final Deadline confirmBy = Deadline.in(SUBSCRIBE_TIMEOUT);
-        private final Deadline youngUntil = Deadline.in(MAX_REDIAL_PAUSE);
+        private final Deadline keepAtLeastUntil = Deadline.in(MAX_REDIAL_PAUSE);
         private Server.Feed feed;
         private boolean hungUp;
 
@@ -150,8 +150,8 @@ final class Subscriber {
         }
 
         /** A missed message is the only sign of a connection that has gone silent. */
-        boolean isStale(boolean deaf) {
-            return confirmed ? !feed.isCurrent() || deaf && youngUntil.hasPassed() : confirmBy.hasPassed();
+        boolean isStale(boolean missesMessages) {
+            return confirmed ? !feed.isCurrent() || missesMessages && keepAtLeastUntil.hasPassed() : confirmBy.hasPassed();
         }
 
         void hangUp() {

@@ -15,7 +15,7 @@ import java.util.concurrent.CompletionException;
 final class Wait {
     // How long a caller that gives up waits for its claim to be withdrawn, in milliseconds. After that, it goes on in
     // the background.
-    private static final long LEAVE_GRACE = 500;
+    private static final long WITHDRAW_WAIT = 500;
 
     private final Session session;
     private final Subscriber subscriber;
@@ -24,7 +24,7 @@ final class Wait {
     private final boolean interruptible;
     // What a hand-off to our place publishes.
     private final String message;
-    private final Deadline oneCall = Deadline.in(Deadline.CALL_TIMEOUT);
+    private final Deadline commandTimeout = Deadline.in(Deadline.CALL_TIMEOUT);
     private final Deadline giveUpAt;
 
     // It is null for a try, which takes no place.
@@ -42,7 +42,7 @@ final class Wait {
         subscriber = session.subscriber();
         terms = claim.terms();
         message = Tokens.uuidOf(claim.token());
-        giveUpAt = terms.isTry() ? oneCall : Deadline.in(terms.maxWait());
+        giveUpAt = terms.isTry() ? commandTimeout : Deadline.in(terms.maxWait());
     }
 
     /** Returns the grant. If it throws, it has released whatever it may have won. */
@@ -64,7 +64,7 @@ final class Wait {
             // If the release fails too, the place or the lease expires. The caller gets the first exception, which
             // matters more.
             if (release != null) {
-                Deadline.in(LEAVE_GRACE).awaitUninterruptibly(release);
+                Deadline.in(WITHDRAW_WAIT).awaitUninterruptibly(release);
             }
         }
     }
@@ -77,7 +77,7 @@ final class Wait {
         boolean ourTurn;
         do {
             ourTurn = (giveUpAt.hasPassed() ? deadline() : giveUpAt).await(ticket.turn(), interruptible);
-            obstacle = ticket.news();
+            obstacle = ticket.lastAnswer();
             wasRefused |= obstacle instanceof Refusal;
         } while (!ourTurn && !deadline().hasPassed());
         if (deadline().hasPassed()) {
@@ -87,26 +87,26 @@ final class Wait {
 
     private Grant askUntilGranted() throws InterruptedException {
         // Our own message woke us, so the lock is probably ours, and the next request is urgent.
-        boolean called = false;
+        boolean handedOff = false;
         // We had a place and a channel, so a hand-off should have come with a message.
-        boolean dueAMessage = false;
+        boolean expectedMessage = false;
         while (true) {
             CompletableFuture<Boolean> hint = subscriber.nextHint(message);
             String channel = terms.isTry() ? "" : subscriber.channel();
-            Answer answer = ask(channel, called);
+            Answer answer = ask(channel, handedOff);
 
             if (answer instanceof Grant grant) {
-                if (grant.had() && dueAMessage && !hint.isDone()) {
+                if (grant.had() && expectedMessage && !hint.isDone()) {
                     subscriber.missed();
                 }
                 if (cameInTime(grant)) {
                     return grant;
                 }
-                dueAMessage = false;
+                expectedMessage = false;
             } else if (!(answer instanceof Refusal refusal && refusal.unfinished())) {
                 note(answer);
-                called = Deadline.in(pauseAfter(answer)).orSooner(deadline()).await(hint, interruptible) && hint.join();
-                dueAMessage = !hint.isDone() && answer instanceof Refusal && queued && !channel.isEmpty();
+                handedOff = Deadline.in(pauseAfter(answer)).orSooner(deadline()).await(hint, interruptible) && hint.join();
+                expectedMessage = !hint.isDone() && answer instanceof Refusal && queued && !channel.isEmpty();
             }
             if (deadline().hasPassed()) {
                 throw timeIsUp();
@@ -128,7 +128,7 @@ final class Wait {
         } catch (CompletionException e) {
             Fault fault = Fault.of(e);
             // If Redis has never answered this locker, the address is probably wrong, and a long wait would hide that.
-            if (!fault.isTransient() || oneCall.hasPassed() && !session.hasReachedRedis()) {
+            if (!fault.isTransient() || commandTimeout.hasPassed() && !session.hasReachedRedis()) {
                 throw Failures.of("acquire", terms.name(), fault);
             }
             return new Outage(fault);
@@ -140,7 +140,7 @@ final class Wait {
      * holder, a wait has at least as long as a try.
      */
     private Deadline deadline() {
-        return wasRefused ? giveUpAt : giveUpAt.orLater(oneCall);
+        return wasRefused ? giveUpAt : giveUpAt.orLater(commandTimeout);
     }
 
     private boolean cameInTime(Grant grant) {
@@ -167,7 +167,7 @@ final class Wait {
             queued = refusal.queued();
         }
         if (ticket != null) {
-            ticket.tell(answer);
+            ticket.setLastAnswer(answer);
         }
     }
 
@@ -180,7 +180,7 @@ final class Wait {
             session.warnOnce("cannot use a lock's queue, so its waiters poll in no order", terms.name().toString());
         }
         boolean expectsMessage = queued && subscriber.listen(terms.name());
-        return Pauses.after(refusal, terms.firstLease(), expectsMessage, subscriber.waiters(), ticket.rivals());
+        return Pauses.after(refusal, terms.firstLease(), expectsMessage, subscriber.waiters(), ticket.askers());
     }
 
     private LockException timeIsUp() {

@@ -78,7 +78,7 @@ final class ClusterRouter implements Router {
     private void onFault(Address node, Request request, Fault fault) {
         boolean ask = fault.code().equals("ASK");
         if (!ask && !fault.code().equals("MOVED")) {
-            if (fault.isTransient() && !fault.mayBeAboutAKey()) {
+            if (fault.isTransient() && !fault.mayBeKeyRefusal()) {
                 avoid(node);
             }
             request.fail(fault);

@@ -156,7 +156,7 @@ public final class Fault extends RuntimeException {
      * the first key's, or be migrating. A full server refuses a new key, and a plain ERR may be a command that the
      * script was denied on it.
      */
-    public boolean mayBeAboutAKey() {
+    public boolean mayBeKeyRefusal() {
         return KEY_CODES.contains(code);
     }
 }

@@ -72,7 +72,7 @@ final class Link {
         private Server.Connection connection;
         // The requests whose replies have not come yet, in order. The reply to an ASKING goes to the placeholder
         // nobody.
-        private final Deque<Request> owed = new ArrayDeque<>();
+        private final Deque<Request> unanswered = new ArrayDeque<>();
         private final Request nobody = Request.of();
         private boolean mustRedial;
 
@@ -89,7 +89,7 @@ final class Link {
             } finally {
                 if (counted) {
                     backlog.threadDied();
-                    failOwed(Fault.unknown(new IllegalStateException("the connection's thread has died")));
+                    failUnanswered(Fault.unknown(new IllegalStateException("the connection's thread has died")));
                 }
                 hangUp();
             }
@@ -132,10 +132,10 @@ final class Link {
                 }
                 if (request.isAsking()) {
                     commands.add(ASKING);
-                    owed.add(nobody);
+                    unanswered.add(nobody);
                 }
                 commands.add(command);
-                owed.add(request);
+                unanswered.add(request);
                 for (byte[] word : command) {
                     bytes += word.length;
                 }
@@ -150,14 +150,14 @@ final class Link {
             mustRedial = false;
             try {
                 connection.exchange(commands, reply -> {
-                    deliver(owed.element(), reply);
-                    owed.remove();
+                    deliver(unanswered.element(), reply);
+                    unanswered.remove();
                 });
             } catch (RuntimeException | LinkageError e) {
                 // Close the connection before failing the requests. Otherwise a command that it has buffered could be
                 // written after the caller's next request.
                 hangUp();
-                failOwed(e instanceof Fault fault ? fault : Fault.lost(e));
+                failUnanswered(e instanceof Fault fault ? fault : Fault.lost(e));
             }
             if (mustRedial) {
                 hangUp();
@@ -180,9 +180,9 @@ final class Link {
             }
         }
 
-        private void failOwed(Fault fault) {
-            while (!owed.isEmpty()) {
-                deliver(owed.remove(), fault);
+        private void failUnanswered(Fault fault) {
+            while (!unanswered.isEmpty()) {
+                deliver(unanswered.remove(), fault);
             }
         }
 
