@@ -16,7 +16,8 @@ from ._protocol import Held
 from ._request import Effect, Request
 from ._router import RESEND_FOR, Call
 from ._runtime import sleep
-from ._terms import Terms, new_token, successor
+from ._terms import Terms
+from ._token import new_token, successor
 
 # A request that was never answered may still reach the server after the release that should undo
 # it. So we send that release again, this many seconds later.

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from ._request import ACQUIRING, HANDING_OFF, RENEWING, Script
 from ._router import Call
-from ._terms import UUID_LENGTH, Terms, milliseconds
+from ._terms import Terms, milliseconds
+from ._token import UUID_LENGTH
 
 # A waiter that does not refresh its place for this many milliseconds loses it.
 PLACE = b"5000"

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
-import time
 import unicodedata
 from typing import Any
 
@@ -18,7 +16,6 @@ MAX_TTL = 30 * 24 * 3600
 MAX_NAME_BYTES = 4096
 MAX_LABEL_BYTES = 256
 MAX_SEMAPHORE = 2**31 - 1
-UUID_LENGTH = 36
 
 
 class Terms:
@@ -98,20 +95,6 @@ def flag(what: str, value: bool) -> bool:
     if not isinstance(value, bool):
         raise InvalidError(f"{what} must be True or False, not {value!r:.60}")
     return value
-
-
-def new_token(label: bytes) -> bytes:
-    """Returns a version 7 UUID, and after a space the label if there is one."""
-    ms, random = (time.time_ns() // 1_000_000).to_bytes(6, "big").hex(), os.urandom(10).hex()
-    variant = "89ab"[ord(random[19]) % 4]
-    unique = f"{ms[:8]}-{ms[8:]}-7{random[:3]}-{variant}{random[3:6]}-{random[6:18]}".encode()
-    return unique + b" " + label if label else unique
-
-
-def successor(token: bytes) -> bytes:
-    """Returns a new token with the same timestamp and label as the given one."""
-    time_end = len("00000000-0000")
-    return token[:time_end] + new_token(b"")[time_end:] + token[UUID_LENGTH:]
 
 
 def _seconds(what: str, value: float, least: float, most: float = NEVER) -> float:

@@ -19,7 +19,8 @@ from ._protocol import Held
 from ._request import ACQUIRING, HANDING_OFF
 from ._router import RESEND_FOR
 from ._runtime import Latch
-from ._terms import UUID_LENGTH, Terms
+from ._terms import Terms
+from ._token import UUID_LENGTH
 
 # How long a waiter pauses between two requests. Each request also refreshes its place.
 REFRESH = 1.0  # It expects a message.
