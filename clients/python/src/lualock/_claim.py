@@ -38,7 +38,6 @@ class Claim:
     won. The token changes only in the rare case that _move describes.
     """
 
-
     def __init__(self, name: bytes, terms: Terms) -> None:
         self.name = name
         self.terms = terms
