@@ -13,11 +13,6 @@ import (
 
 var errOverlap = errors.New("two held the lock at once")
 
-func percentile(values []float64, p float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return sorted[int(p*float64(len(sorted)-1)+0.5)]
-}
-
 func (t trial) clients(n int, s setup) ([]locker, error) {
 	lockers := make([]locker, n)
 	return lockers, inParallel(n, func(i int) (err error) {

@@ -100,3 +100,8 @@ func printReport(out io.Writer, versions []string, results []result) {
 		}
 	}
 }
+
+func percentile(values []float64, p float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[int(p*float64(len(sorted)-1)+0.5)]
+}

@@ -4,40 +4,14 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
-	"fmt"
-	"net"
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
 )
-
-// trial is one workload's run for one contender, in a process of its own.
-type trial struct {
-	variant
-	contender string
-	connect   func(setup) (locker, error)
-	addr      string      // of the server, or of a slow link to it
-	tlsConfig *tls.Config // nil for plain TCP
-	admin     redis.Conn
-}
-
-// figures maps a metric to its value.
-type figures map[string]float64
-
-func (t trial) setup(goroutines int) setup {
-	s := setup{variant: t.variant, addr: t.addr, goroutines: goroutines, ttl: 30 * time.Second, tlsConfig: t.tlsConfig}
-	if s.dial = new(net.Dialer).DialContext; t.tlsConfig != nil {
-		s.dial = (&tls.Dialer{Config: t.tlsConfig}).DialContext
-	}
-	return s
-}
 
 // usage returns the totals so far of the metrics that are given for a cycle.
 func (t trial) usage() figures {
@@ -58,24 +32,6 @@ func (t trial) usage() figures {
 		}
 	}
 	return used
-}
-
-func names(n int) []string {
-	list := make([]string, n)
-	for i := range list {
-		list[i] = fmt.Sprint("lock:", i)
-	}
-	return list
-}
-
-func inParallel(n int, f func(i int) error) error {
-	errs := make([]error, n)
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() { errs[i] = f(i) })
-	}
-	wg.Wait()
-	return errors.Join(errs...)
 }
 
 // cycles has each goroutine take and release a name of its own.

@@ -1,20 +1,14 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lualock/lualock"
-	"github.com/lualock/lualock/internal/cli/child"
 	"github.com/lualock/lualock/internal/cli/text"
 )
 
@@ -65,35 +59,6 @@ func execute(root *cobra.Command) int {
 		warn(exit.cause)
 	}
 	return exit.code
-}
-
-// signalGrace is how long a command may take to report after a signal. Its batch of changes needs two
-// command timeouts at most. Longer than that, nobody reads its standard error either.
-const signalGrace = 3 * batchTimeout
-
-// interruptible makes Ctrl-C, TERM and HUP cancel the command's context, so that it can say what it has done.
-func interruptible(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		signals := make(chan os.Signal, 1)
-		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-			signal.Notify(signals, syscall.SIGHUP)
-		}
-		ctx, cancel := context.WithCancelCause(cmd.Context())
-		defer cancel(nil)
-		go func() {
-			code := child.SignalCode(<-signals)
-			cancel(&exitError{code, errors.New("interrupted")})
-			close(stdout.interrupted)
-			time.Sleep(signalGrace)
-			os.Exit(code)
-		}()
-		err := run(ctx, args)
-		if errors.Is(err, context.Canceled) || errors.Is(err, errStalled) {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-		return err
-	}
 }
 
 // warn prints one line on standard error.

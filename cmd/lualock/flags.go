@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -36,14 +35,4 @@ func (d *duration) String() string {
 		return "0" // so that the help shows no default
 	}
 	return time.Duration(*d).String()
-}
-
-func jsonFlag(cmd *cobra.Command, asJSON *bool) {
-	cmd.Flags().BoolVar(asJSON, "json", false, "print one JSON document")
-}
-
-func printJSON(document any) error {
-	encoder := json.NewEncoder(stdout)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
 }

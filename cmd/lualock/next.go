@@ -2,50 +2,13 @@ package main
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-var (
-	urlLogin     = regexp.MustCompile(`^([^/]*//(?:[^:/?#]*:)?)[^/?#]*@`)
-	needsNoQuote = regexp.MustCompile(`^[\w@+:,./-]+$`)
-)
-
-// shownURL is the server's URL with the word PASSWORD in place of any password.
-func (s *servers) shownURL() string {
-	raw, _ := s.url()
-	return hidePassword(raw)
-}
-
-func hidePassword(raw string) string {
-	shown, query, hasQuery := strings.Cut(strings.TrimSpace(raw), "?")
-	if !hasUserAlone(shown, query) {
-		shown = urlLogin.ReplaceAllString(shown, "${1}PASSWORD@")
-	}
-	if !hasQuery {
-		return shown
-	}
-	params := strings.Split(query, "&")
-	for i, param := range params {
-		key, _, _ := strings.Cut(param, "=")
-		if name, _ := url.QueryUnescape(key); strings.Contains(strings.ToLower(name), "pass") {
-			params[i] = key + "=PASSWORD"
-		}
-	}
-	return shown + "?" + strings.Join(params, "&")
-}
-
-// hasUserAlone reports whether the one word before a URL's @ is a user. It is a password, unless the query has that.
-func hasUserAlone(beforeQuery, query string) bool {
-	_, login, _ := strings.Cut(urlLogin.FindString(beforeQuery), "//")
-	values, _ := url.ParseQuery(query)
-	password := values.Get("password")
-	user, _ := url.PathUnescape(login)
-	return password != "" && !strings.Contains(login, ":") && !strings.Contains(user, password)
-}
+var needsNoQuote = regexp.MustCompile(`^[\w@+:,./-]+$`)
 
 // nextCommand is a line to paste into a shell. It repeats --url, even if the
 // password has to be typed again: without it, the line would reach another server.

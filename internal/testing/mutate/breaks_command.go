@@ -34,7 +34,7 @@ var commandBreaks = []mutation{
 	{"command: a scan does not notice a failover", "internal/cli/keyspace/walk.go",
 		"after.Stamp != before.Stamp", `after.Stamp == "never"`,
 		command("AScanGoesOnToTheNewMasterAfterAFailover")},
-	{"command: a scan starts again though it has forgotten keys", "internal/cli/keyspace/walk.go",
+	{"command: a scan starts again though it has forgotten keys", "internal/cli/keyspace/recent.go",
 		"r.hasForgotten = len(r.older) > 0", "",
 		in("internal/cli/keyspace", "AWalkThatCannotRememberEveryKeyDoesNotStartAgain")},
 	{"command: hashes are read whatever the user may do", "cmd/lualock/scan.go",

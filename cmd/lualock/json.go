@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/spf13/cobra"
 )
 
 // jsonStream prints one JSON document whose first field is a list too long to keep in memory.
@@ -42,4 +44,14 @@ func (s *jsonStream) finish(rest any) error {
 	}
 	_, err = fmt.Fprintf(stdout, "%s,%s\n", end, bytes.TrimPrefix(encoded, []byte("{")))
 	return err
+}
+
+func jsonFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print one JSON document")
+}
+
+func printJSON(document any) error {
+	encoder := json.NewEncoder(stdout)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
 }
