@@ -28,7 +28,7 @@ type comparison struct {
 }
 
 func runComparisons(wanted *regexp.Regexp, languages []string) error {
-	peers, err := regexp.Compile(*who)
+	peers, err := regexp.Compile(*onlyPeers)
 	if err != nil {
 		return err
 	}

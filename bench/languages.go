@@ -17,11 +17,11 @@ import (
 // The process lasts for all the rounds, so that a runtime that compiles as it runs warms up once.
 type catalogue struct {
 	Versions string
-	Groups   []group
+	Groups   []category
 }
 
-// group is the contenders that compete for one kind of program, such as Python with asyncio.
-type group struct {
+// category is the contenders that compete for one kind of program, such as Python with asyncio.
+type category struct {
 	Name                   string
 	Uncontended, Contended []string
 }
@@ -40,18 +40,18 @@ func (c *comparison) runLanguage(language string) error {
 	}
 	c.versions = append(c.versions, offered.Versions)
 	for _, g := range offered.Groups {
-		if err := c.runGroup(program, g); err != nil {
+		if err := c.runCategory(program, g); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *comparison) runGroup(program string, g group) (err error) {
-	workers := map[string]*worker{}
+func (c *comparison) runCategory(program string, g category) (err error) {
+	runners := map[string]*runner{}
 	defer func() {
-		for _, w := range workers {
-			err = errors.Join(err, w.stop())
+		for _, r := range runners {
+			err = errors.Join(err, r.stop())
 		}
 	}()
 	for _, step := range []struct {
@@ -63,14 +63,14 @@ func (c *comparison) runGroup(program string, g group) (err error) {
 		{"hot", workload{name: g.Name + ": hot", metrics: hotMetrics[:2], contenders: g.Contended, rounds: 11}},
 	} {
 		if err := c.runRounds(step.workload, func(contender string) (figures, error) {
-			if workers[contender] == nil {
-				w, err := startWorker(program, g.Name, contender, c.server.URL())
+			if runners[contender] == nil {
+				r, err := startRunner(program, g.Name, contender, c.server.URL())
 				if err != nil {
 					return nil, err
 				}
-				workers[contender] = w
+				runners[contender] = r
 			}
-			return workers[contender].round(step.request)
+			return runners[contender].round(step.request)
 		}); err != nil {
 			return err
 		}
@@ -78,14 +78,14 @@ func (c *comparison) runGroup(program string, g group) (err error) {
 	return nil
 }
 
-// worker is the process that serves one contender.
-type worker struct {
+// runner is the process that serves one contender.
+type runner struct {
 	cmd      *exec.Cmd
 	requests io.WriteCloser
 	answers  *json.Decoder
 }
 
-func startWorker(program string, args ...string) (*worker, error) {
+func startRunner(program string, args ...string) (*runner, error) {
 	cmd := exec.Command(program, args...)
 	cmd.Stderr = os.Stderr
 	requests, err := cmd.StdinPipe()
@@ -96,14 +96,14 @@ func startWorker(program string, args ...string) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &worker{cmd, requests, json.NewDecoder(answers)}, cmd.Start()
+	return &runner{cmd, requests, json.NewDecoder(answers)}, cmd.Start()
 }
 
-func (w *worker) round(request string) (f figures, err error) {
-	if _, err = fmt.Fprintln(w.requests, request); err == nil {
-		err = w.answers.Decode(&f)
+func (r *runner) round(request string) (f figures, err error) {
+	if _, err = fmt.Fprintln(r.requests, request); err == nil {
+		err = r.answers.Decode(&f)
 	}
 	return f, err
 }
 
-func (w *worker) stop() error { return errors.Join(w.requests.Close(), w.cmd.Wait()) }
+func (r *runner) stop() error { return errors.Join(r.requests.Close(), r.cmd.Wait()) }

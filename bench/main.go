@@ -26,12 +26,12 @@ import (
 )
 
 var (
-	part    = flag.String("part", "", "run only this `part`: overload, ordinary, or one language of that (go, python, node or java)")
-	only    = flag.String("workloads", "", "run only the workloads that match this `regexp`")
-	who     = flag.String("contenders", "", "run only lualock and the contenders that match this `regexp`")
-	rounds  = flag.Int("rounds", 0, "run this many rounds of each workload, in place of its own number")
-	chart   = flag.String("chart", "", "draw the ratios in this SVG `file`")
-	profile = flag.String("cpuprofile", "", "write the CPU profile of lualock's last trial to this `file`")
+	part          = flag.String("part", "", "run only this `part`: overload, ordinary, or one language of that (go, python, node or java)")
+	onlyWorkloads = flag.String("workloads", "", "run only the workloads that match this `regexp`")
+	onlyPeers     = flag.String("contenders", "", "run only lualock and the contenders that match this `regexp`")
+	rounds        = flag.Int("rounds", 0, "run this many rounds of each workload, in place of its own number")
+	chart         = flag.String("chart", "", "draw the ratios in this SVG `file`")
+	profile       = flag.String("cpuprofile", "", "write the CPU profile of lualock's last trial to this `file`")
 )
 
 func main() {
@@ -50,7 +50,7 @@ func main() {
 }
 
 func runAll() error {
-	wanted, err := regexp.Compile(*only)
+	wanted, err := regexp.Compile(*onlyWorkloads)
 	if err != nil {
 		return err
 	}

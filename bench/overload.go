@@ -38,7 +38,7 @@ const (
 // An overloadTrial puts one lualock client under one load, on servers of its own.
 type overloadTrial struct {
 	setting string
-	group   string // the trials that it is compared with
+	series  string // the trials that it is compared with
 	callers int
 	load    func(client *lualock.Client, callers int) (figures, error)
 
@@ -117,7 +117,7 @@ func (o overloadTrial) run() (figures, error) {
 		o.fault(last)
 	}
 	f, err := runChild(args...)
-	if err == nil && o.group == ownNames {
+	if err == nil && o.series == ownNames {
 		time.Sleep(o.roundTrip) // the client's last commands may still be on the link
 		f[keysLeft] = float64(last.Do("DBSIZE").(int64))
 	}

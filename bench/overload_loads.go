@@ -12,25 +12,25 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// A window is the part of a trial that is measured.
-type window struct{ start, end time.Time }
+// A period is the part of a trial that is measured.
+type period struct{ start, end time.Time }
 
-func afterWarmUp(length time.Duration) window {
+func afterWarmUp(length time.Duration) period {
 	start := time.Now().Add(overloadWarmUp)
-	return window{start, start.Add(length)}
+	return period{start, start.Add(length)}
 }
 
-func (w window) isOver() bool { return time.Now().After(w.end) }
+func (p period) isOver() bool { return time.Now().After(p.end) }
 
 // count adds one to n, if this moment is in the window.
-func (w window) count(n *atomic.Int64) {
-	if time.Now().After(w.start) && !w.isOver() {
+func (p period) count(n *atomic.Int64) {
+	if time.Now().After(p.start) && !p.isOver() {
 		n.Add(1)
 	}
 }
 
-func (w window) rate(n *atomic.Int64) float64 {
-	return float64(n.Load()) / w.end.Sub(w.start).Seconds()
+func (p period) rate(n *atomic.Int64) float64 {
+	return float64(n.Load()) / p.end.Sub(p.start).Seconds()
 }
 
 // cycleOwnNames has each caller try for a lock and release it, over and over. Each name is
@@ -41,23 +41,23 @@ func cycleOwnNames(client *lualock.Client, callers int) (figures, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := afterWarmUp(6 * cycle)
+	p := afterWarmUp(6 * cycle)
 	var granted, refused, cycles atomic.Int64
 	err = inParallel(callers, func(caller int) error {
 		// Callers that started together would stay in step, and leave the link idle between their waves.
 		time.Sleep(cycle * time.Duration(caller) / time.Duration(callers))
-		for n := 0; !w.isOver(); n++ {
+		for n := 0; !p.isOver(); n++ {
 			lock, err := client.TryAcquire(context.Background(), fmt.Sprint("lock:", caller, ":", n), lualock.WithTTL(time.Hour))
 			if errors.Is(err, lualock.ErrUnavailable) {
-				w.count(&refused)
+				p.count(&refused)
 				continue
 			}
 			if err != nil {
 				return err
 			}
-			w.count(&granted)
+			p.count(&granted)
 			if err := lock.Release(); err == nil {
-				w.count(&cycles)
+				p.count(&cycles)
 			} else if !errors.Is(err, lualock.ErrUnavailable) {
 				return err
 			}
@@ -65,7 +65,7 @@ func cycleOwnNames(client *lualock.Client, callers int) (figures, error) {
 		return nil
 	})
 	f := figures{
-		cyclesPerSecond: w.rate(&cycles),
+		cyclesPerSecond: p.rate(&cycles),
 		refusedShare:    float64(refused.Load()) / float64(max(1, refused.Load()+granted.Load())),
 		lost:            kept.releaseAndCountLost(),
 	}
@@ -80,7 +80,7 @@ func takeTurns(length time.Duration) func(*lualock.Client, int) (figures, error)
 		if err != nil {
 			return nil, err
 		}
-		w := afterWarmUp(length)
+		p := afterWarmUp(length)
 		var holds atomic.Int64
 		var inside atomic.Int32
 		holdersTimer := newSleeper() // belongs to whoever is inside
@@ -95,7 +95,7 @@ func takeTurns(length time.Duration) func(*lualock.Client, int) (figures, error)
 			holdersTimer.sleep(time.Millisecond)
 			inside.Add(-1)
 			if err = lock.Release(); err == nil {
-				w.count(&holds)
+				p.count(&holds)
 			} else if !errors.Is(err, lualock.ErrUnavailable) && !errors.Is(err, lualock.ErrLost) {
 				return err
 			}
@@ -115,8 +115,8 @@ func takeTurns(length time.Duration) func(*lualock.Client, int) (figures, error)
 		select {
 		case err := <-failed:
 			return nil, err
-		case <-time.After(time.Until(w.end)):
-			return figures{holdsPerSecond: w.rate(&holds), lost: kept.releaseAndCountLost()}, nil
+		case <-time.After(time.Until(p.end)):
+			return figures{holdsPerSecond: p.rate(&holds), lost: kept.releaseAndCountLost()}, nil
 		}
 	}
 }

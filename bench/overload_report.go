@@ -17,7 +17,7 @@ type overloadResult struct {
 func printOverload(out io.Writer, results []overloadResult) {
 	var own, waiting []overloadResult
 	for _, r := range results {
-		if r.group == ownNames {
+		if r.series == ownNames {
 			own = append(own, r)
 		} else {
 			waiting = append(waiting, r)
@@ -52,7 +52,7 @@ func printWaiters(out io.Writer, results []overloadResult) {
 	fmt.Fprintln(out, "| --- | --- | --- | --- | --- |")
 	for i, r := range results {
 		share := "reference"
-		if first := slices.IndexFunc(results, func(other overloadResult) bool { return other.group == r.group }); first != i {
+		if first := slices.IndexFunc(results, func(other overloadResult) bool { return other.series == r.series }); first != i {
 			share = percent(r.figures[holdsPerSecond], results[first].figures[holdsPerSecond])
 		}
 		fmt.Fprintf(out, "| %s | %s | %s | %s | %s |\n",

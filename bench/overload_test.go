@@ -25,11 +25,11 @@ func TestAHeldLockThatTheServerNoLongerHasCountsAsLost(t *testing.T) {
 func TestOverloadIsComparedWithThePeakOrWithTheFirstOfItsGroup(t *testing.T) {
 	var out strings.Builder
 	printOverload(&out, []overloadResult{
-		{overloadTrial{group: ownNames, callers: saturation / 2}, figures{cyclesPerSecond: 500}},
-		{overloadTrial{group: ownNames, callers: saturation}, figures{cyclesPerSecond: 2000, refusedShare: 0.125, keysLeft: 10_028, lost: 3}},
-		{overloadTrial{setting: "far", group: farWaiters, callers: 32}, figures{holdsPerSecond: 2}},
-		{overloadTrial{setting: "healthy", group: quorumWaiters, callers: 200}, figures{holdsPerSecond: 400}},
-		{overloadTrial{setting: "dead", group: quorumWaiters, callers: 200}, figures{holdsPerSecond: 120, lost: 1}},
+		{overloadTrial{series: ownNames, callers: saturation / 2}, figures{cyclesPerSecond: 500}},
+		{overloadTrial{series: ownNames, callers: saturation}, figures{cyclesPerSecond: 2000, refusedShare: 0.125, keysLeft: 10_028, lost: 3}},
+		{overloadTrial{setting: "far", series: farWaiters, callers: 32}, figures{holdsPerSecond: 2}},
+		{overloadTrial{setting: "healthy", series: quorumWaiters, callers: 200}, figures{holdsPerSecond: 400}},
+		{overloadTrial{setting: "dead", series: quorumWaiters, callers: 200}, figures{holdsPerSecond: 120, lost: 1}},
 	})
 	for _, want := range []string{
 		" | 0.5 | 500 | 25% | 0% | 0 | 0 |\n",

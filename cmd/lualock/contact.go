@@ -32,7 +32,7 @@ func firstContact(err error) error {
 func (j *job) awaitServer(ctx context.Context) (waited time.Duration, err error) {
 	err = j.client.Ping(ctx)
 	limit, limited := j.flags.maxWait()
-	if limited && limit == 0 || !j.servers.saidNotNow(ctx, err) {
+	if limited && limit == 0 || !j.servers.gotTransientReply(ctx, err) {
 		return 0, firstContact(err)
 	}
 	began := time.Now()
@@ -55,8 +55,8 @@ func (j *job) awaitServer(ctx context.Context) (waited time.Duration, err error)
 	return time.Since(began), firstContact(err)
 }
 
-// saidNotNow reports whether a ping failed on a server's own word that the fault may pass.
-func (s *servers) saidNotNow(ctx context.Context, pingErr error) bool {
+// gotTransientReply reports whether a ping failed on a server's own word that the fault may pass.
+func (s *servers) gotTransientReply(ctx context.Context, pingErr error) bool {
 	if !errors.Is(pingErr, lualock.ErrUnavailable) {
 		return false
 	}
@@ -71,6 +71,6 @@ func (s *servers) saidNotNow(ctx context.Context, pingErr error) bool {
 			return false
 		}
 		defer client.Close()
-		return member.saidNotNow(ctx, client.Ping(ctx))
+		return member.gotTransientReply(ctx, client.Ping(ctx))
 	})
 }

@@ -94,7 +94,7 @@ func (in inspector) nameLibraries(ctx context.Context, locks []lockReport) error
 			names, foreign[string(lock.Name)] = append(names, string(lock.Name)), lock
 		}
 	}
-	keys, err := in.reader.Shapes(ctx, names)
+	keys, err := in.reader.ReadTypes(ctx, names)
 	for _, key := range keys {
 		foreign[key.Name].recognize(key)
 	}

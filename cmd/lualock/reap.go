@@ -100,7 +100,7 @@ func (f reapFlags) reap(ctx context.Context, s *servers, pattern keyspace.Patter
 		report.Backup = text.Bytes(f.backup)
 	}
 	if report.ToDelete.Count+report.ToExpire.Count > 0 && (!f.apply || file.Exists()) {
-		report.NextCommands = append(report.NextCommands, f.next(s, pattern))
+		report.NextCommands = append(report.NextCommands, f.nextCommand(s, pattern))
 	}
 	printErr := out.finish(report)
 	if printErr != nil && f.apply && len(report.NextCommands) > 0 {
@@ -120,8 +120,8 @@ func (f reapFlags) createBackup(s *servers, pattern keyspace.Pattern) (*backup.W
 	return file, nil
 }
 
-// next applies a dry run, or undoes a real one.
-func (f reapFlags) next(s *servers, pattern keyspace.Pattern) string {
+// nextCommand applies a dry run, or undoes a real one.
+func (f reapFlags) nextCommand(s *servers, pattern keyspace.Pattern) string {
 	if f.apply {
 		return s.nextCommand("restore", f.backup)
 	}

@@ -30,7 +30,7 @@ Exits 70 if the token holds nothing.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: interruptible(func(ctx context.Context, args []string) error {
 			name := text.Bytes(args[0])
-			err := s.ask(ctx, func(ctx context.Context, client *lualock.Client) error {
+			err := s.runRequest(ctx, func(ctx context.Context, client *lualock.Client) error {
 				return client.Revoke(ctx, args[0], lualock.Token(token))
 			})
 			switch {

@@ -36,7 +36,7 @@ func (s *servers) router(ctx context.Context) (*wire.Router, error) {
 		return nil, usagef("%w", err)
 	}
 	router := wire.Open(target, options)
-	responses, err := keyspace.Exchange(ctx, router, wire.Request{Command: "PING", FailFast: true})
+	responses, err := keyspace.Pipeline(ctx, router, wire.Request{Command: "PING", FailFast: true})
 	if err == nil && responses[0].Err != nil {
 		err = fmt.Errorf("ping: %w", responses[0].Err)
 	}

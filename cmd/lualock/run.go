@@ -80,7 +80,7 @@ func (j *job) plan() error {
 	if err != nil {
 		return err
 	}
-	if err := badUsage(func(ctx context.Context) error {
+	if err := checkArguments(func(ctx context.Context) error {
 		_, err := j.client.Acquire(ctx, j.name, opts...)
 		return err
 	}); err != nil {
@@ -126,7 +126,7 @@ func (j *job) acquire() (*lualock.Lock, error) {
 		case sig := <-j.signals:
 			cancel()
 			if <-done == nil {
-				j.giveBack(lock)
+				j.releaseUnused(lock)
 			}
 			return nil, &exitError{child.SignalCode(sig), nil}
 		case err := <-done:
@@ -141,17 +141,17 @@ func (j *job) acquire() (*lualock.Lock, error) {
 	}
 }
 
-// giveBack frees a lock under which nothing ran. It waives the minimum hold,
+// releaseUnused frees a lock under which nothing ran. It waives the minimum hold,
 // so that another host can still do the job.
-func (j *job) giveBack(lock *lualock.Lock) {
+func (j *job) releaseUnused(lock *lualock.Lock) {
 	if err := j.release(lock, true); !errors.Is(err, lualock.ErrLost) {
 		warnIfUnreleased(err)
 	}
 }
 
 // release is Release, but can waive the minimum hold.
-func (j *job) release(lock *lualock.Lock, waive bool) error {
-	if !waive || j.flags.minHold == 0 {
+func (j *job) release(lock *lualock.Lock, dropMinHold bool) error {
+	if !dropMinHold || j.flags.minHold == 0 {
 		return lock.Release()
 	}
 	lost := lock.Err()
@@ -164,12 +164,12 @@ func (j *job) release(lock *lualock.Lock, waive bool) error {
 func (j *job) runUnder(lock *lualock.Lock) error {
 	held := lock.Context()
 	if held.Err() != nil {
-		j.giveBack(lock)
+		j.releaseUnused(lock)
 		return &exitError{exitLost, context.Cause(held)}
 	}
 	process, err := child.Start(child.Config{Args: j.command, Env: environFor(lock), Signals: j.signals, Notify: warn})
 	if err != nil {
-		j.giveBack(lock)
+		j.releaseUnused(lock)
 		if failure := new(child.StartError); errors.As(err, &failure) {
 			return &exitError{failure.Code, failure}
 		}

@@ -18,8 +18,8 @@ const shortWait = 5 * time.Second
 // notice decides whether run says who it is waiting for. An ordinary wait stays
 // silent, because cron would mail the line. The main goroutine owns it.
 type notice struct {
-	job  *job
-	said bool
+	job     *job
+	printed bool
 	// checkedParent saves asking again. A share that the parent does not have now, it will not get later.
 	checkedParent, behindParent bool
 }
@@ -27,11 +27,11 @@ type notice struct {
 // consider is given each refusal that the wait goes on after.
 func (n *notice) consider(ctx context.Context, held *lualock.HeldError) {
 	limit, limited := n.job.flags.maxWait()
-	watched := term.IsTerminal(int(os.Stderr.Fd()))
-	if n.said || limited && limit <= shortWait && !watched {
+	onTerminal := term.IsTerminal(int(os.Stderr.Fd()))
+	if n.printed || limited && limit <= shortWait && !onTerminal {
 		return
 	}
-	if n.said = watched || held.Holder.Remaining < 0 || n.isBehindParent(ctx, held); n.said {
+	if n.printed = onTerminal || held.Holder.Remaining < 0 || n.isBehindParent(ctx, held); n.printed {
 		warn(fmt.Errorf("waiting: %w", n.describe(ctx, held)))
 	}
 }

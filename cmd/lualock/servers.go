@@ -51,14 +51,14 @@ func (s *servers) open(opts ...lualock.ClientOption) (*lualock.Client, error) {
 	return lualock.Open(url, opts...)
 }
 
-// ask opens a client, makes first contact and runs one request.
-func (s *servers) ask(ctx context.Context, request func(context.Context, *lualock.Client) error) error {
+// runRequest opens a client, makes first contact and runs one request.
+func (s *servers) runRequest(ctx context.Context, request func(context.Context, *lualock.Client) error) error {
 	client, err := s.open()
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	if err := badUsage(func(ctx context.Context) error { return request(ctx, client) }); err != nil {
+	if err := checkArguments(func(ctx context.Context) error { return request(ctx, client) }); err != nil {
 		return err
 	}
 	if err := firstContact(client.Ping(ctx)); err != nil {
@@ -67,9 +67,9 @@ func (s *servers) ask(ctx context.Context, request func(context.Context, *lualoc
 	return request(ctx, client)
 }
 
-// badUsage has the library judge a request's arguments. It does that before it
+// checkArguments has the library judge a request's arguments. It does that before it
 // looks at the context, and sends nothing once that has ended.
-func badUsage(request func(context.Context) error) error {
+func checkArguments(request func(context.Context) error) error {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	if err := request(ended); !errors.Is(err, context.Canceled) {

@@ -138,8 +138,8 @@ func (r Reaper) apply(p plan) (failure error) {
 		return fmt.Errorf("write the backup: %w", err)
 	}
 	var resent []*Chosen
-	var looks []wire.Request
-	for i, response := range keyspace.Settle(r.Scan.Servers, p.requests...) {
+	var ttlChecks []wire.Request
+	for i, response := range keyspace.PipelineChanges(r.Scan.Servers, p.requests...) {
 		c := &p.chosen[i]
 		done, err := redis.Bool(response.Reply, response.Err)
 		unsure := response.InDoubt()
@@ -150,24 +150,24 @@ func (r Reaper) apply(p plan) (failure error) {
 				c.Outcome = Unknown
 			}
 		case !done && unsure:
-			resent, looks = append(resent, c), append(looks, keyspace.Command("PTTL", string(c.Key)))
+			resent, ttlChecks = append(resent, c), append(ttlChecks, keyspace.Command("PTTL", string(c.Key)))
 		default:
-			c.settle(done)
+			c.setOutcome(done)
 		}
 	}
 
 	// A resend declines if the attempt whose reply was lost did the work. The key shows whether it did.
-	for i, look := range keyspace.Settle(r.Scan.Servers, looks...) {
-		if ttl, err := redis.Int64(look.Reply, look.Err); err != nil {
+	for i, check := range keyspace.PipelineChanges(r.Scan.Servers, ttlChecks...) {
+		if ttl, err := redis.Int64(check.Reply, check.Err); err != nil {
 			resent[i].Outcome = Unknown
 		} else {
-			resent[i].settle(ttl == keyspace.Gone || resent[i].Action == "expire" && ttl >= 0)
+			resent[i].setOutcome(ttl == keyspace.Gone || resent[i].Action == "expire" && ttl >= 0)
 		}
 	}
 	return failure
 }
 
-func (c *Chosen) settle(done bool) {
+func (c *Chosen) setOutcome(done bool) {
 	switch {
 	case !done:
 		c.Outcome = Changed

@@ -38,7 +38,7 @@ func Restore(ctx context.Context, servers keyspace.Servers, file io.Reader, prog
 			return ctx.Err()
 		}
 		var failure error
-		for i, response := range keyspace.Settle(servers, requests...) {
+		for i, response := range keyspace.PipelineChanges(servers, requests...) {
 			failure = cmp.Or(failure, counts.add(requests[i].Key, response))
 		}
 		sent, requests = sent+len(requests), nil

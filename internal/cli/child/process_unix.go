@@ -66,7 +66,7 @@ func Start(c Config) (*Process, error) {
 		}
 		p.pid = cmd.Process.Pid
 		started <- nil
-		p.reap()
+		p.collectChildren()
 	}()
 	err := <-started
 	// Only so can the wrapper take the terminal back from the background.
@@ -82,9 +82,9 @@ func Start(c Config) (*Process, error) {
 	return p, nil
 }
 
-// reap collects the command and any orphans, whose zombies would count as
+// collectChildren collects the command and any orphans, whose zombies would count as
 // members of the group. Unlike exec.Cmd.Wait, it also sees a suspension.
-func (p *Process) reap() {
+func (p *Process) collectChildren() {
 	command := p.pid
 	for {
 		var status syscall.WaitStatus

@@ -20,9 +20,9 @@ type Servers interface {
 	Layout(context.Context) (wire.Layout, error)
 }
 
-// Exchange pipelines the requests and returns their responses, in the same order.
+// Pipeline pipelines the requests and returns their responses, in the same order.
 // It fails only if ctx ends first.
-func Exchange(ctx context.Context, servers Servers, requests ...wire.Request) ([]wire.Response, error) {
+func Pipeline(ctx context.Context, servers Servers, requests ...wire.Request) ([]wire.Response, error) {
 	if ctx.Err() != nil || len(requests) == 0 {
 		return nil, ctx.Err()
 	}
@@ -46,10 +46,10 @@ func Exchange(ctx context.Context, servers Servers, requests ...wire.Request) ([
 	}
 }
 
-// Settle is Exchange for requests that change keys. It cannot be interrupted, so
+// PipelineChanges is Exchange for requests that change keys. It cannot be interrupted, so
 // that each change is accounted for. It takes at most one command timeout.
-func Settle(servers Servers, requests ...wire.Request) []wire.Response {
-	responses, _ := Exchange(context.Background(), servers, requests...)
+func PipelineChanges(servers Servers, requests ...wire.Request) []wire.Response {
+	responses, _ := Pipeline(context.Background(), servers, requests...)
 	return responses
 }
 
@@ -58,16 +58,16 @@ func Command(name, key string, args ...any) wire.Request {
 	return wire.Request{Key: key, Command: name, Args: append([]any{key}, args...)}
 }
 
-func ask(ctx context.Context, servers Servers, node, command string, args ...any) wire.Response {
-	responses, err := Exchange(ctx, servers, wire.Request{Node: node, Command: command, Args: args})
+func askNode(ctx context.Context, servers Servers, node, command string, args ...any) wire.Response {
+	responses, err := Pipeline(ctx, servers, wire.Request{Node: node, Command: command, Args: args})
 	if err != nil {
 		return wire.Response{Err: err}
 	}
 	return responses[0]
 }
 
-func clock(ctx context.Context, servers Servers, node string) (time.Time, error) {
-	response := ask(ctx, servers, node, "TIME")
+func serverTime(ctx context.Context, servers Servers, node string) (time.Time, error) {
+	response := askNode(ctx, servers, node, "TIME")
 	parts, err := redis.Int64s(response.Reply, response.Err)
 	if err == nil && len(parts) != 2 {
 		err = fmt.Errorf("unexpected reply %v", parts)
@@ -80,7 +80,7 @@ func clock(ctx context.Context, servers Servers, node string) (time.Time, error)
 
 // Info returns one field of a master's INFO, or "" if it does not have that.
 func Info(ctx context.Context, servers Servers, node, section, field string) (string, error) {
-	response := ask(ctx, servers, node, "INFO", section)
+	response := askNode(ctx, servers, node, "INFO", section)
 	info, err := redis.String(response.Reply, response.Err)
 	_, rest, _ := strings.Cut(info, "\n"+field+":")
 	value, _, _ := strings.Cut(rest, "\n")

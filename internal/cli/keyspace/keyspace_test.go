@@ -188,7 +188,7 @@ func TestASpecificPatternHasALetterOrDigitOfItsOwn(t *testing.T) {
 }
 
 func TestAWalkThatCannotRememberEveryKeyDoesNotStartAgain(t *testing.T) {
-	for keys, wantErr := range map[int]error{2 * recentKeys: nil, 2*recentKeys + 1: errDisturbed} {
+	for keys, wantErr := range map[int]error{2 * recentKeys: nil, 2*recentKeys + 1: errServersChanged} {
 		// The second page comes on a new connection.
 		visits, connection := 0, uint64(0)
 		servers := pages(func(cursor string) wire.Response {

@@ -67,8 +67,8 @@ func (r Reader) Read(ctx context.Context, names []string) ([]Key, error) {
 	return r.read(ctx, names, readTTL, r.readValue, r.readDetail)
 }
 
-// Shapes is Read for the Type and Fields alone. It reads no string, which a user who may only list could not.
-func (r Reader) Shapes(ctx context.Context, names []string) ([]Key, error) {
+// ReadTypes is Read for the Type and Fields alone. It reads no string, which a user who may only list could not.
+func (r Reader) ReadTypes(ctx context.Context, names []string) ([]Key, error) {
 	return r.read(ctx, names, readType)
 }
 
@@ -96,18 +96,18 @@ type step func(*Key) (wire.Request, func(wire.Response) error)
 
 // readEach pipelines one step for all keys.
 func readEach(ctx context.Context, servers Servers, keys []Key, step step) error {
-	requests, takers := make([]wire.Request, 0, len(keys)), make([]func(wire.Response) error, 0, len(keys))
+	requests, handlers := make([]wire.Request, 0, len(keys)), make([]func(wire.Response) error, 0, len(keys))
 	for i := range keys {
-		if request, take := step(&keys[i]); take != nil {
-			requests, takers = append(requests, request), append(takers, take)
+		if request, handle := step(&keys[i]); handle != nil {
+			requests, handlers = append(requests, request), append(handlers, handle)
 		}
 	}
-	responses, err := Exchange(ctx, servers, requests...)
+	responses, err := Pipeline(ctx, servers, requests...)
 	if err != nil {
 		return err
 	}
-	for i, take := range takers {
-		if err := take(responses[i]); err != nil {
+	for i, handle := range handlers {
+		if err := handle(responses[i]); err != nil {
 			return fmt.Errorf("read %v: %w", text.Bytes(requests[i].Key), err)
 		}
 	}
@@ -211,7 +211,7 @@ func TTLs(ctx context.Context, servers Servers, names []string) ([]int64, error)
 	for i, name := range names {
 		requests[i] = Command("PTTL", name)
 	}
-	responses, err := Exchange(ctx, servers, requests...)
+	responses, err := Pipeline(ctx, servers, requests...)
 	if err != nil {
 		return nil, err
 	}

@@ -14,8 +14,8 @@ type Scan struct {
 	Pattern Pattern
 	// Wrapped also finds names that have an OtherWrapping. Without it, only a JavaString is unwrapped.
 	Wrapped bool
-	// OnlyNameWrapped reports the keys that only Wrapped finds as Denied, and does not try to read them.
-	OnlyNameWrapped bool
+	// LeaveWrappedUnread reports the keys that only Wrapped finds as Denied, and does not try to read them.
+	LeaveWrappedUnread bool
 	// MayAskInfo lets the scan tell a restart from a lost connection. Not every user may run INFO.
 	MayAskInfo bool
 	// Progress, if set, is told after each SCAN how many keys have matched so far.
@@ -58,7 +58,7 @@ func (s Scan) Keys(ctx context.Context, visit func(Batch) error) error {
 		var unread []Key
 		keys, err := s.Read(ctx, slices.DeleteFunc(names, func(key string) bool {
 			_, how := Unwrap(key)
-			leave := s.OnlyNameWrapped && how == OtherWrapping && !s.Pattern.matches(key)
+			leave := s.LeaveWrappedUnread && how == OtherWrapping && !s.Pattern.matches(key)
 			if leave {
 				unread = append(unread, Key{Name: key, TTL: Denied})
 			}
@@ -67,7 +67,7 @@ func (s Scan) Keys(ctx context.Context, visit func(Batch) error) error {
 		if err != nil {
 			return err
 		}
-		now, err := clock(ctx, s.Servers, node)
+		now, err := serverTime(ctx, s.Servers, node)
 		if err != nil {
 			return err
 		}

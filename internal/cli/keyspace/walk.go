@@ -21,7 +21,7 @@ const (
 	pingInterval = 500 * time.Millisecond
 )
 
-var errDisturbed = errors.New("the scan may have missed keys, so run it again")
+var errServersChanged = errors.New("the scan may have missed keys, so run it again")
 
 // pass is one SCAN from start to end.
 type pass struct {
@@ -47,22 +47,22 @@ type walker struct {
 func (s Scan) walk(ctx context.Context, passes []pass, visit func(node string, names []string) error) error {
 	w := walker{Scan: s, passes: passes, visit: visit, seen: newRecent()}
 	for w.round = 1; ; w.round++ {
-		err := w.everyMaster(ctx)
-		if !errors.Is(err, errDisturbed) || w.round == maxRounds || w.seen.hasForgotten {
+		err := w.scanMasters(ctx)
+		if !errors.Is(err, errServersChanged) || w.round == maxRounds || w.seen.hasForgotten {
 			return err
 		}
 	}
 }
 
-func (w *walker) everyMaster(ctx context.Context) error {
+func (w *walker) scanMasters(ctx context.Context) error {
 	before, err := w.Servers.Layout(ctx)
 	if err != nil {
 		return fmt.Errorf("find the masters: %w", err)
 	}
-	var disturbed error
+	var changed error
 	for _, node := range before.Masters {
-		if err := w.oneMaster(ctx, node); errors.Is(err, errDisturbed) {
-			disturbed = err // the other masters are still worth a look, in case this round is the last
+		if err := w.scanMaster(ctx, node); errors.Is(err, errServersChanged) {
+			changed = err // the other masters are still worth a look, in case this round is the last
 		} else if err != nil {
 			return err
 		}
@@ -72,35 +72,35 @@ func (w *walker) everyMaster(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("check that the masters are still the same: %w", err)
 	case after.Stamp != before.Stamp:
-		return fmt.Errorf("%w: a master was replaced, or slots have moved", errDisturbed)
+		return fmt.Errorf("%w: a master was replaced, or slots have moved", errServersChanged)
 	default:
-		return disturbed
+		return changed
 	}
 }
 
-func (w *walker) oneMaster(ctx context.Context, node string) error {
+func (w *walker) scanMaster(ctx context.Context, node string) error {
 	process := w.processID(ctx, node)
 	var connection uint64
 	reconnected := false
 	for _, pass := range w.passes {
 		for cursor, more := "0", true; more; more = cursor != "0" {
-			response := ask(ctx, w.Servers, node, "SCAN", cursor, "MATCH", pass.glob, "COUNT", scanCount)
+			response := askNode(ctx, w.Servers, node, "SCAN", cursor, "MATCH", pass.glob, "COUNT", scanCount)
 			reconnected = reconnected || cursor != "0" && response.Connection != connection
 			connection = response.Connection
 			var keys []string
 			if err := decodePage(response, &cursor, &keys); err != nil {
 				return fmt.Errorf("scan: %w", err)
 			}
-			if err := w.take(node, pass, keys); err != nil {
+			if err := w.visitPage(node, pass, keys); err != nil {
 				return err
 			}
 		}
 	}
 	switch {
 	case process == "" && reconnected:
-		return fmt.Errorf("%w: the connection to %s was lost, and the server may have restarted", errDisturbed, node)
+		return fmt.Errorf("%w: the connection to %s was lost, and the server may have restarted", errServersChanged, node)
 	case process != "" && process != w.processID(ctx, node):
-		return fmt.Errorf("%w: %s has restarted", errDisturbed, node)
+		return fmt.Errorf("%w: %s has restarted", errServersChanged, node)
 	default:
 		return nil
 	}
@@ -114,11 +114,11 @@ func decodePage(response wire.Response, cursor *string, keys *[]string) error {
 	return err
 }
 
-// take visits those keys of a page that are wanted and new.
-func (w *walker) take(node string, pass pass, keys []string) error {
+// visitPage visits those keys of a page that are wanted and new.
+func (w *walker) visitPage(node string, pass pass, keys []string) error {
 	keys = slices.DeleteFunc(keys, func(key string) bool { return !pass.wants(key) || w.seen.repeats(key) })
 	if w.round > 1 && w.seen.hasForgotten {
-		return fmt.Errorf("%w: the servers changed under it, and there are too many keys to count each once", errDisturbed)
+		return fmt.Errorf("%w: the servers changed under it, and there are too many keys to count each once", errServersChanged)
 	}
 	if len(keys) > 0 {
 		stop := w.keepAlive(node)
@@ -141,7 +141,7 @@ func (w *walker) keepAlive(node string) (stop func()) {
 		for {
 			select {
 			case <-time.After(pingInterval):
-				ask(ctx, w.Servers, node, "PING") // if it fails, the next SCAN finds out
+				askNode(ctx, w.Servers, node, "PING") // if it fails, the next SCAN finds out
 			case <-ctx.Done():
 				return
 			}

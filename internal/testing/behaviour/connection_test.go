@@ -79,7 +79,7 @@ func TestAcquireRidesOutAnOutageWithBackoff(t *testing.T) {
 	HeldBy(t, s, Granted(t, pending))
 }
 
-func TestPassingRefusalsAreRetried(t *testing.T) {
+func TestTransientRepliesAreRetried(t *testing.T) {
 	for reply, connections := range map[string]int{"LOADING": 1, "BUSY": 1, "MASTERDOWN": 1, "READONLY": 2} {
 		t.Run(reply, func(t *testing.T) {
 			c, p := Proxied(t, Server(t))

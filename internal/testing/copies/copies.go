@@ -33,10 +33,10 @@ func Main(m *testing.M, main func(), controlled func() error) {
 	case "":
 		os.Exit(redistest.Main(m))
 	case "main":
-		go readOrders()
+		go followOrders()
 		main()
 	default:
-		go readOrders()
+		go followOrders()
 		flag.Parse()
 		if err := controlled(); err != nil {
 			log.Fatal(err)
@@ -47,7 +47,7 @@ func Main(m *testing.M, main func(), controlled func() error) {
 // results has what the next calls of Work return.
 var results = make(chan error, 16)
 
-func readOrders() {
+func followOrders() {
 	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
 		switch orders.Text() {
 		case "finish":

@@ -50,8 +50,8 @@ var verbs = sync.OnceValue(func() map[string]string {
 	return verbs
 })
 
-// merged returns the source of the script that runs the published one for several calls, or "".
-func merged(verb string) string {
+// mergedSource returns the source of the script that runs the published one for several calls, or "".
+func mergedSource(verb string) string {
 	switch verb {
 	case "extend":
 		return protocol.MergedExtend(Scripts()[verb])
@@ -66,8 +66,8 @@ func merged(verb string) string {
 func LoadScripts(s *redistest.Server) {
 	for verb, source := range Scripts() {
 		s.Do("SCRIPT", "LOAD", source)
-		if merged(verb) != "" {
-			s.Do("SCRIPT", "LOAD", merged(verb))
+		if mergedSource(verb) != "" {
+			s.Do("SCRIPT", "LOAD", mergedSource(verb))
 		}
 	}
 }
@@ -76,7 +76,7 @@ func LoadScripts(s *redistest.Server) {
 var mergedScripts = sync.OnceValue(func() map[string]string {
 	hashes := map[string]string{}
 	for verb, source := range Scripts() {
-		if many, single := merged(verb), redis.NewScript(0, source).Hash(); many != "" {
+		if many, single := mergedSource(verb), redis.NewScript(0, source).Hash(); many != "" {
 			hashes[many], hashes[redis.NewScript(0, many).Hash()] = single, single
 		}
 	}

@@ -38,7 +38,7 @@ func (a *admin) do(cmd string, args ...any) (any, error) {
 		}
 	}
 	conn, err := redis.Dial("tcp", a.addr, redis.DialUsername(a.user), redis.DialPassword(a.password),
-		redis.DialReadTimeout(patience), redis.DialWriteTimeout(patience))
+		redis.DialReadTimeout(waitLimit), redis.DialWriteTimeout(waitLimit))
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func (c *Cluster) MasterOf(key string) *Server {
 	var owners []*Server
 	Eventually(c.t, "one master has the key's slot", func() bool {
 		owners = slices.DeleteFunc(c.Masters(), func(s *Server) bool {
-			slot, err := redis.Int(s.ask("CLUSTER", "KEYSLOT", key))
+			slot, err := redis.Int(s.doIfUp("CLUSTER", "KEYSLOT", key))
 			return err != nil || s.ownerOf(slot) != c.ids[s]
 		})
 		return len(owners) == 1
@@ -130,7 +130,7 @@ func (c *Cluster) promote(replica *Server, options ...any) {
 	var asked time.Time
 	Eventually(c.t, "the replica takes over", func() bool {
 		if time.Since(asked) > attemptLasts {
-			if _, err := replica.ask("CLUSTER", args...); err == nil {
+			if _, err := replica.doIfUp("CLUSTER", args...); err == nil {
 				asked = time.Now()
 			}
 		}
@@ -145,8 +145,8 @@ func (c *Cluster) Settle() {
 	Eventually(c.t, "the nodes agree and the replicas are in sync", func() bool {
 		want := c.Servers[0].slotRanges()
 		for _, s := range c.Servers {
-			info, _ := redis.String(s.ask("CLUSTER", "INFO"))
-			nodes, _ := redis.String(s.ask("CLUSTER", "NODES"))
+			info, _ := redis.String(s.doIfUp("CLUSTER", "INFO"))
+			nodes, _ := redis.String(s.doIfUp("CLUSTER", "NODES"))
 			if !strings.Contains(info, "cluster_state:ok") || strings.Contains(nodes, "fail") || fmt.Sprint(s.slotRanges()) != fmt.Sprint(want) {
 				return false
 			}
@@ -168,7 +168,7 @@ type slotRange struct {
 
 // slotRanges is the server's reply to CLUSTER SLOTS in order, or nil.
 func (s *Server) slotRanges() (ranges []slotRange) {
-	entries, _ := redis.Values(s.ask("CLUSTER", "SLOTS"))
+	entries, _ := redis.Values(s.doIfUp("CLUSTER", "SLOTS"))
 	for _, entry := range entries {
 		fields := withStrings(entry).([]any)
 		r := slotRange{first: int(fields[0].(int64)), last: int(fields[1].(int64))}

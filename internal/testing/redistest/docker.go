@@ -34,7 +34,7 @@ type dockerBackend struct {
 func newDocker(image string) (backend, error) {
 	pool, err := dockertest.NewPool("")
 	if err == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 		defer cancel()
 		err = pool.Client.PingWithContext(ctx)
 	}

@@ -22,10 +22,10 @@ const (
 // files when its standard input ends. The kernel closes that pipe even after a
 // panic, a timeout or SIGKILL, when no deferred call would run.
 type janitor struct {
-	dir        string // holds the run's files, and labels its containers
-	cmd        *exec.Cmd
-	input      io.WriteCloser
-	complaints bytes.Buffer // owned by cmd until it is waited for
+	dir    string // holds the run's files, and labels its containers
+	cmd    *exec.Cmd
+	input  io.WriteCloser
+	stderr bytes.Buffer // owned by cmd until it is waited for
 }
 
 // This is not in Main, because a program that only calls Launch needs it too.
@@ -53,7 +53,7 @@ func startJanitor(containers bool) (*janitor, error) {
 		return nil, err
 	}
 	j.cmd.Env = append(os.Environ(), janitorDirEnv+"="+j.dir, janitorContainersEnv+"="+strconv.FormatBool(containers))
-	j.cmd.Stderr = &j.complaints
+	j.cmd.Stderr = &j.stderr
 	j.cmd.SysProcAttr = ownProcessGroup() // out of reach of Ctrl-C
 	if err = j.cmd.Start(); err == nil {
 		_, err = ready.Read(make([]byte, 1))
@@ -69,8 +69,8 @@ func (j *janitor) finish() error {
 	_, err := io.WriteString(j.input, "finished")
 	err = errors.Join(err, j.input.Close())
 	_ = j.cmd.Wait() // it ends by killing itself, so its status says nothing
-	if err == nil && j.complaints.Len() > 0 {
-		err = errors.New(j.complaints.String())
+	if err == nil && j.stderr.Len() > 0 {
+		err = errors.New(j.stderr.String())
 	}
 	if err != nil {
 		return fmt.Errorf("remove the servers: %w", err)
@@ -82,14 +82,14 @@ func beJanitor(dir string, containers bool) {
 	// The parent's death raises SIGHUP here if one of its servers is paused.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 	fmt.Println("ready")
-	farewell, _ := io.ReadAll(os.Stdin)
+	lastMessage, _ := io.ReadAll(os.Stdin)
 
 	var err error
 	if containers {
 		err = removeContainers(dir)
 	}
 	err = errors.Join(err, os.RemoveAll(dir))
-	if containers && len(farewell) == 0 {
+	if containers && len(lastMessage) == 0 {
 		// The engine may still be creating a container for the dead parent.
 		for range 5 {
 			time.Sleep(time.Second)

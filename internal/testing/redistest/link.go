@@ -17,12 +17,12 @@ import (
 // reader and a writer with a line between them, so that a delay or a blocked
 // hook does not hide a hang-up. The proxy's mu owns the flags and owed.
 type link struct {
-	proxy    *Proxy
-	client   net.Conn
-	server   *net.TCPConn // nil if the server was down
-	commands *line[request]
-	replies  *line[[]byte]
-	owed     fifo.Queue[request] // forwarded and not yet answered; only in a Network
+	proxy      *Proxy
+	client     net.Conn
+	server     *net.TCPConn // nil if the server was down
+	commands   *delayQueue[request]
+	replies    *delayQueue[[]byte]
+	unanswered fifo.Queue[request] // forwarded and not yet answered; only in a Network
 
 	cut      bool // the proxy closed the client's side
 	hungUp   bool // the client closed it
@@ -39,7 +39,7 @@ type request struct {
 }
 
 func (p *Proxy) connect(client net.Conn, addr string) {
-	l := &link{proxy: p, client: client, commands: newLine[request](), replies: newLine[[]byte]()}
+	l := &link{proxy: p, client: client, commands: newDelayQueue[request](), replies: newDelayQueue[[]byte]()}
 	p.route.connectionChanged()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -50,7 +50,7 @@ func (p *Proxy) connect(client net.Conn, addr string) {
 	}
 	p.links = append(p.links, l)
 	go l.readCommands()
-	server, err := net.DialTimeout("tcp", addr, patience)
+	server, err := net.DialTimeout("tcp", addr, waitLimit)
 	if err != nil {
 		if l.passesLocked() {
 			l.cutLocked()
@@ -156,7 +156,7 @@ func (l *link) handle(r request, to redis.Conn) bool {
 			if p.route == nil {
 				p.commands = append(p.commands, cmd)
 			} else {
-				l.owed.Push(r)
+				l.unanswered.Push(r)
 			}
 		}
 	})
@@ -193,8 +193,8 @@ func (l *link) readWholeReplies() {
 		// wrong one here, but a Watcher has no use for a subscriber's replies.
 		var r request
 		l.proxy.locked(func() {
-			if l.owed.Len() > 0 {
-				r = l.owed.Pop()
+			if l.unanswered.Len() > 0 {
+				r = l.unanswered.Pop()
 			}
 		})
 		if r.answered != nil {
@@ -216,11 +216,11 @@ func (l *link) queueReply(chunk []byte) {
 
 func (l *link) writeReplies() {
 	for chunk := range l.replies.arrivals {
-		if hook, ok := l.audible(); !ok || hook != nil && !hook(chunk) {
+		if hook, ok := l.mayReply(); !ok || hook != nil && !hook(chunk) {
 			continue
 		}
 		// The hook may have blocked through a fault.
-		if _, ok := l.audible(); ok {
+		if _, ok := l.mayReply(); ok {
 			_, _ = l.client.Write(chunk) // readCommands notices a client that has gone
 		}
 	}
@@ -231,8 +231,8 @@ func (l *link) writeReplies() {
 	})
 }
 
-// audible returns the reply hook, and whether a reply may reach the client now.
-func (l *link) audible() (hook func([]byte) bool, ok bool) {
+// mayReply returns the reply hook, and whether a reply may reach the client now.
+func (l *link) mayReply() (hook func([]byte) bool, ok bool) {
 	l.proxy.locked(func() { hook, ok = l.proxy.onReply, !l.cut && !l.muted && l.passesLocked() })
 	return hook, ok
 }

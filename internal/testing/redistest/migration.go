@@ -45,12 +45,12 @@ func (m *Migration) StallOnce(d time.Duration) {
 func (m *Migration) MoveKeys(keys ...string) {
 	m.cluster.t.Helper()
 	if len(keys) > 0 {
-		m.From.Do("MIGRATE", redis.Args{loopback, m.port, "", 0, patience.Milliseconds(),
+		m.From.Do("MIGRATE", redis.Args{loopback, m.port, "", 0, waitLimit.Milliseconds(),
 			"AUTH2", adminUser, m.cluster.password, "KEYS"}.AddFlat(keys)...)
 		return
 	}
 	for {
-		keys, err := redis.Strings(m.From.ask("CLUSTER", "GETKEYSINSLOT", m.slot, 100))
+		keys, err := redis.Strings(m.From.doIfUp("CLUSTER", "GETKEYSINSLOT", m.slot, 100))
 		m.From.must("CLUSTER GETKEYSINSLOT", err)
 		if len(keys) == 0 {
 			return

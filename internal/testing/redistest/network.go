@@ -70,7 +70,7 @@ func (n *Network) Add(s *Server) {
 
 	var pairs []string
 	for server, p := range n.Proxies {
-		own, proxy := spellings(server.Addr), spellings(p.Addr)
+		own, proxy := addressForms(server.Addr), addressForms(p.Addr)
 		for i := range own {
 			pairs = append(pairs, own[i], proxy[i])
 		}
@@ -78,8 +78,8 @@ func (n *Network) Add(s *Server) {
 	n.addresses.Store(strings.NewReplacer(pairs...))
 }
 
-// spellings are the ways in which a reply can name the server at an address.
-func spellings(addr string) []string {
+// addressForms are the ways in which a reply can name the server at an address.
+func addressForms(addr string) []string {
 	host, port, _ := strings.Cut(addr, ":")
 	return []string{
 		fmt.Sprintf(" %s:%s\r\n", host, port),                                   // MOVED and ASK

@@ -18,13 +18,13 @@ import (
 // A node is a server's ports and files, which outlast its processes and the
 // tests that lease it. mu owns the fields below it; the rest are set at birth.
 type node struct {
-	run     *run
-	spec    spec
-	claims  []net.PacketConn
-	tls     *tls.Config
-	admin   admin
-	version string
-	config  map[string]string // as it was at the start; pooled nodes only
+	run          *run
+	spec         spec
+	reservations []net.PacketConn
+	tls          *tls.Config
+	admin        admin
+	version      string
+	config       map[string]string // as it was at the start; pooled nodes only
 
 	mu      sync.Mutex
 	process process // nil while the server is down
@@ -64,11 +64,11 @@ func (n *node) makeDir() (err error) {
 }
 
 func (n *node) setUp(o Options) (err error) {
-	if n.spec.port, err = n.claimPort(); err != nil {
+	if n.spec.port, err = n.addPort(); err != nil {
 		return err
 	}
 	if o.TLS {
-		if n.spec.tlsPort, err = n.claimPort(); err != nil {
+		if n.spec.tlsPort, err = n.addPort(); err != nil {
 			return err
 		}
 		if n.tls, err = writeTLSFiles(n.spec.dir); err != nil {
@@ -94,10 +94,10 @@ func (n *node) firstBoot() error {
 	return n.run.announce("Redis " + n.version)
 }
 
-func (n *node) claimPort() (int, error) {
-	port, claim, err := reservePort()
+func (n *node) addPort() (int, error) {
+	port, reservation, err := reservePort()
 	if err == nil {
-		n.claims = append(n.claims, claim)
+		n.reservations = append(n.reservations, reservation)
 	}
 	return port, err
 }
@@ -111,7 +111,7 @@ func (n *node) boot() (string, error) {
 		return "", fmt.Errorf("start redis-server: %w", err)
 	}
 	n.process = p
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); ; time.Sleep(10 * time.Millisecond) {
 		info, err := redis.String(n.admin.do("INFO", "server"))
 		if err == nil {
 			return info, n.admin.allowChannels(n.admin.user, infoField(info, "redis_version"))
@@ -120,7 +120,7 @@ func (n *node) boot() (string, error) {
 			return "", fmt.Errorf("redis-server exited: %s%s", output, n.logTail())
 		}
 		if time.Now().After(deadline) {
-			return "", fmt.Errorf("redis-server did not answer within %v: %w", patience, err)
+			return "", fmt.Errorf("redis-server did not answer within %v: %w", waitLimit, err)
 		}
 	}
 }
@@ -176,8 +176,8 @@ func (n *node) kill() error {
 
 func (n *node) remove() error {
 	err := n.kill()
-	for _, claim := range n.claims {
-		_ = claim.Close()
+	for _, reservation := range n.reservations {
+		_ = reservation.Close()
 	}
 	return errors.Join(err, os.RemoveAll(n.spec.dir))
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// plain grows to as many servers as there are tests running at once.
-var plain pool
+// plainServers grows to as many servers as there are tests running at once.
+var plainServers pool
 
 // A pool keeps servers between tests. mu owns idle.
 type pool struct {
@@ -16,7 +16,7 @@ type pool struct {
 	idle []*node
 }
 
-func (p *pool) lease() (*node, error) {
+func (p *pool) borrow() (*node, error) {
 	if n := p.takeIdle(); n != nil {
 		return n, nil
 	}

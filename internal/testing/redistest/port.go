@@ -16,11 +16,11 @@ func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(p
 // Holding that keeps other test binaries off the port, even while its server is
 // down. The range lies below the ports that kernels hand out. If some other
 // program has the port, the server fails to bind and the caller picks again.
-func reservePort() (port int, claim net.PacketConn, err error) {
+func reservePort() (port int, reservation net.PacketConn, err error) {
 	for range 100 {
 		port = 20000 + rand.IntN(12000)
-		if claim, err = net.ListenPacket("udp", address(port)); err == nil {
-			return port, claim, nil
+		if reservation, err = net.ListenPacket("udp", address(port)); err == nil {
+			return port, reservation, nil
 		}
 	}
 	return 0, nil, fmt.Errorf("find a free port: %w", err)

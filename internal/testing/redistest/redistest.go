@@ -23,8 +23,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait, and is long enough for a loaded machine.
-const patience = 20 * time.Second
+// waitLimit bounds every wait, and is long enough for a loaded machine.
+const waitLimit = 20 * time.Second
 
 // Options describes a server that differs from the plain one.
 type Options struct {
@@ -49,10 +49,10 @@ func Main(m *testing.M) int {
 // on cleanup. Call it after t.Parallel, or each waiting test holds a server.
 func Get(t testing.TB) *Server {
 	t.Helper()
-	n, err := plain.lease()
+	n, err := plainServers.borrow()
 	requireServer(t, err)
 	t.Cleanup(func() {
-		if err := plain.giveBack(n); err != nil {
+		if err := plainServers.giveBack(n); err != nil {
 			t.Errorf("redistest: %v", err)
 		}
 	})
@@ -82,9 +82,9 @@ func Launch(o Options) (*Server, error) {
 // Eventually polls cond until it holds, and fails the test after 20 seconds.
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !cond(); time.Sleep(3 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); !cond(); time.Sleep(3 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %v in vain: %s", patience, what)
+			t.Fatalf("waited %v in vain: %s", waitLimit, what)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func (c *Cluster) awaitKnownAsReplicas(master *Server, replicas ...*Server) {
 	c.t.Helper()
 	for _, s := range c.Servers {
 		Eventually(c.t, "every node knows whom the replicas follow", func() bool {
-			listed, _ := redis.Strings(s.ask("CLUSTER", "REPLICAS", c.ids[master]))
+			listed, _ := redis.Strings(s.doIfUp("CLUSTER", "REPLICAS", c.ids[master]))
 			return !slices.ContainsFunc(replicas, func(r *Server) bool { return !strings.Contains(fmt.Sprint(listed), c.ids[r]) })
 		})
 	}
@@ -108,7 +108,7 @@ func (s *Sentinel) RemoveSentinels(old ...*Server) {
 		sentinel.Kill()
 	}
 	s.Sentinels = without(s.Sentinels, old...)
-	s.forgetTheDead()
+	s.resetSentinels()
 }
 
 // ReplaceSentinel adds fresh and removes old, whose place in Sentinels it takes.
@@ -145,11 +145,11 @@ func (s *Sentinel) ReplaceServer(old, fresh *Server) {
 	master := s.Master()
 	// The Sentinels would learn of it again from a master that still listed it.
 	Eventually(s.t, "the master has dropped the old server", func() bool { return inSync(master, without(s.Servers, master)...) })
-	s.forgetTheDead()
+	s.resetSentinels()
 }
 
-// forgetTheDead has the Sentinels find their peers afresh. They never forget one by themselves.
-func (s *Sentinel) forgetTheDead() {
+// resetSentinels has the Sentinels find their peers afresh. They never forget one by themselves.
+func (s *Sentinel) resetSentinels() {
 	s.t.Helper()
 	for _, sentinel := range s.Sentinels {
 		sentinel.Do("SENTINEL", "RESET", Service)

@@ -63,10 +63,10 @@ func (s *Sentinel) Master() (master *Server) {
 func (s *Sentinel) bestInformed() (sentinel, master *Server) {
 	latest := -1
 	for _, candidate := range s.Sentinels {
-		about, _ := redis.StringMap(candidate.ask("SENTINEL", "MASTER", Service))
+		about, _ := redis.StringMap(candidate.doIfUp("SENTINEL", "MASTER", Service))
 		epoch, err := strconv.Atoi(about["config-epoch"])
 		// During a failover, only this command has the promoted replica already.
-		addr, _ := redis.Strings(candidate.ask("SENTINEL", "GET-MASTER-ADDR-BY-NAME", Service))
+		addr, _ := redis.Strings(candidate.doIfUp("SENTINEL", "GET-MASTER-ADDR-BY-NAME", Service))
 		for _, server := range s.Servers {
 			if err == nil && epoch > latest && slices.Contains(addr, strconv.Itoa(server.publicPort())) {
 				sentinel, master, latest = candidate, server, epoch
@@ -84,7 +84,7 @@ func (s *Sentinel) Failover() {
 	var leader *Server
 	Eventually(s.t, "a new master is announced", func() bool {
 		if leader != nil {
-			about, _ := redis.StringMap(leader.ask("SENTINEL", "MASTER", Service))
+			about, _ := redis.StringMap(leader.doIfUp("SENTINEL", "MASTER", Service))
 			if _, busy := about["failover-state"]; !busy {
 				leader = nil // it has finished, or given up
 			}
@@ -92,7 +92,7 @@ func (s *Sentinel) Failover() {
 		sentinel, master := s.bestInformed()
 		if master == old && leader == nil {
 			// It refuses while it knows of no good replica.
-			if _, err := sentinel.ask("SENTINEL", "FAILOVER", Service); err == nil {
+			if _, err := sentinel.doIfUp("SENTINEL", "FAILOVER", Service); err == nil {
 				leader = sentinel
 			}
 		}
@@ -112,7 +112,7 @@ func (s *Sentinel) Settle() {
 	}
 	Eventually(s.t, "the Sentinels agree and the replicas are in sync", func() bool {
 		_, master := s.bestInformed()
-		if master == nil || slices.ContainsFunc(s.Sentinels, func(one *Server) bool { return !s.isContentWith(one, master) }) {
+		if master == nil || slices.ContainsFunc(s.Sentinels, func(one *Server) bool { return !s.seesAllHealthy(one, master) }) {
 			return false
 		}
 		replicas := slices.DeleteFunc(slices.Clone(s.Servers), func(r *Server) bool { return r == master })
@@ -133,10 +133,10 @@ func (s *Sentinel) Settle() {
 // Settle asks every Sentinel for its present opinion, so it needs no such record.
 var healthySentinelFlags = []string{"sentinel", "sentinel,master_down"}
 
-// isContentWith reports whether a Sentinel sees that master, the replicas
+// seesAllHealthy reports whether a Sentinel sees that master, the replicas
 // and the other Sentinels, with no fault and no failover among them.
-func (s *Sentinel) isContentWith(sentinel, master *Server) bool {
-	about, _ := redis.StringMap(sentinel.ask("SENTINEL", "MASTER", Service))
+func (s *Sentinel) seesAllHealthy(sentinel, master *Server) bool {
+	about, _ := redis.StringMap(sentinel.doIfUp("SENTINEL", "MASTER", Service))
 	return about["flags"] == "master" && about["port"] == strconv.Itoa(master.publicPort()) &&
 		sentinel.sees(len(s.Servers)-1, "REPLICAS", "flags", "slave") &&
 		sentinel.sees(len(s.Sentinels)-1, "SENTINELS", "flags", healthySentinelFlags...)
@@ -158,7 +158,7 @@ func (s *Server) sees(n int, list, field string, values ...string) bool {
 
 // peers returns what this Sentinel knows of its "REPLICAS" or "SENTINELS", and nothing if it is down.
 func (s *Server) peers(list string) (peers []map[string]string) {
-	replies, _ := redis.Values(s.ask("SENTINEL", list, Service))
+	replies, _ := redis.Values(s.doIfUp("SENTINEL", list, Service))
 	for _, reply := range replies {
 		about, _ := redis.StringMap(reply, nil)
 		peers = append(peers, about)

@@ -17,7 +17,7 @@ func dial(t *testing.T, addr string, options ...redis.DialOption) redis.Conn {
 	if strings.HasSuffix(addr, socketFile) {
 		network = "unix"
 	}
-	conn, err := redis.Dial(network, addr, append(options, redis.DialReadTimeout(patience))...)
+	conn, err := redis.Dial(network, addr, append(options, redis.DialReadTimeout(waitLimit))...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -90,11 +90,11 @@ func (top *topology) setUp(n *node, config string, args []string) (err error) {
 	if slices.Contains(args, "--sentinel") {
 		n.admin.user, n.admin.password = "", top.options.SentinelPassword
 	}
-	if n.spec.port, err = n.claimPortWithBus(); err != nil {
+	if n.spec.port, err = n.addPortWithBus(); err != nil {
 		return err
 	}
 	if top.options.TLS {
-		if n.spec.tlsPort, err = n.claimPortWithBus(); err != nil {
+		if n.spec.tlsPort, err = n.addPortWithBus(); err != nil {
 			return err
 		}
 		if err = os.CopyFS(n.spec.dir, os.DirFS(top.tlsDir)); err != nil {
@@ -115,15 +115,15 @@ func (n *node) writeConfig(config string) error {
 	return errors.Join(os.RemoveAll(path), os.WriteFile(path, []byte(config), 0o600), os.Chmod(path, 0o666))
 }
 
-// claimPortWithBus also claims the bus port, which cannot be chosen before Redis 7.
-func (n *node) claimPortWithBus() (int, error) {
+// addPortWithBus also claims the bus port, which cannot be chosen before Redis 7.
+func (n *node) addPortWithBus() (int, error) {
 	for {
-		bus, err := n.claimPort()
+		bus, err := n.addPort()
 		if err != nil {
 			return 0, err
 		}
-		if claim, err := net.ListenPacket("udp", address(bus-busOffset)); err == nil {
-			n.claims = append(n.claims, claim)
+		if reservation, err := net.ListenPacket("udp", address(bus-busOffset)); err == nil {
+			n.reservations = append(n.reservations, reservation)
 			return bus - busOffset, nil
 		}
 	}
@@ -162,8 +162,8 @@ func (s *Server) publicPort() int {
 	return s.node.spec.port
 }
 
-// ask is a command that fails at once on a server that is down or paused.
-func (s *Server) ask(cmd string, args ...any) (any, error) {
+// doIfUp is a command that fails at once on a server that is down or paused.
+func (s *Server) doIfUp(cmd string, args ...any) (any, error) {
 	if !s.node.answers() {
 		return nil, errors.New("the server is down or paused")
 	}
@@ -172,7 +172,7 @@ func (s *Server) ask(cmd string, args ...any) (any, error) {
 
 // replication returns that section of INFO, or "" if the server does not answer.
 func (s *Server) replication() string {
-	info, _ := redis.String(s.ask("INFO", "replication"))
+	info, _ := redis.String(s.doIfUp("INFO", "replication"))
 	return info
 }
 

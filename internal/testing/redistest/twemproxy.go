@@ -24,9 +24,9 @@ func StartTwemproxy(t testing.TB, servers ...string) (addr string) {
 	requireServer(t, err)
 	var ports [2]int // for clients, and for statistics, which cannot be turned off
 	for i := range ports {
-		port, claim, err := reservePort()
+		port, reservation, err := reservePort()
 		requireServer(t, err)
-		t.Cleanup(func() { _ = claim.Close() })
+		t.Cleanup(func() { _ = reservation.Close() })
 		ports[i] = port
 	}
 
