@@ -35,7 +35,8 @@ func printOwnNames(out io.Writer, results []overloadResult) {
 	for _, r := range results {
 		peak = max(peak, r.figures[cyclesPerSecond])
 	}
-	fmt.Fprintf(out, "\n| Callers | Times saturation | Cycles/s | Share of the peak | Acquires refused | Keys left | Held locks lost, of %d |\n", keptCount)
+	fmt.Fprintf(out, "\n| Callers | Times saturation | Cycles/s | Share of the peak | Acquires refused | Keys left | Held locks lost, of %d |\n",
+		keptCount)
 	fmt.Fprintln(out, "| --- | --- | --- | --- | --- | --- | --- |")
 	for _, r := range results {
 		f := r.figures

@@ -38,7 +38,8 @@ func likelyCauses(r *audit.Report) []string {
 		causes = append(causes, "A string with no TTL and no time is either a lock whose EXPIRE never followed its SETNX, or ordinary data.")
 	}
 	if r.Unexplained[audit.OtherType] > 0 && r.UnreadHashes == 0 {
-		causes = append(causes, "A key that is not a string is probably ordinary data, and reap never touches it. Narrow the pattern to leave it out.")
+		causes = append(causes, "A key that is not a string is probably ordinary data, and reap never touches it. "+
+			"Narrow the pattern to leave it out.")
 	}
 	return causes
 }

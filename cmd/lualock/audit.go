@@ -46,7 +46,8 @@ PATTERN is a Redis glob: quote it. Exits 0 when clean, and 1 with findings.`,
 			defer router.Close()
 			progress := newProgress("keys matched")
 			reader := keyspace.Reader{Servers: router, Hashes: s.mayReadAll()}
-			found, err := audit.Run(ctx, keyspace.Scan{Reader: reader, Pattern: pattern, LeaveWrappedUnread: !s.mayReadAll(), Progress: progress.show})
+			scan := keyspace.Scan{Reader: reader, Pattern: pattern, LeaveWrappedUnread: !s.mayReadAll(), Progress: progress.show}
+			found, err := audit.Run(ctx, scan)
 			progress.erase()
 			if found.UnreadHashes > 0 {
 				found.Notes = append(found.Notes, hashAdvice)

@@ -60,7 +60,7 @@ func (s *servers) gotTransientReply(ctx context.Context, pingErr error) bool {
 	if !errors.Is(pingErr, lualock.ErrUnavailable) {
 		return false
 	}
-	if len(s.flagged) < 2 {
+	if !s.isQuorum() {
 		return wire.Code(pingErr) != ""
 	}
 	// A quorum's error does not keep its servers' replies, so each is asked by itself.

@@ -29,7 +29,7 @@ func (s *servers) inspectorOn(router *wire.Router) inspector {
 
 // inspector makes first contact with one deployment or with a quorum.
 func (s *servers) inspector(ctx context.Context) (inspector, error) {
-	if len(s.flagged) < 2 {
+	if !s.isQuorum() {
 		router, err := s.router(ctx)
 		if err != nil {
 			return inspector{}, err

@@ -31,7 +31,7 @@ PATTERN may then be left out.`,
 			return cobra.ExactArgs(1)(cmd, args)
 		},
 		RunE: interruptible(func(ctx context.Context, args []string) error {
-			if contended && len(s.flagged) > 1 {
+			if contended && s.isQuorum() {
 				return usagef("a quorum's waiters poll, so no server knows of them: watch the metric lualock.waiting instead")
 			}
 			pattern, err := patternArg(append(args, "*")[0])

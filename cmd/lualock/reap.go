@@ -18,6 +18,8 @@ import (
 	"github.com/lualock/lualock/internal/cli/text"
 )
 
+const defaultOlderThan = time.Minute
+
 type reapFlags struct {
 	olderThan, expire     time.Duration
 	apply, asJSON         bool
@@ -26,7 +28,7 @@ type reapFlags struct {
 }
 
 func newReap(s *servers) *cobra.Command {
-	f := reapFlags{olderThan: time.Minute}
+	f := reapFlags{olderThan: defaultOlderThan}
 	cmd := &cobra.Command{
 		Use:   "reap PATTERN",
 		Short: "Delete leaked locks, with a backup",
@@ -47,7 +49,8 @@ or digit outside its wildcards and classes, and --apply needs --backup.`,
 		case err != nil:
 			return err
 		case !pattern.Specific():
-			return usagef("the pattern %v could match an application's own data: it needs a letter or digit outside its wildcards and classes", text.Bytes(args[0]))
+			return usagef("the pattern %v could match an application's own data: "+
+				"it needs a letter or digit outside its wildcards and classes", text.Bytes(args[0]))
 		case f.apply && f.backup == "":
 			return usagef("--apply needs --backup FILE")
 		case cmd.Flags().Changed("expire") && f.expire < time.Second:
@@ -126,7 +129,7 @@ func (f reapFlags) nextCommand(s *servers, pattern keyspace.Pattern) string {
 		return s.nextCommand("restore", f.backup)
 	}
 	var flags []string
-	if f.olderThan != time.Minute {
+	if f.olderThan != defaultOlderThan {
 		flags = append(flags, "--older-than", f.olderThan.String())
 	}
 	if f.expire > 0 {

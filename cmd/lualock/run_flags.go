@@ -84,7 +84,9 @@ func (f *runFlags) options() ([]lualock.Option, error) {
 		host, _ := os.Hostname() // the pid alone still helps
 		label = fmt.Sprintf("%s:%d", host, os.Getpid())
 	}
-	opts := []lualock.Option{lualock.WithTTL(f.ttl), lualock.WithMinHold(f.minHold), lualock.WithMinReplicas(f.minReplicas), lualock.WithLabel(label)}
+	opts := []lualock.Option{
+		lualock.WithTTL(f.ttl), lualock.WithMinHold(f.minHold), lualock.WithMinReplicas(f.minReplicas), lualock.WithLabel(label),
+	}
 	if limit, limited := f.maxWait(); limited {
 		opts = append(opts, lualock.WithMaxWait(limit))
 	}

@@ -12,7 +12,8 @@ import (
 const hashAdvice = "A hash may be a Redisson lock. To tell, use --read-all, as a user who may run HLEN and HKEYS."
 
 func (s *servers) readAllFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolFunc("read-all", "also read hashes' field names and wrapped keys, which an ACL may deny (default true, unless the URL names a user)",
+	cmd.Flags().BoolFunc("read-all",
+		"also read hashes' field names and wrapped keys, which an ACL may deny (default true, unless the URL names a user)",
 		func(value string) error {
 			given, err := strconv.ParseBool(value)
 			s.readAll = &given

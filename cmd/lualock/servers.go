@@ -19,6 +19,8 @@ type servers struct {
 	readAll *bool // nil unless the flag was given
 }
 
+func (s *servers) isQuorum() bool { return len(s.flagged) > 1 }
+
 func (s *servers) url() (string, error) {
 	switch len(s.flagged) {
 	case 0:
@@ -41,7 +43,7 @@ func (s *servers) open(opts ...lualock.ClientOption) (*lualock.Client, error) {
 	if config != nil {
 		opts = append(opts, lualock.WithTLSConfig(config))
 	}
-	if len(s.flagged) > 1 {
+	if s.isQuorum() {
 		return lualock.OpenQuorum(s.flagged, opts...)
 	}
 	url, err := s.url()

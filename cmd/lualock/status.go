@@ -77,7 +77,7 @@ func (r *statusReport) explainHold(s *servers) {
 	}
 	if h.RemainingMS == nil {
 		r.notef("The key has no TTL, so it will not go by itself. It is a leaked lock, or ordinary data under the lock's name.")
-		if len(s.flagged) < 2 {
+		if !s.isQuorum() {
 			suggest("audit", keyspace.Escape(name))
 		}
 	}
@@ -96,7 +96,8 @@ func (r *statusReport) explainHold(s *servers) {
 		r.notef("This is %v.", protocol.Kind{Shared: true, Limit: r.Limit})
 	case h.Since != nil && len(r.Holders) == 1 && (r.Waiters > 0 || time.Since(*h.Since) > longHold):
 		r.notef("%s asked for the lock %s ago. If it has died, the lock is free in %s. But a live process normally "+
-			"renews the lock, even while its work hangs. In that case stop it, or revoke its hold.", r.who(h.owner), h.age(), shortSpan(*h.RemainingMS))
+			"renews the lock, even while its work hangs. In that case stop it, or revoke its hold.",
+			r.who(h.owner), h.age(), shortSpan(*h.RemainingMS))
 		suggestRevoke()
 	}
 }

@@ -51,7 +51,9 @@ func (r *Report) Clean() bool {
 // Run audits the keys of scan, and writes nothing. After an error, the report
 // holds what was seen until then.
 func Run(ctx context.Context, scan keyspace.Scan) (*Report, error) {
-	r := &Report{Findings: map[Kind]*Finding{}, Libraries: []*LibraryKeys{}, Warnings: []string{}, Notes: []string{}, Unexplained: map[Kind]int{}}
+	r := &Report{
+		Findings: map[Kind]*Finding{}, Libraries: []*LibraryKeys{}, Warnings: []string{}, Notes: []string{}, Unexplained: map[Kind]int{},
+	}
 	for _, kind := range Kinds {
 		r.Findings[kind] = &Finding{Examples: []Example{}}
 	}

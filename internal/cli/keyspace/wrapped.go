@@ -30,7 +30,8 @@ func Unwrap(key string) (name string, how Wrapping) {
 	if name, isJava := legacy.DecodeName(key); isJava {
 		return name, JavaString
 	}
-	if rest, found := strings.CutPrefix(key, javaBytes); found && len(rest) >= 4 && int(binary.BigEndian.Uint32([]byte(rest[:4]))) == len(rest)-4 {
+	if rest, found := strings.CutPrefix(key, javaBytes); found &&
+		len(rest) >= 4 && int(binary.BigEndian.Uint32([]byte(rest[:4]))) == len(rest)-4 {
 		return rest[4:], OtherWrapping
 	}
 	if rest, found := strings.CutPrefix(key, "<string>"); found && strings.HasSuffix(rest, "</string>") {

@@ -61,7 +61,8 @@ func (b *dockerBackend) String() string { return "in Docker, image " + b.image }
 
 func (b *dockerBackend) start(s spec, j *janitor) (process, error) {
 	if (s.unix || s.member) && runtime.GOOS != "linux" {
-		return nil, fmt.Errorf("%w: a unix socket or a topology's network cannot leave Docker's virtual machine; set LUALOCK_TEST_BACKEND=local", errUnavailable)
+		return nil, fmt.Errorf("%w: a unix socket or a topology's network cannot leave Docker's virtual machine; "+
+			"set LUALOCK_TEST_BACKEND=local", errUnavailable)
 	}
 	colon := strings.LastIndex(b.image, ":")
 	options := &dockertest.RunOptions{

@@ -115,7 +115,7 @@ func (s *Sentinel) Settle() {
 		if master == nil || slices.ContainsFunc(s.Sentinels, func(one *Server) bool { return !s.seesAllHealthy(one, master) }) {
 			return false
 		}
-		replicas := slices.DeleteFunc(slices.Clone(s.Servers), func(r *Server) bool { return r == master })
+		replicas := without(s.Servers, master)
 		for _, r := range replicas {
 			if master.isMaster() && !r.follows(master) {
 				r.Do("REPLICAOF", loopback, master.publicPort())
@@ -147,7 +147,8 @@ func (s *Sentinel) seesAllHealthy(sentinel, master *Server) bool {
 // promotes that server again, and undoes the promotion at once.
 func (s *Sentinel) hasSeenReplicasFollow(sentinel, master *Server) bool {
 	n := len(s.Servers) - 1
-	return sentinel.sees(n, "REPLICAS", "role-reported", "slave") && sentinel.sees(n, "REPLICAS", "master-port", strconv.Itoa(master.publicPort()))
+	return sentinel.sees(n, "REPLICAS", "role-reported", "slave") &&
+		sentinel.sees(n, "REPLICAS", "master-port", strconv.Itoa(master.publicPort()))
 }
 
 // sees reports whether the list has n peers, each with one of the values in that field.
