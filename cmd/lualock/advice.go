@@ -8,6 +8,7 @@ import (
 	"github.com/lualock/lualock/internal/cli/keyspace"
 )
 
+// likelyCauses explains the findings of an audit, in one paragraph for each cause.
 func likelyCauses(r *audit.Report) []string {
 	causes := []string{}
 	has := func(kind audit.Kind) bool { return r.Findings[kind].Count > 0 }
@@ -44,7 +45,7 @@ func likelyCauses(r *audit.Report) []string {
 	return causes
 }
 
-// afterAudit suggests only commands that change nothing.
+// afterAudit returns the commands to suggest after an audit. None of them changes a key.
 func (s *servers) afterAudit(pattern keyspace.Pattern, r *audit.Report) []string {
 	next := []string{}
 	suggest := func(kind audit.Kind, flags ...string) {
@@ -64,7 +65,8 @@ func (s *servers) afterAudit(pattern keyspace.Pattern, r *audit.Report) []string
 	return next
 }
 
-// reapPattern is the audit's pattern or, if reap would refuse that, one made from an example.
+// reapPattern returns a pattern with which reap would find the keys of f. That is the audit's own pattern, unless reap
+// would refuse it as too wide. In that case the pattern is made from the name of an example key.
 func reapPattern(pattern keyspace.Pattern, f *audit.Finding) (string, bool) {
 	for _, example := range f.Examples {
 		if pattern.Specific() {
@@ -75,7 +77,7 @@ func reapPattern(pattern keyspace.Pattern, f *audit.Finding) (string, bool) {
 		if colon := strings.LastIndex(name, ":"); colon > 0 {
 			glob = keyspace.Escape(name[:colon]) + ":*"
 		}
-		glob = strings.ReplaceAll(glob, "\x00", "?") // no argument can hold a NUL
+		glob = strings.ReplaceAll(glob, "\x00", "?") // a command-line argument cannot contain a NUL byte
 		if keyspace.ParsePattern(glob).Specific() {
 			return glob, true
 		}

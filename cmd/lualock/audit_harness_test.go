@@ -16,7 +16,7 @@ import (
 
 const longAgo = "1500000000123"
 
-// jdk is what the JDK's serializer wrote.
+// jdk holds names and values that a real JDK serialized.
 type jdk struct {
 	Long, String []byte
 	Names        []struct{ Plain, Java []byte }
@@ -55,7 +55,7 @@ func wantSame(t *testing.T, what string, got, want any) {
 	}
 }
 
-// field is what stands at a dotted path in the one JSON document on stdout.
+// field parses standard output as one JSON document, and returns the value at a dotted path.
 func (o outcome) field(t testing.TB, path string) (value any) {
 	t.Helper()
 	ok(t, json.Unmarshal([]byte(o.stdout), &value))

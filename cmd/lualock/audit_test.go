@@ -30,7 +30,7 @@ func TestTheFoundingLeakIsExplainedClearedAndRestored(t *testing.T) {
 		wantSame(t, "keys locked", srv.Do("SETNX", name.Plain, values[i%len(values)]), int64(1))
 		wantSame(t, "keys unlocked", srv.Do("DEL", name.Java), int64(0))
 	}
-	// The helper's GETSET on a stale lock goes through the serializer as well.
+	// The leaky lock code takes over a stale lock with GETSET. That also goes through the serializer, and so creates a twin.
 	const twins = 6
 	for _, name := range java.Names[:twins] {
 		srv.Do("GETSET", name.Java, java.String)

@@ -15,7 +15,8 @@ import (
 	"github.com/lualock/lualock/internal/wire"
 )
 
-// disturbed runs a command that loses its connection at each SCAN for which when is true, and then reaches next.
+// disturbed runs a command against srv, and cuts its connection at each SCAN for which when returns true. After the
+// first cut, the command's connections go to next.
 func disturbed(t *testing.T, srv, next *redistest.Server, when func(scan int64) bool, args ...string) outcome {
 	t.Helper()
 	proxy := redistest.NewProxy(t, srv.Addr)

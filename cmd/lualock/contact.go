@@ -13,10 +13,11 @@ import (
 // pingInterval is the pause between pings of a server that is not ready.
 const pingInterval = 100 * time.Millisecond
 
-// firstContact turns the outcome of a PING into the error to exit with, if any.
+// firstContact turns the result of a command's first PING into the error to exit with, or nil. Every command begins
+// with that PING, so that a wrong URL or password gets an exit code of its own.
 func firstContact(err error) error {
 	switch {
-	case err == nil, wire.Code(err) == "NOPERM": // logged in, though PING is not allowed
+	case err == nil, wire.Code(err) == "NOPERM": // the login worked, and this user is only not allowed to PING
 		return nil
 	case errors.Is(err, context.Canceled):
 		return err
@@ -25,10 +26,10 @@ func firstContact(err error) error {
 	}
 }
 
-// awaitServer makes first contact for run, and returns how much of the wait that used up.
+// awaitServer pings the server before run asks for the lock. It returns how much of the time for --wait it has used.
 //
-// A server that cannot be reached is often a wrong URL, so that fails at once. One
-// that says "not now", as while it loads or has no master, gets as long as the lock would.
+// If the server cannot be reached, the URL is often wrong, so awaitServer fails at once. If the server sends a
+// transient reply, for example while it loads its data, awaitServer waits for as long as run would wait for the lock.
 func (j *job) awaitServer(ctx context.Context) (waited time.Duration, err error) {
 	err = j.client.Ping(ctx)
 	limit, limited := j.flags.maxWait()
@@ -47,7 +48,7 @@ func (j *job) awaitServer(ctx context.Context) (waited time.Duration, err error)
 		case <-ctx.Done():
 			return 0, firstContact(err)
 		}
-		// A ping that the end of the wait cuts short says less than the one before it.
+		// If the wait ends during a ping, that ping's error only says so. Keep the earlier error, which names the cause.
 		if latest := j.client.Ping(ctx); latest == nil || ctx.Err() == nil {
 			err = latest
 		}
@@ -55,7 +56,8 @@ func (j *job) awaitServer(ctx context.Context) (waited time.Duration, err error)
 	return time.Since(began), firstContact(err)
 }
 
-// gotTransientReply reports whether a ping failed on a server's own word that the fault may pass.
+// gotTransientReply reports whether a ping failed because a server sent a transient reply, and not because
+// no server could be reached.
 func (s *servers) gotTransientReply(ctx context.Context, pingErr error) bool {
 	if !errors.Is(pingErr, lualock.ErrUnavailable) {
 		return false
@@ -63,7 +65,7 @@ func (s *servers) gotTransientReply(ctx context.Context, pingErr error) bool {
 	if !s.isQuorum() {
 		return wire.Code(pingErr) != ""
 	}
-	// A quorum's error does not keep its servers' replies, so each is asked by itself.
+	// A quorum's error does not include the replies of its servers, so we ping each server separately.
 	return slices.ContainsFunc(s.flagged, func(url string) bool {
 		member := servers{flagged: []string{url}, tls: s.tls}
 		client, err := member.open()

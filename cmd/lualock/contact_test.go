@@ -42,7 +42,7 @@ func TestFirstContactStillEndsWithExitCode69(t *testing.T) {
 		cli(t, never, "run", wait, "job", "--", "true").expect(t, exitUnavailable, "MASTERDOWN")
 	}
 
-	// These must not wait at all: the test would give up long before the hour.
+	// These commands must fail at once. If one used its --wait of an hour, the test would time out.
 	down, alsoDown := redistest.NewProxy(t, srv.Addr), redistest.NewProxy(t, srv.Addr)
 	down.Refuse()
 	alsoDown.Refuse()

@@ -20,7 +20,7 @@ const (
 	exitLost        = 75
 )
 
-// exitError ends the program with its code, and prints its cause unless that is nil.
+// exitError is an error that sets the program's exit code. Its cause is printed, unless that is nil.
 type exitError struct {
 	code  int
 	cause error
@@ -35,6 +35,7 @@ func usagef(format string, args ...any) error {
 
 // execute runs the command line and returns the exit code.
 func execute(root *cobra.Command) int {
+	// Cobra has no error type for bad usage. An error that comes before any command has started is about its arguments.
 	started := false
 	for _, cmd := range root.Commands() {
 		run := cmd.RunE

@@ -7,7 +7,7 @@ import (
 	"github.com/lualock/lualock/internal/wire"
 )
 
-// FuzzShownURL holds shownURL to what the URL's parser takes for a password.
+// FuzzShownURL checks that shownURL hides whatever the URL parser treats as a password.
 func FuzzShownURL(f *testing.F) {
 	const secret = "hunter2"
 	f.Add("redis://u:p@", "@h/1")

@@ -15,11 +15,11 @@ import (
 
 var inspectScripts = protocol.Scripts{Inspect: protocol.NewScript(scripts.Inspect)}
 
-// inspector looks at locks. It asks the Store and not a Client, whose State does not
-// say when a waiter was last heard from. Its store must be closed.
+// inspector reads the state of locks for status and list. It uses the Store directly, because a Client's State does
+// not say when a waiter last refreshed its place. The caller must close store.
 type inspector struct {
 	store protocol.Store
-	// reader looks into keys of a type that is not ours. It has no Servers on a quorum.
+	// reader reads the keys whose type lualock does not use, such as hashes. On a quorum its Servers is nil.
 	reader keyspace.Reader
 }
 
@@ -27,7 +27,7 @@ func (s *servers) inspectorOn(router *wire.Router) inspector {
 	return inspector{protocol.NewDeployment(router, inspectScripts, quietWire), keyspace.Reader{Servers: router, Hashes: s.mayReadAll()}}
 }
 
-// inspector makes first contact with one deployment or with a quorum.
+// inspector connects to one deployment or to a quorum, and checks with a PING that it answers.
 func (s *servers) inspector(ctx context.Context) (inspector, error) {
 	if !s.isQuorum() {
 		router, err := s.router(ctx)
@@ -55,8 +55,8 @@ func (s *servers) inspector(ctx context.Context) (inspector, error) {
 	return inspector{store: store}, nil
 }
 
-// inspect asks about all the names at once, which the Store pipelines. After
-// an error it still returns the locks that it has learnt of.
+// inspect asks about all the names concurrently, so that the Store can pipeline the requests. After an error it still
+// returns the locks for which it got an answer.
 func (in inspector) inspect(ctx context.Context, names ...string) (locks []lockReport, failure error) {
 	results := make([]protocol.Result[protocol.State], len(names))
 	var asking sync.WaitGroup
@@ -82,7 +82,8 @@ func (in inspector) inspect(ctx context.Context, names ...string) (locks []lockR
 	return locks, in.nameLibraries(ctx, locks)
 }
 
-// nameLibraries looks into the keys that are not strings, which inspect.lua does not.
+// nameLibraries finds out which library wrote each key for which inspect.lua found no token. Such a key is not a
+// string, and the script does not look inside it.
 func (in inspector) nameLibraries(ctx context.Context, locks []lockReport) error {
 	if in.reader.Servers == nil {
 		return nil

@@ -14,8 +14,9 @@ import (
 	"github.com/lualock/lualock/internal/cli/child"
 )
 
-// signalGrace is how long a command may take to report after a signal. Its batch of changes needs two
-// command timeouts at most. Longer than that, nobody reads its standard error either.
+// signalGrace is how long a command may take to print its report after a signal. A batch of changes that is under way
+// needs two command timeouts at most. If the command takes longer than that, it is blocked on standard error, and so
+// we exit without the report.
 const signalGrace = 3 * batchTimeout
 
 // interruptible makes Ctrl-C, TERM and HUP cancel the command's context, so that it can say what it has done.
@@ -23,7 +24,7 @@ func interruptible(run func(ctx context.Context, args []string) error) func(*cob
 	return func(cmd *cobra.Command, args []string) error {
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-		if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		if !signal.Ignored(syscall.SIGHUP) { // nohup ignores HUP, and Notify would undo that
 			signal.Notify(signals, syscall.SIGHUP)
 		}
 		ctx, cancel := context.WithCancelCause(cmd.Context())

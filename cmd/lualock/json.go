@@ -8,12 +8,13 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// jsonStream prints one JSON document whose first field is a list too long to keep in memory.
+// jsonStream prints one JSON document piece by piece. Its first field is a list that may be too long to keep in memory.
 type jsonStream struct {
 	field  string
 	opened bool
 }
 
+// streamJSON adds items to the list. It is not a method because a method cannot have type parameters.
 func streamJSON[T any](s *jsonStream, items []T) error {
 	out := new(bytes.Buffer)
 	for _, item := range items {

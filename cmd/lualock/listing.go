@@ -19,7 +19,8 @@ type listReport struct {
 // listing prints locks a page at a time. It belongs to the goroutine that scans.
 type listing struct {
 	json *jsonStream // nil for text
-	// contended sorts by the length of the queue. The longest may come last, so there is only one page.
+	// contended sorts the locks by the length of their queues. The scan may find the longest queue last, so all
+	// locks then go on one page.
 	contended bool
 	pending   []lockReport
 	printed   int

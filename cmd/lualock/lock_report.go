@@ -15,7 +15,7 @@ import (
 type lockReport struct {
 	Name        text.Bytes     `json:"name"`
 	Held        bool           `json:"held"`
-	Released    bool           `json:"released"` // and still held, for its minimum hold
+	Released    bool           `json:"released"` // the holder has released it, but its minimum hold keeps it taken
 	Shared      bool           `json:"shared"`
 	Limit       int            `json:"limit"`
 	Waiters     int            `json:"waiters"`
@@ -25,11 +25,11 @@ type lockReport struct {
 	QueueUnread bool           `json:"queue_unread,omitempty"`
 	Library     string         `json:"library,omitempty"`
 
-	advice     string // of Library
+	advice     string // how to free a lock of Library
 	unreadHash bool
 }
 
-// owner is whoever made a token.
+// owner describes the holder or waiter that a token belongs to.
 type owner struct {
 	Token text.Bytes `json:"token"`
 	Label text.Bytes `json:"label"`
@@ -62,7 +62,8 @@ func newLockReport(name string, state protocol.State) lockReport {
 		r.Holders = append(r.Holders, h)
 	}
 	for _, w := range state.Queue {
-		// A live waiter refreshes its place about every second, so this one has missed at least one turn.
+		// A live waiter refreshes its place about every second. With less than half of the place's time left, it has
+		// missed at least one refresh.
 		silent := w.PlaceLeft < protocol.PlaceLease/2
 		r.Queue = append(r.Queue, waiterReport{ownerOf(w.Token), w.Shared, w.Limit, w.PlaceLeft.Milliseconds(), silent})
 	}
@@ -89,7 +90,8 @@ func ownerOf(value string) owner {
 	return o
 }
 
-// Any key can stand at a lock's name, so a value may be anyone's data. Only a token is shown whole.
+// The key at a lock's name may be an application's data and not a lock. So a long value is shown in full only if
+// it is known to be a token.
 const (
 	maxShownValue = 64
 	maxShownToken = len(protocol.ReleasedPrefix) + 36 + 1 + 256 // a UUID, a space and the longest label
@@ -103,7 +105,7 @@ func (r lockReport) shownBytes(o owner) int {
 	return maxShownValue
 }
 
-// who is the shortest text that tells a person which process o is.
+// who returns a short text that tells a person which process o is: its label if it has one, or else its token.
 func (r lockReport) who(o owner) string {
 	switch {
 	case o.Label != "":
@@ -119,7 +121,7 @@ func (r lockReport) who(o owner) string {
 	}
 }
 
-// age is how long ago o asked for the lock. It compares two hosts' clocks.
+// age is how long ago o asked for the lock. It is only as exact as this host's clock agrees with the owner's.
 func (o owner) age() string {
 	if o.Since == nil {
 		return "-"

@@ -32,7 +32,7 @@ func (p *page) holders(locks ...lockReport) {
 			row("-", "-", fmt.Sprintf("(the list is cut: there are more than %d holders)", len(lock.Holders)))
 		}
 	}
-	_ = table.Flush() // a page is in memory
+	_ = table.Flush() // writing to a page cannot fail, since it is in memory
 }
 
 // queue prints a table with a row for each of a lock's waiters.

@@ -10,9 +10,8 @@ import (
 
 var needsNoQuote = regexp.MustCompile(`^[\w@+:,./-]+$`)
 
-// nextCommand is a line to paste into a shell. It repeats --url, even if the
-// password has to be typed again: without it, the line would reach another server.
-// It repeats the TLS flags too.
+// nextCommand returns a command line that the user can paste into a shell. It repeats the TLS flags and --url. The
+// user then has to type the password again, but without --url the line would reach a different server.
 func (s *servers) nextCommand(verb, operand string, flags ...string) string {
 	words := []string{"lualock", verb}
 	for _, url := range s.flagged {
@@ -30,7 +29,7 @@ func (s *servers) nextCommand(verb, operand string, flags ...string) string {
 	return strings.Join(words, " ")
 }
 
-// shellWord quotes for a POSIX shell. What a terminal cannot show takes $'...'.
+// shellWord quotes word for a POSIX shell. It uses the $'...' form if word has bytes that a terminal cannot show.
 func shellWord(word string) string {
 	switch {
 	case needsNoQuote.MatchString(word):

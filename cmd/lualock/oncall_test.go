@@ -45,7 +45,7 @@ func TestOneCommandExplainsADeadWaiter(t *testing.T) {
 	ok(t, dead.cmd.Process.Kill())
 	_ = dead.cmd.Wait()
 
-	// The queue's clock is its field 'until' less its TTL. With no TTL it stands still, where the test puts it.
+	// A queue keeps its own time: its field 'until' minus its TTL. Removing the TTL stops that clock, so the test can set it.
 	wantSame(t, "queues stopped", srv.Do("PERSIST", key), int64(1))
 	var placeEnds int64
 	_, err := fmt.Sscan(srv.Do("HGET", key, fmt.Sprint("place:", srv.Do("HGET", key, "next:"))).(string), &placeEnds)

@@ -32,7 +32,8 @@ func hidePassword(raw string) string {
 	return shown + "?" + strings.Join(params, "&")
 }
 
-// hasUserAlone reports whether the one word before a URL's @ is a user. It is a password, unless the query has that.
+// hasUserAlone reports whether the login in a URL such as redis://app@host is a user name, and so may be shown. A
+// single word there is normally a password. It is a user name only if the query gives the password.
 func hasUserAlone(beforeQuery, query string) bool {
 	_, login, _ := strings.Cut(urlLogin.FindString(beforeQuery), "//")
 	values, _ := url.ParseQuery(query)

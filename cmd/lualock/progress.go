@@ -29,7 +29,7 @@ func (p *progress) show(count int) {
 	}
 }
 
-// erase must come before any other output.
+// erase removes the count from the screen. Call it before you print anything else.
 func (p *progress) erase() {
 	if p.width > 0 {
 		fmt.Fprintf(os.Stderr, "\r%s\r", strings.Repeat(" ", p.width))

@@ -92,7 +92,8 @@ func (f reapFlags) reap(ctx context.Context, s *servers, pattern keyspace.Patter
 		}
 		defer file.Close()
 		reaper.Save = file.Append
-		// A reader that goes away, as head does, must not end the program before it has said how to undo its work.
+		// If the reader of our output exits early, as head does, SIGPIPE would end the program. It must live on
+		// to say how to undo its changes.
 		signal.Ignore(syscall.SIGPIPE)
 	}
 
@@ -123,7 +124,7 @@ func (f reapFlags) createBackup(s *servers, pattern keyspace.Pattern) (*backup.W
 	return file, nil
 }
 
-// nextCommand applies a dry run, or undoes a real one.
+// nextCommand returns the command to suggest: after a dry run the one that applies it, and after --apply the one that undoes it.
 func (f reapFlags) nextCommand(s *servers, pattern keyspace.Pattern) string {
 	if f.apply {
 		return s.nextCommand("restore", f.backup)

@@ -19,7 +19,7 @@ type reapReport struct {
 	NextCommands []string `json:"next_commands"`
 }
 
-// reapOutput prints the chosen keys as they come, if all are wanted, and then the report.
+// reapOutput prints the output of reap. With --all it lists the chosen keys batch by batch, before the report.
 type reapOutput struct {
 	asJSON, all bool
 	keys        jsonStream
@@ -45,7 +45,7 @@ func (o *reapOutput) finish(report reapReport) error {
 	case o.asJSON:
 		return o.keys.finish(report)
 	}
-	report.ToDelete.Examples, report.ToExpire.Examples = nil, nil // they are in the list
+	report.ToDelete.Examples, report.ToExpire.Examples = nil, nil // the list has shown these keys already
 	return printPage(func(p *page) {
 		if report.ToDelete.Count+report.ToExpire.Count > 0 {
 			p.linef("")

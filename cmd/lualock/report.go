@@ -12,7 +12,7 @@ import (
 	"github.com/lualock/lualock/internal/cli/text"
 )
 
-// printReport prints a report for a program or for a person.
+// printReport prints a report as JSON or as text.
 func printReport(report interface{ describe(*page) }, asJSON bool) error {
 	if asJSON {
 		return printJSON(report)
@@ -34,28 +34,28 @@ type page struct{ bytes.Buffer }
 
 func (p *page) linef(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
-// table lines up the cells, which end in tabs, once it is flushed.
+// table starts a table with tab-separated cells. The caller must flush it, which aligns the columns.
 func (p *page) table(header string) *tabwriter.Writer {
 	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, header)
 	return table
 }
 
-// commands never wraps a line, so that it can be pasted.
+// commands prints command lines under a title. It never wraps them, so that they can be pasted.
 func (p *page) commands(title string, commands []string) {
 	if len(commands) > 0 {
 		p.linef("\n%s:\n  %s", title, strings.Join(commands, "\n  "))
 	}
 }
 
-// count leaves out a count of nothing.
+// count prints a labelled number, unless that is zero.
 func (p *page) count(n int, what string) {
 	if n > 0 {
 		p.linef("%s: %d", what, n)
 	}
 }
 
-// paragraphs prints each as an item that fits 80 columns.
+// paragraphs prints a bulleted list under a title, wrapped at 80 columns. It prints nothing for an empty list.
 func (p *page) paragraphs(title string, items []string) {
 	if len(items) > 0 {
 		p.linef("\n%s:", title)

@@ -15,7 +15,8 @@ type checkedBackup struct {
 	isCopy bool
 }
 
-// checkBackup returns when ctx ends, though opening or reading a pipe cannot be interrupted.
+// checkBackup reads and checks a whole backup. Opening or reading a pipe cannot be interrupted, so that happens on
+// another goroutine, and checkBackup returns as soon as ctx ends.
 func checkBackup(ctx context.Context, path string) (*checkedBackup, error) {
 	b, done := new(checkedBackup), make(chan error, 1)
 	go func() { done <- b.load(path) }()
@@ -31,7 +32,7 @@ func checkBackup(ctx context.Context, path string) (*checkedBackup, error) {
 	}
 }
 
-// load copies a pipe to a private temporary file as it checks it, since a pipe can be read only once.
+// load opens the backup and checks it. A pipe can be read only once, so load copies it to a private temporary file.
 func (b *checkedBackup) load(path string) (err error) {
 	if b.File, err = os.Open(path); path == "-" && os.IsNotExist(err) {
 		b.File = os.Stdin
@@ -48,7 +49,7 @@ func (b *checkedBackup) load(path string) (err error) {
 			return err
 		}
 		b.isCopy = true
-		_ = os.Remove(b.Name()) // on Unix it then goes however the program ends
+		_ = os.Remove(b.Name()) // on Unix the open file stays usable, and even a crash leaves nothing behind
 		source = io.TeeReader(source, b.File)
 	}
 	if b.Contents, err = backup.Read(source, func(backup.Change) error { return nil }); err == nil {

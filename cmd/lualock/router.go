@@ -9,7 +9,8 @@ import (
 	"github.com/lualock/lualock/internal/wire"
 )
 
-// batchTimeout is longer than the library's timeout, since a call waits behind the rest of its batch.
+// batchTimeout is the command timeout for work on keys. It is longer than the library's default, because a request may
+// wait behind a thousand others that were sent with it.
 const batchTimeout = 5 * time.Second
 
 // quietWire logs nothing, since a command reports each failure itself, in one line.
@@ -21,7 +22,7 @@ func (s *servers) wireOptions() (options wire.Options, err error) {
 	return options, err
 }
 
-// router makes first contact for the commands that work on keys and not on locks.
+// router connects to the server and checks with a PING that it answers. It serves the commands that work on keys and not on locks.
 func (s *servers) router(ctx context.Context) (*wire.Router, error) {
 	url, err := s.url()
 	if err != nil {

@@ -28,7 +28,7 @@ No shell interprets the command. It gets LUALOCK_NAME, LUALOCK_TOKEN and, with
 --fence, LUALOCK_FENCE. Signals are passed on. If the lock is lost, the
 command's process group gets TERM and, after the grace, KILL.
 
-A wait is silent, unless standard error is a terminal or the holder will never let go.
+A wait is silent, unless standard error is a terminal or the lock has no expiry.
 
 The exit code is the command's own, or: 1 the lock is busy, 75 it was lost or
 reached --max-hold, 126 the command cannot be run, 127 it was not found,
@@ -47,7 +47,7 @@ reached --max-hold, 126 the command cannot be run, 127 it was not found,
 		if err != nil {
 			return err
 		}
-		defer client.Close() // which waits until an abandoned place in the queue is given up
+		defer client.Close() // Close waits until our place in the queue, if any, has been withdrawn
 		j := job{servers: s, client: client, flags: flags, name: name, command: command, signals: child.Catch()}
 		if err := j.plan(); err != nil {
 			return err
@@ -74,7 +74,7 @@ type job struct {
 	grace time.Duration
 }
 
-// plan settles the terms of the hold, and finds bad usage without any I/O.
+// plan works out the options of the hold and the grace time. It reports bad usage before anything is sent to the server.
 func (j *job) plan() error {
 	opts, err := j.flags.options()
 	if err != nil {
@@ -101,7 +101,7 @@ func (j *job) acquire() (*lualock.Lock, error) {
 		if held := new(lualock.HeldError); errors.As(err, &held) {
 			select {
 			case refusals <- held:
-			default: // the next comes within a second
+			default: // it is safe to drop this one, since another comes within a second
 			}
 		}
 	})
@@ -133,7 +133,7 @@ func (j *job) acquire() (*lualock.Lock, error) {
 			if held := new(lualock.HeldError); errors.As(err, &held) {
 				return nil, &exitError{j.flags.busyCode, notice.describe(ctx, held)}
 			}
-			if errors.Is(err, lualock.ErrHeld) { // the wait was too short to learn by whom
+			if errors.Is(err, lualock.ErrHeld) { // the wait ended before we learned who holds the lock
 				return nil, &exitError{j.flags.busyCode, err}
 			}
 			return lock, err
@@ -141,22 +141,23 @@ func (j *job) acquire() (*lualock.Lock, error) {
 	}
 }
 
-// releaseUnused frees a lock under which nothing ran. It waives the minimum hold,
-// so that another host can still do the job.
+// releaseUnused releases a lock under which the command never ran. It drops the minimum hold, so that another
+// host can still do the job.
 func (j *job) releaseUnused(lock *lualock.Lock) {
 	if err := j.release(lock, true); !errors.Is(err, lualock.ErrLost) {
 		warnIfUnreleased(err)
 	}
 }
 
-// release is Release, but can waive the minimum hold.
+// release releases the lock. With dropMinHold it frees the name at once, even if the minimum hold has time left.
+// Release cannot do that, so it then revokes its own hold.
 func (j *job) release(lock *lualock.Lock, dropMinHold bool) error {
 	if !dropMinHold || j.flags.minHold == 0 {
 		return lock.Release()
 	}
 	lost := lock.Err()
 	err := j.client.Revoke(context.Background(), j.name, lock.Token())
-	_ = lock.Release() // stops the renewals; after the revoke, its answer is no news
+	_ = lock.Release() // only to stop the renewals: the hold is revoked, so the error means nothing
 	return cmp.Or(lost, err)
 }
 
@@ -181,14 +182,15 @@ func (j *job) runUnder(lock *lualock.Lock) error {
 	case <-process.Exited():
 	case <-held.Done():
 	}
-	// Nothing is printed or sent first: either could block past the lease.
+	// After a loss, stop the command before we print or send anything. Either of those could block until
+	// after the lease has ended.
 	if held.Err() != nil {
 		process.Stop(j.grace)
 		return &exitError{exitLost, j.release(lock, j.flags.releaseOnFailure)}
 	}
 	err = j.release(lock, j.flags.releaseOnFailure && process.Code() != 0)
 	if errors.Is(err, lualock.ErrLost) {
-		process.Stop(j.grace) // for what the command has left running
+		process.Stop(j.grace) // stops any background processes that the command left running
 		return &exitError{exitLost, err}
 	}
 	warnIfUnreleased(err)
@@ -202,7 +204,7 @@ func warnIfUnreleased(err error) {
 }
 
 func environFor(lock *lualock.Lock) []string {
-	// An enclosing run's fence would pass for this lock's.
+	// If this run is inside another one, it has inherited that lock's fence. The command must not mistake it for this lock's.
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LUALOCK_FENCE=") })
 	if fence, ok := lock.Fence(); ok {
 		env = append(env, "LUALOCK_FENCE="+strconv.FormatInt(fence, 10))

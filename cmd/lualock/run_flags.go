@@ -35,7 +35,7 @@ func newRunFlags(cmd *cobra.Command) *runFlags {
 	flags.BoolVarP(&f.nonblock, "nonblock", "n", false, "fail at once if the lock is busy")
 	durationVar(cmd, &f.wait, "wait", "w", "fail if the lock is still busy after this long")
 	flags.IntVarP(&f.busyCode, "conflict-exit-code", "E", 1, "the exit code when the lock is busy")
-	flags.BoolVarP(&f.shared, "shared", "s", false, "take a read lock")
+	flags.BoolVarP(&f.shared, "shared", "s", false, "take a shared hold (a read lock)")
 	flags.IntVar(&f.semaphore, "semaphore", 0, "share the lock among at most `N` holders")
 	durationVar(cmd, &f.ttl, "ttl", "", "how long the lock outlives a holder that dies")
 	durationVar(cmd, &f.minHold, "min-hold", "", "keep the lock taken this long, even if the command ends sooner")
@@ -54,7 +54,8 @@ func newRunFlags(cmd *cobra.Command) *runFlags {
 	return f
 }
 
-// splitRunArgs takes the arguments, of which dash came before the first --.
+// splitRunArgs splits the arguments into the lock's name and the command. dash is the number of arguments before the
+// first --, or -1 if there is none.
 func splitRunArgs(args []string, dash int) (name string, command []string, err error) {
 	switch {
 	case dash == 0 && len(args) > 2 && args[1] == "--": // for a name that starts with a dash
@@ -71,7 +72,7 @@ func splitRunArgs(args []string, dash int) (name string, command []string, err e
 	return args[0], args[1:], nil
 }
 
-// options leaves it to the library to judge the values that it passes on.
+// options turns the flags into the library's options. The library checks their values, so this function does not.
 func (f *runFlags) options() ([]lualock.Option, error) {
 	if f.nonblock && f.wait > 0 {
 		return nil, usagef("--nonblock and --wait do not go together")
@@ -81,7 +82,7 @@ func (f *runFlags) options() ([]lualock.Option, error) {
 	}
 	label := f.label
 	if !f.given("label") {
-		host, _ := os.Hostname() // the pid alone still helps
+		host, _ := os.Hostname() // if this fails, the pid alone is still a useful label
 		label = fmt.Sprintf("%s:%d", host, os.Getpid())
 	}
 	opts := []lualock.Option{
@@ -108,8 +109,8 @@ func (f *runFlags) maxWait() (limit time.Duration, limited bool) {
 	return f.wait, f.nonblock || f.given("wait")
 }
 
-// stopTimes returns the grace, and how long before the lease ends it must begin.
-// KILL then has a tenth of the lease to take effect, which covers clock drift too.
+// stopTimes returns the time between TERM and KILL, and the safety margin that leaves room for it. The margin is
+// longer than the grace by a tenth of the lease. That gives KILL time to take effect, and also allows for clock drift.
 func (f *runFlags) stopTimes() (grace, margin time.Duration, err error) {
 	lease, source := f.ttl, "--ttl"
 	if f.given("max-hold") && f.maxHold < lease {

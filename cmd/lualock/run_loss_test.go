@@ -37,7 +37,7 @@ func TestRunKillsTheWholeGroupBeforeTheLeaseEnds(t *testing.T) {
 				proxy.Blackhole()
 			}
 			w.says("TERM")
-			proxy.Blackhole() // so that no release hides when the lease ends
+			proxy.Blackhole() // no release gets through, so the key shows when the lease ends
 			if !isRunning(grandchild) {
 				t.Fatal("the grandchild got no grace")
 			}

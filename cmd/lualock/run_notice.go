@@ -12,7 +12,7 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// shortWait is a --wait that will soon name the holder anyway, when it runs out.
+// shortWait is the longest --wait for which no notice is needed. Such a wait soon runs out, and its error names the holder.
 const shortWait = 5 * time.Second
 
 // notice decides whether run says who it is waiting for. An ordinary wait stays
@@ -20,11 +20,12 @@ const shortWait = 5 * time.Second
 type notice struct {
 	job     *job
 	printed bool
-	// checkedParent saves asking again. A share that the parent does not have now, it will not get later.
+	// The parent is the lualock run that started this one, if any. We ask the server about it only once: if the parent
+	// does not hold the lock now, it will not get it later.
 	checkedParent, behindParent bool
 }
 
-// consider is given each refusal that the wait goes on after.
+// consider prints the notice if it is due. It is called each time that the server refuses the lock and the wait goes on.
 func (n *notice) consider(ctx context.Context, held *lualock.HeldError) {
 	limit, limited := n.job.flags.maxWait()
 	onTerminal := term.IsTerminal(int(os.Stderr.Fd()))
@@ -43,15 +44,17 @@ func (n *notice) describe(ctx context.Context, held *lualock.HeldError) error {
 	return fmt.Errorf("%q is %w", n.job.name, held)
 }
 
-// isBehindParent reports whether the lock cannot be had until the run ends that started this one.
+// isBehindParent reports whether this run waits for a lock that its parent holds. The parent waits for this run to
+// end, so that is a deadlock.
 func (n *notice) isBehindParent(ctx context.Context, held *lualock.HeldError) bool {
 	parent := lualock.Token(os.Getenv("LUALOCK_TOKEN"))
 	if parent == "" || os.Getenv("LUALOCK_NAME") != n.job.name {
 		return false
 	}
 	if !n.checkedParent {
-		// A refusal names only one of the holders, and does not say whether another could make room.
-		ctx, cancel := context.WithTimeout(ctx, time.Second) // signals wait meanwhile
+		// A refusal names only one of the holders. It also does not say whether another holder of a semaphore could
+		// make room by releasing. So we ask for the whole state.
+		ctx, cancel := context.WithTimeout(ctx, time.Second) // short, because no signal is handled during this call
 		defer cancel()
 		state, err := n.job.client.Inspect(ctx, n.job.name)
 		holds := held.Holder.Token == parent || slices.ContainsFunc(state.Holders, func(h lualock.Holder) bool { return h.Token == parent })

@@ -12,7 +12,7 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// awaitLooks returns once a waiter has been refused so many times more.
+// awaitLooks returns once the waiter has asked for the lock, and been refused, n more times.
 func awaitLooks(t *testing.T, proxy *redistest.Proxy, n int) {
 	t.Helper()
 	n += harness.Count(proxy, "acquire")

@@ -88,7 +88,7 @@ func TestRunLendsTheTerminalAndGivesItBack(t *testing.T) {
 }
 
 func TestRunDeliversCtrlCOnce(t *testing.T) {
-	// QUIT follows the same way as INT, so a second INT would come before it.
+	// QUIT reaches the script by the same route as INT. So if INT were delivered twice, the second would arrive before QUIT.
 	const counter = `locked 'ulimit -c 0; trap "n=\$((n+1)); echo caught" INT; trap "echo total \$n; exit" QUIT; echo ready; ` + idle + `'`
 	for name, line := range map[string]string{"directly": counter, "through the wrapper": counter + " </dev/null"} {
 		t.Run(name, func(t *testing.T) {

@@ -21,19 +21,20 @@ func (s *servers) readAllFlag(cmd *cobra.Command) {
 		})
 }
 
-// mayReadAll does not just try. A user with no more than the published ACL
-// rules would be denied, and each denial is an entry in the server's ACL LOG.
+// mayReadAll reports whether to read hashes and wrapped keys. Without --read-all, it says no if the URL names a
+// user. We do not simply try: a user who has only the documented ACL rules would be denied, and each denial adds
+// an entry to the server's ACL LOG.
 func (s *servers) mayReadAll() bool {
 	if s.readAll != nil {
 		return *s.readAll
 	}
 	url, _ := s.url()
-	target, _ := wire.Parse(url) // first contact has judged it
+	target, _ := wire.Parse(url) // the URL is valid, or connecting would have failed
 	return target.Login.User == "" || target.Login.User == "default"
 }
 
-// patternArg refuses an empty pattern. That is a shell variable that was not set
-// far more often than a search for the empty key, and would pass for a clean audit.
+// patternArg parses a pattern, and refuses an empty one. That nearly always comes from an unset shell variable, and an
+// audit would then wrongly report that all is clean.
 func patternArg(arg string) (keyspace.Pattern, error) {
 	if arg == "" {
 		return keyspace.Pattern{}, usagef("the pattern is empty")

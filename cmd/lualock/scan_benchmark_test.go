@@ -48,7 +48,8 @@ func BenchmarkScan(b *testing.B) {
 	}
 }
 
-// measure throws the output away. A child's peak starts from its parent's, so this process must stay small.
+// measure runs one command and discards its output. This process must stay small, because the peak memory that the
+// kernel reports for a child starts from its parent's.
 func measure(b *testing.B, srv *redistest.Server, line string) (took time.Duration, residentKB int64) {
 	args := append(strings.Fields(line), "lock:*")
 	if strings.Contains(line, "--apply") {

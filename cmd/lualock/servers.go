@@ -11,8 +11,9 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// servers is where the user said that Redis is, and how to trust it.
+// servers holds the flags that say where Redis is and how to connect to it.
 type servers struct {
+	// flagged has the value of each --url flag.
 	flagged []string
 	tls     tlsFlags
 
@@ -32,8 +33,8 @@ func (s *servers) url() (string, error) {
 	}
 }
 
-// open does not touch the network. The client logs nothing unless opts say so,
-// since a command reports each failure itself, in one line.
+// open returns a client, and does not connect yet. The client logs nothing unless opts say so, since a command reports
+// each failure itself, in one line.
 func (s *servers) open(opts ...lualock.ClientOption) (*lualock.Client, error) {
 	opts = append([]lualock.ClientOption{lualock.WithLogger(slog.New(slog.NewTextHandler(io.Discard, nil)))}, opts...)
 	config, err := s.tls.config()
@@ -53,7 +54,7 @@ func (s *servers) open(opts ...lualock.ClientOption) (*lualock.Client, error) {
 	return lualock.Open(url, opts...)
 }
 
-// runRequest opens a client, makes first contact and runs one request.
+// runRequest opens a client, checks the request's arguments and that the server answers, and then runs the request.
 func (s *servers) runRequest(ctx context.Context, request func(context.Context, *lualock.Client) error) error {
 	client, err := s.open()
 	if err != nil {
@@ -69,8 +70,8 @@ func (s *servers) runRequest(ctx context.Context, request func(context.Context, 
 	return request(ctx, client)
 }
 
-// checkArguments has the library judge a request's arguments. It does that before it
-// looks at the context, and sends nothing once that has ended.
+// checkArguments returns the library's error if a request has invalid arguments, and sends nothing. It runs the
+// request with a cancelled context. That works because the library checks arguments before it looks at the context.
 func checkArguments(request func(context.Context) error) error {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()

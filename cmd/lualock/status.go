@@ -13,7 +13,7 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// longHold is the age from which a hold is worth a remark, even if nobody is seen to wait.
+// longHold is the age from which status suggests that a holder may be stuck, even if the lock has no waiters.
 const longHold = time.Minute
 
 const whyQueueIsUnread = "its queue could not be read, as happens while its Cluster slot moves, or if an ACL hides the key"
@@ -102,7 +102,7 @@ func (r *statusReport) explainHold(s *servers) {
 	}
 }
 
-// explainQueue says what holds the waiters up, other than their turn.
+// explainQueue adds a note for anything unusual that delays the waiters.
 func (r *statusReport) explainQueue() {
 	if r.QueueUnread {
 		r.notef("Any waiters of this lock are not shown: %s.", whyQueueIsUnread)

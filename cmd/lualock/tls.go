@@ -14,7 +14,7 @@ import (
 type tlsFlags struct {
 	cacert, cert, key fileFlag
 
-	loaded *tls.Config // a file may be a pipe, which can be read only once
+	loaded *tls.Config // kept because a file may be a pipe, which can be read only once
 }
 
 func (f *tlsFlags) addTo(root *cobra.Command) {
@@ -62,8 +62,8 @@ func (f *tlsFlags) words() (words []string) {
 	return words
 }
 
-// fileFlag refuses an empty name. That is a shell variable that was not set, and
-// it would otherwise switch off TLS or widen whom we trust.
+// fileFlag is a flag that names a file. It refuses an empty name, which usually comes from an unset shell variable.
+// Treating that as no flag would turn TLS off, or trust more authorities than the user meant.
 type fileFlag string
 
 func (f *fileFlag) String() string { return string(*f) }

@@ -82,7 +82,6 @@ func TestAKeyMayComeFromAPipe(t *testing.T) {
 	srv, flags := tlsServer(t)
 	key, err := os.ReadFile(flags[5])
 	ok(t, err)
-	// list opens two clients.
 	cmd := command(t, "rediss://"+srv.TLSAddr, slices.Concat([]string{"list", "lock:*"}, flags[:5], []string{"/dev/stdin"})...)
 	cmd.Stdin = strings.NewReader(string(key))
 	finish(t, cmd).expect(t, 0)

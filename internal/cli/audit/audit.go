@@ -1,4 +1,4 @@
-// Package audit finds lock keys that will never go by themselves, and clears them.
+// Package audit finds lock keys that will never expire, and reaps them.
 package audit
 
 import (
@@ -21,7 +21,7 @@ type Report struct {
 	WrappedTwins int               `json:"wrapped_twins"` // the same for WrappedName
 	MaxOverdueMS int64             `json:"max_overdue_ms"`
 	Findings     map[Kind]*Finding `json:"findings"`
-	// Libraries has the keys that other lock libraries wrote. One that has a TTL is no finding.
+	// Libraries has the keys that other lock libraries wrote. Those that have a TTL are listed, but are not findings.
 	Libraries    []*LibraryKeys `json:"libraries"`
 	UnreadHashes int            `json:"unread_hashes"` // any of them may be a library's lock
 	Warnings     []string       `json:"warnings"`
@@ -60,7 +60,7 @@ func Run(ctx context.Context, scan keyspace.Scan) (*Report, error) {
 	if err := r.checkEviction(ctx, scan.Servers); err != nil {
 		return r, err
 	}
-	// A lock that is stuck usually has a TTL, which its holder keeps renewing.
+	// Read the keys that have a TTL too. Another library's stuck lock usually has one, which its holder keeps renewing.
 	scan.EveryKey, scan.Wrapped, scan.MayAskInfo = true, true, true
 	err := scan.Keys(ctx, func(batch keyspace.Batch) error {
 		r.addKeys(batch)
@@ -132,7 +132,7 @@ func (r *Report) addWrappedNames(ctx context.Context, servers keyspace.Servers, 
 			continue
 		}
 		*twins++
-		// A name beside its twin shows the cause best, so it displaces one that has none.
+		// A key that has a twin shows the cause best, so it replaces an example that has none.
 		at := slices.IndexFunc(found.Examples, func(e Example) bool { return string(e.Key) == key.Name })
 		if at < 0 {
 			at = slices.IndexFunc(found.Examples, func(e Example) bool { return e.TwinTTLMS == nil })

@@ -39,7 +39,7 @@ type Example struct {
 	TwinTTLMS   *int64      `json:"twin_ttl_ms,omitempty"` // of the key at DecodedName, if there is one
 }
 
-// Finding is some keys that are alike.
+// Finding counts keys that are alike, and keeps a few as examples.
 type Finding struct {
 	Count    int       `json:"count"`
 	Examples []Example `json:"examples"`
@@ -51,7 +51,8 @@ func (f *Finding) add(key keyspace.Key, now time.Time) {
 	}
 }
 
-// classify returns "" for a key that is not known to lack a TTL. stored is zero unless the value has a time.
+// classify returns the kind of a key that has no TTL, and "" for any other key. stored is the time in the key's value,
+// or zero if there is none.
 func classify(key keyspace.Key, now time.Time) (kind Kind, stored time.Time) {
 	if key.TTL != keyspace.NoTTL {
 		return "", time.Time{}
@@ -64,7 +65,8 @@ func classify(key keyspace.Key, now time.Time) (kind Kind, stored time.Time) {
 	} else if readable {
 		return NotDue, stored
 	}
-	// Most numbers of ten digits are centuries away, and no lock is meant to last a year.
+	// Read as Unix seconds, most numbers of ten digits are far in the future. No lock is meant to last a year, so such
+	// a number is not taken for a time.
 	if stored, readable := legacy.ExpiryInSeconds(key.Value); readable && stored.Before(now.AddDate(1, 0, 0)) {
 		return Seconds, stored
 	}

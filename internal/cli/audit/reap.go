@@ -26,7 +26,7 @@ type Reaper struct {
 	OlderThan time.Duration // how long ago a stored time must have passed
 	Seconds   bool          // a time in Unix seconds counts as a stored time
 	Expire    time.Duration // the TTL for strings that store no time in milliseconds; 0 leaves them alone
-	// Save must put the changes on disk before it returns. Without it, nothing is changed.
+	// Save writes the backup, and must have it on disk before it returns. If Save is nil, this is a dry run.
 	Save func([]backup.Change) error
 	// List, if set, is given the chosen keys of each batch, once their outcomes are known.
 	List func([]Chosen) error
@@ -39,7 +39,7 @@ type Chosen struct {
 	Outcome Outcome `json:"outcome,omitempty"` // empty in a dry run
 }
 
-// Outcome is what came of one change. Each but Failed has a count of the same name in Reaped.
+// Outcome is the result of one change. Reaped has a count for each outcome except Failed.
 type Outcome string
 
 // The outcomes, as --json names them.
@@ -51,7 +51,7 @@ const (
 	Failed   Outcome = "failed" // refused, or never sent
 )
 
-// Reaped is what a Reaper chose, and what came of it.
+// Reaped counts the keys that a Reaper chose, and the outcomes of its changes.
 type Reaped struct {
 	Matched     int     `json:"matched"`
 	ToDelete    Finding `json:"to_delete"`
@@ -74,7 +74,7 @@ type plan struct {
 	requests []wire.Request
 }
 
-// Run stops between batches when ctx ends. Its counts hold after an error too.
+// Run scans and reaps. When ctx ends, it finishes the current batch first. The counts are valid even after an error.
 func (r Reaper) Run(ctx context.Context) (*Reaped, error) {
 	result := &Reaped{ToDelete: Finding{Examples: []Example{}}, ToExpire: Finding{Examples: []Example{}}}
 	return result, r.Scan.Keys(ctx, func(batch keyspace.Batch) (err error) {
@@ -129,7 +129,7 @@ func (r Reaper) choose(batch keyspace.Batch, result *Reaped) (p plan) {
 	return p
 }
 
-// apply saves and then makes the changes. It sets every outcome, after an error too.
+// apply writes the backup and then makes the changes. It sets the outcome of every key, even if it returns an error.
 func (r Reaper) apply(p plan) (failure error) {
 	for i := range p.chosen {
 		p.chosen[i].Outcome = Failed
@@ -156,7 +156,8 @@ func (r Reaper) apply(p plan) (failure error) {
 		}
 	}
 
-	// A resend declines if the attempt whose reply was lost did the work. The key shows whether it did.
+	// If a reply was lost, the first attempt may have made the change, and the second then answered that it had done
+	// nothing. The key's TTL shows whether the change was made.
 	for i, check := range keyspace.PipelineChanges(r.Scan.Servers, ttlChecks...) {
 		if ttl, err := redis.Int64(check.Reply, check.Err); err != nil {
 			resent[i].Outcome = Unknown

@@ -22,7 +22,7 @@ const (
 
 // Origin says which run of reap wrote a backup.
 type Origin struct {
-	Created string     `json:"created"` // only people read it, so its form cannot fail a restore
+	Created string     `json:"created"` // text and not a time, so that a change of its format cannot fail a restore
 	Server  string     `json:"server"`  // a URL without its password
 	Pattern text.Bytes `json:"pattern"`
 }
@@ -85,7 +85,7 @@ type Writer struct {
 	file    *os.File
 	buffer  *bufio.Writer
 	encoder *json.Encoder
-	needed  bool // a change was saved, and so may have been made
+	needed  bool // a change was saved and may have been made, so the file must be kept
 	removed bool
 }
 
@@ -134,7 +134,7 @@ func (w *Writer) Append(changes []Change) error {
 func (w *Writer) Exists() bool { return !w.removed }
 
 func (w *Writer) remove() {
-	_ = w.file.Close() // Windows removes no open file
+	_ = w.file.Close() // Windows cannot remove an open file
 	w.removed = os.Remove(w.file.Name()) == nil
 }
 
@@ -150,5 +150,5 @@ func (w *Writer) write(changes []Change) error {
 	return w.file.Sync()
 }
 
-// Close loses nothing if it fails, since Append has synced.
+// Close closes the file. A failure loses no data, since Append has already synced it.
 func (w *Writer) Close() error { return w.file.Close() }

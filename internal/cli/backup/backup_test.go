@@ -15,7 +15,7 @@ var changes = []Change{
 	{"large", "start", 5000, 1800000000000},
 }
 
-// released is version 1, which every later lualock must read.
+// released is a backup in format version 1, which every later lualock must be able to read.
 const released = `{"format":"lualock-backup","version":1,"created":"2026-01-02T03:04:05Z","server":"redis://db","pattern":"l*"}
 {"action":"delete","key":"lock:订单 \u0000\r\n","value":"1500000000123"}
 {"action":"delete","key":{"base64":"rO0A"},"value":{"base64":"//4="}}

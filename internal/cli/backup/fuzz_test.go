@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// FuzzRead reads any file. What it gives, with one more change of any bytes,
-// must be the same once written again, wherever the last line is cut.
+// FuzzRead reads an arbitrary file, adds one arbitrary change to the changes that it finds, and writes them all to a
+// new backup. That backup must read back the same, wherever its last line is cut.
 func FuzzRead(f *testing.F) {
 	f.Add(released, "lock:订单\n", "\xff\x00", uint8(0))
 	f.Add("\ufeff"+released+"\r\n\x00", "", "<\u2028>", uint8(20))

@@ -20,8 +20,8 @@ type Contents struct {
 
 var errNotBackup = errors.New("this is not the header of a lualock backup, in UTF-8")
 
-// Read visits each change in turn. An error in the file names its line. An
-// unfinished last line is no error: reap changes no key before its line is whole.
+// Read calls visit for each change in turn. An error about the file's content names the line. An unfinished last line
+// is not an error, because reap does not change a key until its whole line is on disk.
 func Read(file io.Reader, visit func(Change) error) (Contents, error) {
 	var c Contents
 	lines, started := bufio.NewReader(file), false
@@ -70,7 +70,7 @@ func startsHeader(line string) bool {
 }
 
 func parseHeader(line []byte) (Origin, error) {
-	// Another version may give the other fields other types, so these two come first.
+	// Check the format and the version first, because another version may give the other fields different types.
 	var format struct {
 		Format  string
 		Version json.RawMessage
@@ -88,7 +88,7 @@ func parseHeader(line []byte) (Origin, error) {
 
 func parseChange(line []byte) (Change, error) {
 	if !utf8.Valid(line) {
-		return Change{}, errors.New("it is not UTF-8") // the decoder would alter the name in silence
+		return Change{}, errors.New("it is not UTF-8") // the JSON decoder would silently change the name
 	}
 	var r record
 	if err := json.Unmarshal(line, &r); err != nil {

@@ -20,15 +20,15 @@ var restoreScript = wire.NewScript(scripts.Restore)
 
 // Restored counts the keys of a backup by what became of them.
 type Restored struct {
-	Restored int `json:"restored"` // put back, or relieved of reap's TTL
+	Restored int `json:"restored"` // put back, or the TTL that reap gave was removed
 	Intact   int `json:"intact"`   // already as they were
 	Changed  int `json:"changed"`  // written or deleted by someone else, and left so
 	Lost     int `json:"lost"`     // expired, with a value too large for the backup
 	Unknown  int `json:"unknown"`  // sent, and never answered
 }
 
-// Restore undoes the changes in file, which the caller has checked with Read. It
-// tells progress how many it has dealt with. The counts hold after an error too.
+// Restore undoes the changes in file, which the caller has checked with Read. It calls progress with the number of
+// keys done so far. The counts are valid even after an error.
 func Restore(ctx context.Context, servers keyspace.Servers, file io.Reader, progress func(int)) (Restored, error) {
 	var counts Restored
 	var requests []wire.Request
@@ -67,7 +67,7 @@ func (r *Restored) add(key string, response wire.Response) error {
 			r.Unknown++
 		}
 		return fmt.Errorf("restore %v: %w", text.Bytes(key), err)
-	case reply == "restored", reply == "intact" && unsure: // by the attempt whose reply was lost
+	case reply == "restored", reply == "intact" && unsure: // an attempt whose reply was lost restored it
 		r.Restored++
 	case reply == "intact":
 		r.Intact++

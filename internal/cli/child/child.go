@@ -1,6 +1,7 @@
-// Package child runs one command so that it can be stopped together with all
-// that it starts. It takes over the program's signals and reaps every child of
-// the program, so it serves a wrapper that runs one command and then exits.
+// Package child runs one command in such a way that it can be stopped together with every process that it starts.
+//
+// The package takes over the program's signals and waits for all of the program's children. So it suits only a program
+// that runs one command and then exits. The comments call that program the wrapper.
 package child
 
 import (
@@ -22,9 +23,8 @@ type Config struct {
 	Notify  func(message any)
 }
 
-// Catch keeps the signals that would end the program from doing so, and
-// delivers them. An ignored one is left alone: catching it would undo nohup,
-// for the command too.
+// Catch catches the signals that would otherwise end the program, and delivers them on the channel. It leaves an
+// ignored signal alone, because catching it would undo nohup for both the wrapper and the command.
 func Catch() <-chan os.Signal {
 	signals := make(chan os.Signal, 4*len(fatalSignals))
 	for _, sig := range fatalSignals {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	groupPoll = 5 * time.Millisecond // no event says that a group is empty
+	groupPoll = 5 * time.Millisecond // we poll, because the kernel sends no event when a group becomes empty
 	// killWait bounds the wait for a killed group, which may have a member that
 	// is stuck in the kernel or belongs to another user.
 	killWait = time.Second
@@ -29,18 +29,18 @@ var fatalSignals = []os.Signal{
 type Process struct {
 	pid      int
 	terminal terminal
-	stops    chan syscall.Signal // why the command was suspended, from reap to relay
+	stops    chan syscall.Signal // why the command was suspended; collectChildren sends, relay receives
 	exited   chan struct{}
-	code     int         // set by reap before it closes exited
-	empty    atomic.Bool // the group was seen empty, so its number may be another's
+	code     int         // set by collectChildren before it closes exited
+	empty    atomic.Bool // the group was seen empty, so another group may now have its ID
 	closing  chan struct{}
 	closed   chan struct{}
 }
 
 // Start starts the command, or returns a [*StartError]. The caller must call Close.
 func Start(c Config) (*Process, error) {
-	// Suspended, or killed by a broken pipe, the wrapper could not stop the
-	// command. These are caught, since ignoring them would be inherited.
+	// The wrapper must not be suspended, or killed by a broken pipe, because it could then not stop the command. We
+	// catch these signals and do not ignore them, since the command would inherit an ignored signal.
 	control := make(chan os.Signal, 16)
 	signal.Notify(control, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGWINCH, syscall.SIGPIPE)
 
@@ -57,7 +57,7 @@ func Start(c Config) (*Process, error) {
 
 	started := make(chan error)
 	go func() {
-		// Linux sends the parent-death signal when the starting thread ends.
+		// Linux sends the parent-death signal when the thread that started the command ends. So keep that thread alive.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		if err := cmd.Start(); err != nil {
@@ -69,10 +69,11 @@ func Start(c Config) (*Process, error) {
 		p.collectChildren()
 	}()
 	err := <-started
-	// Only so can the wrapper take the terminal back from the background.
+	// A background process that takes the terminal gets SIGTTOU, unless it ignores that signal. The wrapper must be
+	// able to take the terminal back.
 	signal.Ignore(syscall.SIGTTOU)
 	if err != nil {
-		if cmd.SysProcAttr.Foreground { // the terminal changes hands before the exec
+		if cmd.SysProcAttr.Foreground { // the child took the terminal before its exec failed
 			p.terminal.give(syscall.Getpgrp())
 		}
 		p.terminal.close()
@@ -82,8 +83,8 @@ func Start(c Config) (*Process, error) {
 	return p, nil
 }
 
-// collectChildren collects the command and any orphans, whose zombies would count as
-// members of the group. Unlike exec.Cmd.Wait, it also sees a suspension.
+// collectChildren waits for the command and for any adopted orphans, whose zombies would otherwise count as members of
+// the group. Unlike exec.Cmd.Wait, it also notices when the command is suspended.
 func (p *Process) collectChildren() {
 	command := p.pid
 	for {
@@ -101,13 +102,13 @@ func (p *Process) collectChildren() {
 			if status.Signaled() {
 				p.code = SignalCode(status.Signal())
 			}
-			p.signal(0) // to note an empty group before its number is reused
+			p.signal(0) // records an empty group now, before its ID can be reused
 			close(p.exited)
 		}
 	}
 }
 
-// signal sends sig to the group, and reports whether that has a member.
+// signal sends sig to the process group, and reports whether the group still has a member.
 func (p *Process) signal(sig syscall.Signal) bool {
 	if !p.empty.Load() && errors.Is(syscall.Kill(-p.pid, sig), syscall.ESRCH) {
 		p.empty.Store(true)
@@ -115,11 +116,11 @@ func (p *Process) signal(sig syscall.Signal) bool {
 	return !p.empty.Load()
 }
 
-// Stop sends the group TERM and, if any of it outlasts the grace, KILL. It
-// returns once the command has ended.
+// Stop sends TERM to the process group, and then KILL if any process is left after the grace time. It returns
+// once the command has ended.
 func (p *Process) Stop(grace time.Duration) {
 	p.signal(syscall.SIGTERM)
-	p.signal(syscall.SIGCONT) // a suspended process acts on nothing
+	p.signal(syscall.SIGCONT) // a suspended process cannot handle TERM until it continues
 	p.awaitEmpty(grace)
 	p.signal(syscall.SIGKILL)
 	p.awaitEmpty(killWait)

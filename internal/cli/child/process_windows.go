@@ -37,7 +37,7 @@ func Start(c Config) (*Process, error) {
 	}
 	p := &Process{job: job, exited: make(chan struct{})}
 	go func() {
-		_ = cmd.Wait() // the exit code says it all
+		_ = cmd.Wait() // the exit code is all that we need
 		p.code = cmd.ProcessState.ExitCode()
 		close(p.exited)
 	}()

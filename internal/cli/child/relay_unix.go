@@ -9,16 +9,17 @@ import (
 	"time"
 )
 
-// foregroundPoll is needed because a shell's fg sends no signal to a running job.
+// foregroundPoll is how often the wrapper checks whether it is in the foreground again. It has to poll, because a
+// shell's fg sends no signal to a job that is running.
 const foregroundPoll = 50 * time.Millisecond
 
 // relay passes signals on and moves the terminal to whoever needs it, until Close.
 //
-// It undoes Ctrl-Z. The shell would get the terminal back only if the wrapper
-// were suspended too, and the lease would then run out in mid-job.
+// It resumes the command after Ctrl-Z. For the shell to get the terminal back, the wrapper would have to be suspended
+// too. It could then not renew the lock, and the lease would end in the middle of the job.
 func (p *Process) relay(c Config, control <-chan os.Signal) {
 	defer close(p.closed)
-	// A notice can block on a full pipe or a paused terminal.
+	// Each notice is printed on its own goroutine, because a write can block on a full pipe or a paused terminal.
 	refuseSuspension := sync.OnceFunc(func() { go c.Notify("a command that holds a lock cannot be suspended") })
 	askForTerminal := sync.OnceFunc(func() {
 		go c.Notify("the command holds the lock and waits for the terminal: bring it to the foreground")

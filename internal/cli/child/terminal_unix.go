@@ -9,9 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// terminal is a descriptor of the controlling terminal, or -1, on which every
-// call fails harmlessly. Only its foreground group may read it, and only that
-// group gets Ctrl-C: so the command gets it once, directly or from the wrapper.
+// terminal is a file descriptor of the controlling terminal. It is -1 if there is none, and every call then fails harmlessly.
+//
+// Only the terminal's foreground process group may read it, and only that group gets Ctrl-C. So the command gets each
+// Ctrl-C exactly once: either directly, or passed on by the wrapper.
 type terminal int
 
 func openTerminal() terminal {
@@ -34,13 +35,13 @@ func (t terminal) isOurs() bool {
 	return ok && group == syscall.Getpgrp()
 }
 
-// isInteractive reports whether the command should have the terminal from the
-// start. In a pipeline it gets it on demand, since a neighbour may be using it.
+// isInteractive reports whether the command should have the terminal from the start. In a pipeline the command gets
+// the terminal only when it tries to use it, since another program of the pipeline may need it.
 func (t terminal) isInteractive() bool {
 	return t.isOurs() && terminal(unix.Stdin).isOurs() && terminal(unix.Stdout).isOurs()
 }
 
-// give fails only if the terminal or the group has gone.
+// give makes group the foreground group. That can fail only if the terminal or the group is gone, so the error is ignored.
 func (t terminal) give(group int) { _ = unix.IoctlSetPointerInt(int(t), unix.TIOCSPGRP, group) }
 
 // lend gives the terminal to the group, and reports false if that must wait
@@ -54,8 +55,8 @@ func (t terminal) lend(group int) bool {
 	return !ok || owner == group
 }
 
-// takeBack takes the terminal from the group, or from a dead one that it was
-// passed on to, but never from a shell that has claimed it meanwhile.
+// takeBack returns the terminal to the wrapper if group has it, or if the group that has it is dead. It never takes
+// the terminal from a shell that has taken it back in the meantime.
 func (t terminal) takeBack(group int) {
 	if owner, ok := t.foreground(); ok && (owner == group || errors.Is(unix.Kill(-owner, 0), unix.ESRCH)) {
 		t.give(syscall.Getpgrp())
@@ -63,7 +64,7 @@ func (t terminal) takeBack(group int) {
 	}
 }
 
-// resumeNeighbours continues those in the wrapper's group that the terminal has suspended.
+// resumeNeighbours continues the other programs of the wrapper's pipeline, in case the terminal has suspended them.
 func (t terminal) resumeNeighbours() {
 	if t.isOurs() {
 		_ = unix.Kill(0, unix.SIGCONT)

@@ -20,8 +20,8 @@ type Servers interface {
 	Layout(context.Context) (wire.Layout, error)
 }
 
-// Pipeline pipelines the requests and returns their responses, in the same order.
-// It fails only if ctx ends first.
+// Pipeline sends all the requests without waiting for replies, and returns their responses in the same order. It
+// fails only if ctx ends first.
 func Pipeline(ctx context.Context, servers Servers, requests ...wire.Request) ([]wire.Response, error) {
 	if ctx.Err() != nil || len(requests) == 0 {
 		return nil, ctx.Err()
@@ -46,8 +46,8 @@ func Pipeline(ctx context.Context, servers Servers, requests ...wire.Request) ([
 	}
 }
 
-// PipelineChanges is Exchange for requests that change keys. It cannot be interrupted, so
-// that each change is accounted for. It takes at most one command timeout.
+// PipelineChanges is Pipeline for requests that change keys. It cannot be interrupted, so that the caller learns the
+// outcome of every change. It takes at most one command timeout.
 func PipelineChanges(servers Servers, requests ...wire.Request) []wire.Response {
 	responses, _ := Pipeline(context.Background(), servers, requests...)
 	return responses

@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(redistest.Main(m)) }
 
-// masters are real servers. A key belongs to the one that its length picks.
+// masters are real servers that stand in for a Cluster. A key's length decides which one has it.
 type masters struct {
 	servers []*redistest.Server
 	alter   func(wire.Request, *wire.Response) // may change a reply

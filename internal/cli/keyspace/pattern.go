@@ -5,8 +5,8 @@ import (
 	"unicode"
 )
 
-// Pattern is a glob as Redis reads it. The server matches plain keys. Names that
-// a serializer has wrapped, and those that are read from a queue's key, are matched here.
+// Pattern is a glob with Redis's rules. The server matches plain keys itself. We need our own matcher for the names
+// that the server cannot see: one that a serializer has wrapped, and one that is part of a queue's key.
 type Pattern struct {
 	source string
 	parts  []part
@@ -83,7 +83,7 @@ func (p Pattern) Specific() bool {
 }
 
 func (p Pattern) matches(name string) bool {
-	// After a mismatch, the latest star takes one byte more.
+	// After a mismatch, go back to the latest star and let it match one more byte.
 	star, afterStar := -1, 0
 	for i, at := 0, 0; i < len(p.parts) || at < len(name); {
 		var next part

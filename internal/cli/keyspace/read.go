@@ -14,22 +14,22 @@ import (
 )
 
 const (
-	// MaxValueBytes is as much of a value as is ever fetched.
+	// MaxValueBytes is the most that is ever fetched of one value.
 	MaxValueBytes = 1024
-	// sampleBytes is enough of a value to tell its library.
+	// sampleBytes is enough of a value to recognize which library wrote it.
 	sampleBytes = 256
 	// maxFields is the size of the largest hash whose field names are fetched.
 	maxFields = 128
 )
 
-// What Key.TTL holds in place of milliseconds. The first two are PTTL's own.
+// These are the special values of Key.TTL. PTTL itself returns the first two.
 const (
 	NoTTL  = -1
 	Gone   = -2
-	Denied = -3 // the ACL hides the key, as one for a prefix does with a serialized name
+	Denied = -3 // the ACL hides the key; a rule for a prefix does not cover a serialized name
 )
 
-// Key is what is known of a key. Unless it has NoTTL, the fields after TTL are read only for Reader.EveryKey.
+// Key is what was read about one key. For a key that has a TTL, the fields after TTL are read only with Reader.EveryKey.
 type Key struct {
 	Name   string
 	TTL    int64
@@ -39,7 +39,7 @@ type Key struct {
 	Fields []string // of a hash; nil if they may not be read, and empty if there are too many
 }
 
-// Library tells whose lock the key is, if it is one of a library that we know.
+// Library reports which lock library wrote the key, if it is one that we know.
 func (k Key) Library() (libraries.Match, bool) {
 	return libraries.Recognize(libraries.Key{Name: k.Name, Type: k.Type, Value: k.Value, Fields: k.Fields})
 }
@@ -67,7 +67,8 @@ func (r Reader) Read(ctx context.Context, names []string) ([]Key, error) {
 	return r.read(ctx, names, readTTL, r.readValue, r.readDetail)
 }
 
-// ReadTypes is Read for the Type and Fields alone. It reads no string, which a user who may only list could not.
+// ReadTypes is like Read, but fills in only Type and Fields. It reads no string values, because a user who may only
+// run list is not allowed to.
 func (r Reader) ReadTypes(ctx context.Context, names []string) ([]Key, error) {
 	return r.read(ctx, names, readType)
 }
@@ -90,8 +91,8 @@ func (r Reader) read(ctx context.Context, names []string, steps ...step) ([]Key,
 
 func (r Reader) looksInto(k *Key) bool { return k.TTL == NoTTL || r.EveryKey && k.TTL >= 0 }
 
-// step is one round of reading. It returns what to ask about a key, and the
-// function that takes in the response. That function is nil if there is nothing to ask.
+// step is one round of reading. It returns the request to send for a key, and the function that handles the response.
+// That function is nil if the key needs no request in this round.
 type step func(*Key) (wire.Request, func(wire.Response) error)
 
 // readEach pipelines one step for all keys.
@@ -143,7 +144,8 @@ func (r Reader) readValue(k *Key) (wire.Request, func(wire.Response) error) {
 	}
 }
 
-// readDetail settles what GETRANGE left open.
+// readDetail asks for what GETRANGE could not tell: the type of a key that is not a string, the length of a long
+// value, or whether an empty value means that the key is gone.
 func (r Reader) readDetail(k *Key) (wire.Request, func(wire.Response) error) {
 	switch {
 	case !r.looksInto(k):
@@ -163,7 +165,8 @@ func (r Reader) readDetail(k *Key) (wire.Request, func(wire.Response) error) {
 	return wire.Request{}, nil
 }
 
-// readType is for a key that was seen to be no string. A string has replaced that key.
+// readType is for a key that was not a string a moment ago. If it is a string now, it has been replaced, and so the
+// key that we saw counts as gone.
 func readType(k *Key) (wire.Request, func(wire.Response) error) {
 	return Command("TYPE", k.Name), func(r wire.Response) (err error) {
 		if k.Type, err = redis.String(r.Reply, r.Err); k.Type == "none" || k.Type == "string" {
@@ -173,8 +176,8 @@ func readType(k *Key) (wire.Request, func(wire.Response) error) {
 	}
 }
 
-// A hash's fields only help to name its library. So a refusal, of the user or of a
-// key that has changed its type meanwhile, leaves them unread and is no failure.
+// We read a hash's fields only to recognize its library. So it is not a failure if the user may not read them, or if
+// the key has changed its type in the meantime. The fields then stay unread.
 
 func countFields(k *Key) (wire.Request, func(wire.Response) error) {
 	if k.Type != "hash" {

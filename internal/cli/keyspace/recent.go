@@ -2,9 +2,9 @@ package keyspace
 
 import "hash/maphash"
 
-// recent remembers at least the last recentKeys keys of one walk, and at most twice as many.
-// SCAN repeats keys when the server's table shrinks, and they are those just
-// behind the cursor, so there is no need to remember them all.
+// recent remembers at least the last recentKeys keys of one walk, and at most twice as many. SCAN can return a
+// key twice when the server's hash table shrinks. It repeats only keys just behind the cursor, so there is no
+// need to remember them all.
 type recent struct {
 	seed         maphash.Seed
 	newer, older map[uint64]struct{}

@@ -7,22 +7,22 @@ import (
 	"github.com/lualock/lualock/internal/protocol"
 )
 
-// Scan is a walk over the keys that match Pattern. It leaves out the companions of locks.
-// Its methods return nil only if they have visited every key that was there throughout.
+// Scan is a walk over the keys that match Pattern. It leaves out the queue and fence keys of locks. Its methods return
+// nil only if they have visited every key that existed during the whole walk.
 type Scan struct {
 	Reader
 	Pattern Pattern
 	// Wrapped also finds names that have an OtherWrapping. Without it, only a JavaString is unwrapped.
 	Wrapped bool
-	// LeaveWrappedUnread reports the keys that only Wrapped finds as Denied, and does not try to read them.
+	// LeaveWrappedUnread does not try to read the keys that only Wrapped finds. It reports them as Denied.
 	LeaveWrappedUnread bool
-	// MayAskInfo lets the scan tell a restart from a lost connection. Not every user may run INFO.
+	// MayAskInfo lets the scan run INFO, to tell a restarted server from a lost connection. Not every user may run INFO.
 	MayAskInfo bool
 	// Progress, if set, is told after each SCAN how many keys have matched so far.
 	Progress func(matched int)
 }
 
-// Names visits the names that match as they stand, in batches.
+// Names visits the keys that match, in batches. It does not unwrap names, and reads no values.
 func (s Scan) Names(ctx context.Context, visit func(names []string) error) error {
 	all := pass{s.Pattern.String(), func(key string) bool { return !protocol.IsCompanion(key) }}
 	return s.walk(ctx, []pass{all}, func(_ string, names []string) error { return visit(names) })
@@ -43,8 +43,8 @@ func (s Scan) Queued(ctx context.Context, visit func(names []string) error) erro
 	})
 }
 
-// Keys reads and visits the keys that match as they stand, and then those whose
-// name matches once it is unwrapped. A key that does both is visited once.
+// Keys reads and visits the keys that match directly, and then those whose name matches once it is unwrapped. A key
+// that matches in both ways is visited once.
 func (s Scan) Keys(ctx context.Context, visit func(Batch) error) error {
 	matchesUnwrapped := func(key string) bool {
 		name, how := Unwrap(key)

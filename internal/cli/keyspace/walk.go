@@ -17,7 +17,7 @@ const (
 	scanCount = 1000
 	// maxRounds is how often a walk starts, if the servers keep changing under it.
 	maxRounds = 3
-	// pingInterval is under a second, the shortest idle timeout that a server can have.
+	// pingInterval is less than a second, which is the shortest idle timeout that a server can have.
 	pingInterval = 500 * time.Millisecond
 )
 
@@ -41,9 +41,10 @@ type walker struct {
 
 // walk makes the passes on every master.
 //
-// A cursor means nothing to another process, which accepts it all the same, and a key can move to a
-// master that is already done. After either, the walk starts again and skips the keys that it has
-// visited. That works only while it remembers them all, so a larger walk gives up instead.
+// Two things can make a scan miss keys. A server that has restarted accepts the old cursor, although the cursor
+// no longer means anything. And a key can move to a master that was already scanned. In both cases the walk
+// starts again, and skips the keys that it has visited. That works only while it remembers all of them, so a
+// larger walk fails instead.
 func (s Scan) walk(ctx context.Context, passes []pass, visit func(node string, names []string) error) error {
 	w := walker{Scan: s, passes: passes, visit: visit, seen: newRecent()}
 	for w.round = 1; ; w.round++ {
@@ -62,7 +63,7 @@ func (w *walker) scanMasters(ctx context.Context) error {
 	var changed error
 	for _, node := range before.Masters {
 		if err := w.scanMaster(ctx, node); errors.Is(err, errServersChanged) {
-			changed = err // the other masters are still worth a look, in case this round is the last
+			changed = err // go on with the other masters, since this round may be the last
 		} else if err != nil {
 			return err
 		}
@@ -133,8 +134,9 @@ func (w *walker) visitPage(node string, pass pass, keys []string) error {
 	return nil
 }
 
-// keepAlive pings the node until stop is called. A visit can block on its output for as long as
-// a person reads a page. A server that closed the idle connection would then seem to have restarted.
+// keepAlive pings the node until stop is called. A visit can block for a long time, for example while a
+// person reads its output in a pager. If the server closed the idle connection in that time, the scan
+// would take that for a possible restart.
 func (w *walker) keepAlive(node string) (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
@@ -150,11 +152,11 @@ func (w *walker) keepAlive(node string) (stop func()) {
 	return stop
 }
 
-// processID returns a text that changes when the server restarts, or "" if that is not to be had.
+// processID returns a text that changes when the server restarts, or "" if we cannot read it.
 func (w *walker) processID(ctx context.Context, node string) string {
 	if !w.MayAskInfo {
 		return ""
 	}
-	id, _ := Info(ctx, w.Servers, node, "server", "run_id") // without it, the connection is the evidence
+	id, _ := Info(ctx, w.Servers, node, "server", "run_id") // without an ID, any reconnect counts as a restart
 	return id
 }

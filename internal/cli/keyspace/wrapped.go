@@ -14,7 +14,7 @@ import (
 type Wrapping int
 
 const (
-	// Plain is a name as it stands.
+	// Plain is a name that no serializer has changed.
 	Plain Wrapping = iota
 	// JavaString is a String that went through Java's own serializer.
 	JavaString
@@ -51,8 +51,9 @@ func isWrapped(key string) bool {
 	return how != Plain
 }
 
-// wrappedGlob matches every wrapped form of every name that p matches, and other keys too. It asks
-// for a wrapping's first byte, and for the longest piece of p that no serializer would rewrite.
+// wrappedGlob returns a glob that matches every wrapped form of every name that p matches. It matches some other keys
+// too, so the caller must filter them. The glob requires the first byte of a wrapping, and the longest literal piece
+// of p that no serializer would escape.
 func (p Pattern) wrappedGlob() string {
 	mayBeRewritten := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&'`, r) }
 	longest := ""

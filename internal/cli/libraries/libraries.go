@@ -111,7 +111,7 @@ func hasRandomBase64(k Key) bool {
 	return len(v) == 24 && v != strings.ToLower(v) && v != strings.ToUpper(v) && base64Text.MatchString(v)
 }
 
-// isShedLock goes by the value alone, because every part of ShedLock's name can be configured.
+// isShedLock looks only at the value, because every part of ShedLock's name can be configured.
 func isShedLock(k Key) bool {
 	return strings.HasPrefix(k.Value, "ADDED:") && shedLockValue.MatchString(k.Value)
 }
@@ -121,8 +121,8 @@ func isLock4jWithOwnPrefix(k Key) bool { return strings.Contains(k.Name, "#") &&
 
 func isSpringIntegration(k Key) bool { return strings.Contains(k.Name, ":") && hasUUID(k) }
 
-// isRedissonLock goes by the fields alone, because Redisson adds nothing to a lock's name.
-// There must be a holder, and nothing else but the "mode" of a read-write lock.
+// isRedissonLock looks only at the fields, because Redisson adds nothing to a lock's name. The hash must have at least
+// one holder, and no other field except the "mode" of a read-write lock.
 func isRedissonLock(k Key) bool {
 	held := false
 	for _, field := range k.Fields {
@@ -140,7 +140,7 @@ func isRedissonLock(k Key) bool {
 func isRedissonLockOrUnread(k Key) bool { return k.Fields == nil || isRedissonLock(k) }
 
 func isRedissonReadWriteLock(k Key) bool {
-	// Only readers share a lock, so several fields mean a read-write lock even when "mode" is on another page.
+	// Only readers share a lock, so several fields mean a read-write lock, even if "mode" is not among the fields that were read.
 	return (len(k.Fields) > 1 || slices.ContainsFunc(k.Fields, isWriter)) && isRedissonLock(k)
 }
 

@@ -29,12 +29,12 @@ func (b Bytes) String() string {
 	return quoted
 }
 
-// Cut is String for at most the first limit bytes, and says so if there are more.
+// Cut is like String, but shows at most the first limit bytes. It adds a remark if it has left any out.
 func (b Bytes) Cut(limit int) string {
 	if len(b) <= limit {
 		return b.String()
 	}
-	// Half a character would be shown as escapes.
+	// Cut between two characters, since half of one would be shown as escapes.
 	for back := 1; back < utf8.UTFMax && limit > 0 && !utf8.RuneStart(b[limit]); back++ {
 		limit--
 	}
@@ -74,7 +74,7 @@ func (b *Bytes) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Line makes a message one line that cannot drive a terminal.
+// Line turns a message into one line with no control characters, so that text from a server cannot send commands to a terminal.
 func Line(message string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
