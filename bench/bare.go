@@ -23,9 +23,9 @@ func encode(buffer []byte, words ...string) []byte {
 	return buffer
 }
 
-// bareCycles is a client that costs nothing: SET and release.lua, unmerged, as prepared bytes on one
-// socket. Like any client, it releases a name only once it has seen the grant.
-// It keeps two batches in flight, so that the server never waits for it.
+// bareCycles is the baseline: a client with almost no cost of its own. It writes SET and release.lua, unmerged, as
+// prepared bytes on one socket. Like a real client, it releases a name only after it has seen the grant. It keeps two
+// batches in flight, so that the server never waits for it.
 func bareCycles(s setup) (func(time.Duration) (int, error), error) {
 	source, err := os.ReadFile("../scripts/release.lua")
 	if err != nil {

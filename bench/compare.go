@@ -49,7 +49,7 @@ func runComparisons(wanted *regexp.Regexp, languages []string) error {
 			break
 		}
 	}
-	printReport(os.Stdout, c.versions, c.results) // what was measured before a failure is not lost
+	printReport(os.Stdout, c.versions, c.results) // even after a failure, print what was measured
 	if err != nil || *chart == "" {
 		return err
 	}

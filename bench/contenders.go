@@ -24,7 +24,7 @@ import (
 // hold is an interface and not a closure, so that it adds no allocation to the count.
 type hold interface{ Release() error }
 
-// locker is one client of one library. Unless it only tries, it waits for the lock until ctx ends.
+// locker takes a lock through one client of one library. It waits until ctx ends, unless the workload asks for a single try.
 type locker func(ctx context.Context, name string) (hold, error)
 
 // setup is what a workload asks of a client.
@@ -78,7 +78,7 @@ func newLualock(s setup) (locker, error) {
 	return func(ctx context.Context, name string) (hold, error) {
 		l, err := take(ctx, name, s.terms...)
 		if err == nil && s.renew {
-			l.Context() // which a long holder watches, so its memory counts
+			l.Context() // a real holder would use the context, so its memory must be counted
 		}
 		return l, err
 	}, err

@@ -51,7 +51,7 @@ func hot(t trial) (figures, error) {
 			asked := time.Now()
 			h, err := lockers[i%clients](ctx, "hot")
 			got := time.Now()
-			if got.After(end) { // a wait that is unfinished counts for as long as it had lasted
+			if got.After(end) { // count an unfinished wait up to the end of the trial
 				waits[i] = append(waits[i], end.Sub(asked).Seconds()*1e3)
 				if err == nil {
 					_ = h.Release() // some libraries release by themselves when ctx ends
@@ -94,7 +94,7 @@ func hot(t trial) (figures, error) {
 	}, nil
 }
 
-// handOff times from the call to Release until a waiter in another client returns.
+// handOff measures the time from a call of Release until a waiter in another client has the lock.
 func handOff(t trial) (figures, error) {
 	lockers, err := t.clients(2, t.setup(1))
 	if err != nil {
@@ -119,7 +119,7 @@ func handOff(t trial) (figures, error) {
 				got = time.Now()
 				return err
 			}
-			// Long enough for the waiter to settle, and out of step with one that polls.
+			// Give the waiter time to start waiting. The random part keeps the release out of step with a waiter that polls.
 			timer.sleep(3*time.Millisecond + rand.N(time.Millisecond))
 			released = time.Now()
 			return holder.Release()

@@ -55,7 +55,7 @@ func keep(locks int, ttl time.Duration) func(trial) (figures, error) {
 	}
 }
 
-// stillTrusted leaves out the holds that say they are lost, where the library says so.
+// stillTrusted counts the holds that do not report a loss. A hold of a library that cannot report one always counts.
 func stillTrusted(holds []hold) (n int) {
 	for _, h := range holds {
 		if l, tells := h.(interface{ Context() context.Context }); !tells || l.Context().Err() == nil {

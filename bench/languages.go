@@ -11,16 +11,17 @@ import (
 	"os/exec"
 )
 
-// Each other language has a program, LANGUAGE/run. With no arguments it installs what it lacks
-// and prints its catalogue. With GROUP CONTENDER URL it serves that contender: it reads the name of
-// a workload from each line of its input, and prints one round's figures as a line of JSON.
-// The process lasts for all the rounds, so that a runtime that compiles as it runs warms up once.
+// catalogue is what the benchmark program of another language offers.
+//
+// That program is LANGUAGE/run. With no arguments, it installs what it needs and prints its catalogue. With GROUP
+// CONTENDER URL, it runs that contender: for each workload name on its standard input, it prints one round's figures
+// as a line of JSON. One process serves all the rounds, so that a JIT compiler has to warm up only once.
 type catalogue struct {
 	Versions string
 	Groups   []category
 }
 
-// category is the contenders that compete for one kind of program, such as Python with asyncio.
+// category is a set of contenders that compete for one kind of program, such as Python with asyncio.
 type category struct {
 	Name                   string
 	Uncontended, Contended []string

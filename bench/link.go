@@ -38,7 +38,7 @@ func relay(from, to net.Conn, delay time.Duration) {
 		data []byte
 		due  time.Time
 	}
-	// There is room for a read every 10 µs. A full channel would add to the delay.
+	// The channel has room for one read every 10 µs. If it filled up, that would add to the delay.
 	underway := make(chan chunk, max(1024, delay/(10*time.Microsecond)))
 	defer close(underway)
 	go func() {

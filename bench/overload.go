@@ -20,8 +20,8 @@ import (
 const (
 	farRoundTrip = 400 * time.Millisecond
 
-	// saturation is the number of callers that keep a client as busy as it lets itself be. It has
-	// 2,048 new acquires in flight to a server, and a caller spends half of each cycle on its release.
+	// saturation is the number of callers at which a client reaches its limit. A client keeps at most 2,048 new
+	// acquires in flight to a server, and a caller spends the other half of each cycle on its release.
 	saturation = 4096
 
 	// overloadWarmUp is longer than the command timeout, so a backlog has reached its full length.
@@ -38,16 +38,16 @@ const (
 // An overloadTrial puts one lualock client under one load, on servers of its own.
 type overloadTrial struct {
 	setting string
-	series  string // the trials that it is compared with
+	series  string // trials of the same series are compared with each other
 	callers int
 	load    func(client *lualock.Client, callers int) (figures, error)
 
 	servers   int
-	roundTrip time.Duration           // that a link adds, or 0
-	fault     func(*redistest.Server) // befalls the last server before the client starts
+	roundTrip time.Duration           // the delay that a slow link adds, or 0
+	fault     func(*redistest.Server) // is applied to the last server before the client starts
 }
 
-// The groups.
+// The series.
 const (
 	ownNames      = "own names"
 	farWaiters    = "far waiters"
@@ -95,7 +95,8 @@ func runOverload(wanted *regexp.Regexp) error {
 	return nil
 }
 
-// run keeps the links in this process, where the client's many goroutines cannot delay them.
+// run starts the servers, and runs the client in a child process. The slow links stay in this process, where the
+// client's many goroutines cannot delay them.
 func (o overloadTrial) run() (figures, error) {
 	var last *redistest.Server
 	args := []string{"overload-trial", o.name()}

@@ -22,7 +22,7 @@ func afterWarmUp(length time.Duration) period {
 
 func (p period) isOver() bool { return time.Now().After(p.end) }
 
-// count adds one to n, if this moment is in the window.
+// count adds one to n, if the present moment is within the period.
 func (p period) count(n *atomic.Int64) {
 	if time.Now().After(p.start) && !p.isOver() {
 		n.Add(1)
@@ -83,7 +83,7 @@ func takeTurns(length time.Duration) func(*lualock.Client, int) (figures, error)
 		p := afterWarmUp(length)
 		var holds atomic.Int64
 		var inside atomic.Int32
-		holdersTimer := newSleeper() // belongs to whoever is inside
+		holdersTimer := newSleeper() // only the current holder uses it
 		takeTurn := func() error {
 			lock, err := client.Acquire(context.Background(), "hot")
 			if err != nil {
@@ -121,7 +121,8 @@ func takeTurns(length time.Duration) func(*lualock.Client, int) (figures, error)
 	}
 }
 
-// The locks that are held beside each load. Every trial outlasts their TTL, so they live on their renewals.
+// Each trial also holds these locks from start to end, to see whether the load makes the client lose them. The trial
+// outlasts their TTL, so they depend on their renewals.
 const (
 	keptCount = 100
 	keptTTL   = 5 * time.Second

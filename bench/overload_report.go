@@ -61,7 +61,7 @@ func printWaiters(out io.Writer, results []overloadResult) {
 	}
 }
 
-// percent is empty if there is nothing to be a part of.
+// percent returns part as a percentage of all, or "" if all is zero.
 func percent(part, all float64) string {
 	if all == 0 {
 		return ""

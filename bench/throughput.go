@@ -13,7 +13,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// usage returns the totals so far of the metrics that are given for a cycle.
+// usage returns the running totals of the costs that are reported per cycle.
 func (t trial) usage() figures {
 	info, err := redis.String(t.admin.Do("INFO"))
 	if err != nil {
@@ -40,7 +40,7 @@ func cycles(goroutines int) func(trial) (figures, error) {
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
 		run, err := t.cycler(ctx, t.setup(goroutines))
-		// The first run lasts until every goroutine has had a turn, and so takes in a pool's handshakes.
+		// Warm up twice. The first run lasts until every goroutine has had a turn, so it may be used up by a pool's handshakes.
 		for _, warmUp := range []time.Duration{50 * time.Millisecond, 100 * time.Millisecond} {
 			if err == nil {
 				_, err = run(warmUp)

@@ -55,7 +55,7 @@ var (
 		ours, bare, "redsync", "redislock", "redislock pipelined", "redislock full-duplex", "redislock 20 µs",
 		"rueidislock", "rueidislock 20 µs",
 	}
-	// The further variants of a workload run only against the peers that can lead in it.
+	// To save time, the other variants of a workload run only against the peers that could be the best in it.
 	leadHandOff = []string{ours, "redislock 1 ms", "rueidislock"}
 	leadSolo    = []string{ours, "redsync", "redislock"}
 	leadWide    = []string{ours, "redislock pipelined", "redislock full-duplex", "redislock 20 µs", "rueidislock 20 µs"}

@@ -46,8 +46,8 @@ func runOnce(ctx context.Context, client *lualock.Client, due time.Time, work jo
 		lock, err = client.TryAcquire(trying, name, lualock.WithMinHold(*period), lualock.WithTTL(*ttl))
 	}
 
-	// This calls TryAcquire and Run, not Do. Do's error also matches ErrHeld when the job
-	// fails on another busy lock, so that failure would look like a skip.
+	// This calls TryAcquire and Run, not Do. If the job itself failed on another busy lock, Do's error would match
+	// ErrHeld too, and that failure would look like a run that another copy has taken.
 	if errors.Is(err, lualock.ErrHeld) {
 		logger.Info("another copy has this run")
 		return

@@ -28,7 +28,8 @@ type locker struct {
 
 // Lock tries once. If it waited, every scheduler would run the job in its turn.
 func (l locker) Lock(ctx context.Context, job string) (gocron.Lock, error) {
-	// A try that is held up by an outage must end before another scheduler's minimum hold does.
+	// Limit the try. If an outage delayed it until another scheduler's minimum hold had ended, this
+	// scheduler would repeat that run.
 	lock, err := l.client.TryAcquire(ctx, "gocron:"+job, lualock.WithMinHold(l.minHold), lualock.WithMaxWait(l.minHold/2))
 	switch {
 	case err == nil:

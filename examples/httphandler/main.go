@@ -54,7 +54,8 @@ func perAccount(client *lualock.Client, work operation) http.HandlerFunc {
 		switch {
 		case err == nil:
 		case r.Context().Err() != nil:
-			// The caller has hung up, which is no fault of ours. If it still reads, it must not get the default 200.
+			// The caller has hung up, so there is nothing to log. It may still be reading, though, and must not
+			// get the default status 200.
 			http.Error(w, "the request was cancelled", http.StatusServiceUnavailable)
 			return
 		case errors.Is(err, lualock.ErrHeld):
@@ -75,7 +76,7 @@ func perAccount(client *lualock.Client, work operation) http.HandlerFunc {
 		switch {
 		case err == nil:
 			w.WriteHeader(http.StatusNoContent)
-		case errors.Is(lock.Release(), lualock.ErrLost): // repeats what became of this lock; err may be about another
+		case errors.Is(lock.Release(), lualock.ErrLost): // asks about this lock only; err may be about another
 			fail(http.StatusInternalServerError, "interrupted: check the account before you retry", err)
 		default:
 			fail(http.StatusInternalServerError, "internal error", err)

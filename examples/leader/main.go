@@ -23,8 +23,8 @@ var ttl = flag.Duration("ttl", 10*time.Second, "how long there is no leader afte
 // A task must return soon after its context ends, because another copy may be about to lead.
 type task func(context.Context) error
 
-// campaign calls lead whenever this copy is the leader, and stands again after a loss.
-// It returns when ctx ends, or when lead returns by itself.
+// campaign calls lead whenever this copy is the leader. After a loss it waits to become the leader again. It returns
+// when ctx ends, or when lead returns by itself.
 //
 // A leader that stops keeps the lock until windDown has returned. The next one then takes
 // over at once. A leader that has lost the lock does not wind down: it may no longer write.
@@ -43,12 +43,12 @@ func campaign(ctx context.Context, client *lualock.Client, lead, windDown task) 
 			if lock.Err() != nil {
 				return err // Run adds the loss to it
 			}
-			// The signal has ended leading, so that context can no longer tell of a loss. The lock's own can.
+			// A signal cancels the context leading, so that one can no longer report a loss. The lock's own context still can.
 			held, cancel := context.WithTimeout(lock.Context(), windDownLimit)
 			defer cancel()
 			return errors.Join(err, windDown(held))
 		})
-		// err can match ErrLost because a task lost some other lock. Release repeats what became of this one.
+		// err can match ErrLost because a task lost some other lock. A second Release returns the result for this lock alone.
 		if lost := errors.Is(lock.Release(), lualock.ErrLost); !lost || ctx.Err() != nil {
 			return err
 		}

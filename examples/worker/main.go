@@ -74,7 +74,7 @@ func handle(ctx context.Context, client *lualock.Client, q *queue, message []byt
 	// Without a maximum hold, a job that hangs would keep its lock and this worker for ever.
 	name, lease, limit := lockName(j.Account), lualock.WithTTL(*ttl), lualock.WithMaxHold(*jobLimit)
 
-	lock, err := client.Resume(ctx, name, j.Token, lease, limit, lualock.WithMaxWait(10*time.Second)) // rides out a short outage
+	lock, err := client.Resume(ctx, name, j.Token, lease, limit, lualock.WithMaxWait(10*time.Second)) // waits out a short outage
 	if errors.Is(err, lualock.ErrLost) {
 		// The hold expired in the queue, or an earlier delivery took it. Neither means that the job is done.
 		// The wait is short, because the holder may be a later job that is waiting for this very worker.
@@ -85,7 +85,7 @@ func handle(ctx context.Context, client *lualock.Client, q *queue, message []byt
 	}
 
 	err = lock.Run(ctx, func(ctx context.Context, lock *lualock.Lock) error {
-		// Ask under the lock. Before that, another worker could be just about to finish.
+		// Check only now that we hold the lock. Before that, another worker could have been just about to finish the job.
 		if done, err := q.isDone(j); done || err != nil {
 			return err
 		}

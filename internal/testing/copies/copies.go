@@ -26,8 +26,8 @@ import (
 
 const modeEnv = "LUALOCK_TEST_COPY"
 
-// Main is the body of a TestMain. main is the program as a user runs it.
-// controlled is the same program with Work in place of its own work.
+// Main is the body of a TestMain. In the test process it runs the tests, and in a copy it runs the program. main is
+// the program as a user runs it. controlled is the same program, but calls Work in place of its real work.
 func Main(m *testing.M, main func(), controlled func() error) {
 	switch os.Getenv(modeEnv) {
 	case "":
@@ -47,6 +47,7 @@ func Main(m *testing.M, main func(), controlled func() error) {
 // results has what the next calls of Work return.
 var results = make(chan error, 16)
 
+// followOrders runs in a copy. It reads the lines that Finish, FinishAll and Fail write to the copy's standard input.
 func followOrders() {
 	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
 		switch orders.Text() {
@@ -58,7 +59,7 @@ func followOrders() {
 			results <- fmt.Errorf("trouble with another lock: %w, %w, %w", lualock.ErrHeld, lualock.ErrLost, lualock.ErrUnavailable)
 		}
 	}
-	// The input ends when the test binary dies, even if it had no time to clean up.
+	// Standard input ends when the test binary dies, even if that had no time to clean up. So no copy outlives it.
 	os.Exit(3)
 }
 

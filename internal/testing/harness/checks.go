@@ -12,7 +12,7 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// Patience bounds every wait for something that must happen.
+// Patience is how long a test waits for something that must happen. It is long enough for a busy machine.
 const Patience = 30 * time.Second
 
 // Receive fails the test if nothing arrives within Patience.
@@ -49,7 +49,7 @@ func Equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
-// Is checks that err matches the targets, and none of the other sentinels.
+// Is checks that err matches every target, and none of lualock's other sentinel errors.
 func Is(t testing.TB, err error, targets ...error) {
 	t.Helper()
 	if err == nil {

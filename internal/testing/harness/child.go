@@ -11,10 +11,10 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// Roles are what the test binary can do as a child process.
+// Roles has the functions that a Child can run, by name.
 var Roles = map[string]func(url string) error{}
 
-// Main is the body of a TestMain. It runs the tests, or in a Child its role.
+// Main is the body of a TestMain. In the test process it runs the tests, and in a Child it runs that child's role.
 func Main(m *testing.M) {
 	if role := os.Getenv("LUALOCK_TEST_ROLE"); role != "" {
 		if err := Roles[role](os.Getenv("LUALOCK_TEST_URL")); err != nil {

@@ -1,5 +1,5 @@
-// Package harness is the vocabulary that the black-box tests of the library
-// share. They import it with a dot, so that a test reads as its own steps.
+// Package harness has the helpers that the black-box tests of the library share. The tests import it with a dot, so
+// that each one reads as a plain list of steps.
 package harness
 
 import (
@@ -35,8 +35,8 @@ func Open(t testing.TB, url string, opts ...lualock.ClientOption) *lualock.Clien
 	return c
 }
 
-// Proxied returns a client behind a fault proxy. The server knows the scripts
-// already, so that each call is one command.
+// Proxied returns a client that reaches s through a fault proxy. It loads the scripts first, so that each call
+// sends exactly one command.
 func Proxied(t *testing.T, s *redistest.Server, opts ...lualock.ClientOption) (*lualock.Client, *redistest.Proxy) {
 	t.Helper()
 	LoadScripts(s)
@@ -93,7 +93,7 @@ func Inspect(t testing.TB, c *lualock.Client, name string) lualock.State {
 	return state
 }
 
-// AwaitWaiters waits until exactly n are in the queue.
+// AwaitWaiters waits until the lock's queue has exactly n waiters.
 func AwaitWaiters(t testing.TB, c *lualock.Client, name string, n int) {
 	t.Helper()
 	redistest.Eventually(t, fmt.Sprint(n, " wait"), func() bool { return Inspect(t, c, name).Waiters == n })

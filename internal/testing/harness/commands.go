@@ -17,7 +17,8 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// Scripts maps each published script's verb to its source, as read from disk.
+// Scripts maps each published script's verb to its source, as read from disk. A verb is the file's name
+// without .lua, such as "acquire".
 var Scripts = sync.OnceValue(func() map[string]string {
 	sources := map[string]string{}
 	paths, _ := filepath.Glob(filepath.Join(ModuleRoot(), "scripts", "*.lua"))
@@ -31,7 +32,7 @@ var Scripts = sync.OnceValue(func() map[string]string {
 	return sources
 })
 
-// ModuleRoot looks upwards from the package's directory, in which a test runs.
+// ModuleRoot returns the nearest directory with a go.mod, at or above the one in which the test runs.
 func ModuleRoot() string {
 	dir, _ := os.Getwd()
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -50,7 +51,7 @@ var verbs = sync.OnceValue(func() map[string]string {
 	return verbs
 })
 
-// mergedSource returns the source of the script that runs the published one for several calls, or "".
+// mergedSource returns the source of the script for a merged command with this verb, or "" if such calls are never merged.
 func mergedSource(verb string) string {
 	switch verb {
 	case "extend":
@@ -83,7 +84,7 @@ var mergedScripts = sync.OnceValue(func() map[string]string {
 	return hashes
 })
 
-// Calls returns the commands that a merged command stands for. Any other stands for itself.
+// Calls splits a merged command into the single commands that it stands for. It returns any other command as it is.
 func Calls(cmd []string) (calls [][]string) {
 	if !strings.HasPrefix(cmd[0], "EVAL") || mergedScripts()[cmd[1]] == "" {
 		return [][]string{cmd}
@@ -98,7 +99,7 @@ func Calls(cmd []string) (calls [][]string) {
 	return calls
 }
 
-// Verb names a recorded command: by the published script that it runs, or else by itself.
+// Verb returns the verb of the published script that cmd runs. For a command that is not a script, it returns the command's name.
 func Verb(cmd []string) string {
 	if strings.HasPrefix(cmd[0], "EVAL") {
 		return verbs()[cmp.Or(mergedScripts()[cmd[1]], cmd[1])]

@@ -15,7 +15,7 @@ func Numbered(prefix string, n int) []string {
 	return names
 }
 
-// AwkwardNames returns names that an encoding or a tidy-up would change.
+// AwkwardNames returns names that would be changed by any trimming, escaping or re-encoding.
 func AwkwardNames() []string {
 	names := []string{
 		" padded ", "订单:42", "nul\x00byte", "\xff\xfe", "line\r\nbreak", "UPPER", "a{b}c", "{", "}{", "*", "%s %d",

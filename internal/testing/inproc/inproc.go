@@ -14,8 +14,8 @@ import (
 	"github.com/lualock/lualock/internal/wire"
 )
 
-// Server is miniredis, with connections that we hand to it. So we can move its
-// clock forward before each request, and keep the port while the server plays dead.
+// Server wraps miniredis. We accept the connections ourselves and pass them to it. That lets us move its clock forward
+// before each request, and keep the port while the server pretends to be down.
 type Server struct {
 	redis         *miniredis.Miniredis
 	inBubble      bool
@@ -23,7 +23,7 @@ type Server struct {
 	stopListening func()
 
 	clockMu sync.Mutex // guards clock
-	clock   time.Time  // how far the TTLs have run
+	clock   time.Time  // the time up to which miniredis has counted its TTLs down
 
 	mu     sync.Mutex // guards the rest
 	down   bool
@@ -46,8 +46,8 @@ func Start() (*Server, error) {
 	return s, nil
 }
 
-// InBubble reports whether the caller runs in a testing/synctest bubble. Go has no
-// function for that, but only a bubble's time.Now has no monotonic reading for Round to strip.
+// InBubble reports whether the caller runs in a testing/synctest bubble. Go has no function for that. But only in a
+// bubble does time.Now lack a monotonic reading, so only there does Round(0), which strips it, change nothing.
 func InBubble() bool {
 	now := time.Now()
 	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the difference that we look for
@@ -86,8 +86,8 @@ var bubbleServers atomic.Uint64
 
 // listenInProcess serves over net.Pipe. A bubble's clock moves while goroutines wait on a pipe, but not on a socket.
 //
-// A pipe has no buffer, and miniredis holds its mutexes while it writes. That stops nothing
-// for long, because lualock reads each connection on a goroutine that does not write.
+// A net.Pipe has no buffer, and miniredis holds its mutexes while it writes. That cannot block it for long, because
+// lualock reads each connection on a goroutine that never writes.
 func (s *Server) listenInProcess() error {
 	// Dial is the only way to start miniredis without a listener.
 	first, err := s.redis.Dial()
@@ -138,7 +138,7 @@ func (s *Server) Close() {
 	if wasClosed {
 		return
 	}
-	// The connections end first. A script that starts during miniredis's own Close would find a nil server.
+	// Close the connections first. A script that started during miniredis's own Close would use a nil server.
 	s.redis.Server().Close()
 	s.redis.Close()
 }

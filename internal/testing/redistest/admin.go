@@ -9,10 +9,10 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// adminUser leaves tests free to do what they like to the default user.
+// adminUser is the ACL user of this package's own connections. With it, a test can change the default user freely.
 const adminUser = "redistest"
 
-// admin is the harness's one connection to a server. mu owns conn.
+// admin is this package's own connection to a server. mu owns conn.
 type admin struct {
 	addr     string
 	user     string // empty on a Sentinel, which has no ACL before Redis 6.2
@@ -31,8 +31,8 @@ func (a *admin) do(cmd string, args ...any) (any, error) {
 			return reply, err
 		}
 		a.conn = nil
-		// After a timeout the command may yet run. Any other failure means that
-		// the server had dropped the idle connection.
+		// After a timeout the command may still run, so we must not send it again. Any other failure means that the
+		// server had closed the idle connection, and we dial again.
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return nil, err
 		}
@@ -55,8 +55,8 @@ func (a *admin) hangUp() {
 	}
 }
 
-// allowChannels grants pub/sub, except on Redis 6.0, which neither knows the
-// rule nor needs it, and to a Sentinel's nameless user.
+// allowChannels lets the user use every pub/sub channel. It does nothing on Redis 6.0, which has no such rule and
+// needs none, and nothing for a Sentinel, where we have no user name.
 func (a *admin) allowChannels(user, version string) error {
 	if user == "" || strings.HasPrefix(version, "6.0.") {
 		return nil

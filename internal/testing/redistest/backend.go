@@ -15,8 +15,7 @@ var errUnavailable = errors.New("no Redis server to test on")
 // A backend starts redis-server processes.
 type backend interface {
 	fmt.Stringer
-	// start does not wait for the server to listen. The process begins with no
-	// data, and is left where j will find it.
+	// start starts a server with no data, and does not wait for it to listen. It starts it in such a way that j can remove it.
 	start(s spec, j *janitor) (process, error)
 }
 
@@ -28,12 +27,12 @@ type spec struct {
 	unix    bool
 	args    []string
 
-	// A member of a topology starts from configFile, which it may rewrite, and
-	// must reach the others at the addresses that tests use.
+	// member marks a server of a topology. It starts from configFile, which it may rewrite. It must reach the other
+	// members at the same addresses that the tests use.
 	member bool
 }
 
-// A process is one life of a server.
+// A process is a server from one start until it exits. A restart makes a new process.
 type process interface {
 	pause() error
 	resume() error
@@ -46,11 +45,11 @@ type process interface {
 const (
 	socketFile = "redis.sock"
 	configFile = "redis.conf"
-	logFile    = "redis.log" // a member's, through all its lives
+	logFile    = "redis.log" // only a member has one; it is kept across restarts
 )
 
-// commandLine completes the arguments with s.dir and the ports as the process
-// itself sees them.
+// commandLine returns the arguments of redis-server. It takes the directory and the ports as the process sees them,
+// since those differ inside a container.
 func (s spec) commandLine(dir, bind, port, tlsPort string) []string {
 	args := []string{"--bind", bind, "--port", port, "--protected-mode", "no", "--save", ""}
 	if s.member {
@@ -64,7 +63,8 @@ func (s spec) commandLine(dir, bind, port, tlsPort string) []string {
 			"--tls-ca-cert-file", dir+"/"+caFile, "--tls-cert-file", dir+"/"+certFile, "--tls-key-file", dir+"/"+keyFile)
 	}
 	if s.unix {
-		// A container's user is not ours. The directory above keeps others out.
+		// A server in a container runs as another user, so the socket must be open to all. Its parent
+		// directory keeps other users out.
 		args = append(args, "--unixsocket", dir+"/"+socketFile, "--unixsocketperm", "777")
 	}
 	return append(args, s.args...)
@@ -90,14 +90,14 @@ func chooseBackend(name, image string) (backend, error) {
 	return b, nil
 }
 
-// A run is what the servers of one binary share.
+// A run is what all servers of one test binary share.
 type run struct {
 	backend   backend
 	janitor   *janitor
 	announced sync.Once
 }
 
-// current is set up by the first server. mu owns both other fields.
+// current is set up when the first server is started. mu owns the other fields.
 var current struct {
 	mu  sync.Mutex
 	run *run
@@ -140,8 +140,8 @@ func (r *run) announce(product string) (err error) {
 	return err
 }
 
-// report also writes to a file if asked, since go test ./... hides the output
-// of a package that passes.
+// report prints a line on standard error. It also appends the line to the file LUALOCK_TEST_REPORT, if that is set,
+// because go test ./... hides the output of a package that passes.
 func report(text string) error {
 	line := fmt.Sprintf("redistest: %s: %s\n", filepath.Base(os.Args[0]), text)
 	fmt.Fprint(os.Stderr, line)

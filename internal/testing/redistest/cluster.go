@@ -28,8 +28,8 @@ func StartCluster(t testing.TB, o TopologyOptions) *Cluster {
 	c.Servers = c.startNodes(6)
 	for i, s := range c.Servers {
 		c.ids[s] = s.Do("CLUSTER", "MYID").(string)
-		// A replica goes on to speak with its master's epoch. If that were lower
-		// than its own, Valkey could ignore its messages as stale for good.
+		// The future masters get the higher epochs. A replica sends its master's epoch in its messages. If that were
+		// lower than its own, Valkey could ignore those messages as stale for ever.
 		s.Do("CLUSTER", "SET-CONFIG-EPOCH", len(c.Servers)-i)
 	}
 	for i, master := range c.Servers[:3] {
@@ -56,8 +56,8 @@ func (c *Cluster) startNodes(n int) []*Server {
 	return c.startMembers(n, config, "--cluster-enabled", "yes")
 }
 
-// introduce has s meet the nodes that it does not know, which is quicker than
-// gossip, and reports whether there were none.
+// introduce tells s about each node that it does not know yet, which is faster than waiting for gossip. It reports
+// whether s knew all nodes already.
 func (c *Cluster) introduce(s *Server) bool {
 	known, all := s.Do("CLUSTER", "NODES").(string), true
 	for other, id := range c.ids {
@@ -77,8 +77,7 @@ func (c *Cluster) Masters() []*Server {
 	return slices.DeleteFunc(slices.Clone(c.Servers), func(s *Server) bool { return !s.isMaster() })
 }
 
-// MasterOf waits until exactly one master that answers claims the key's slot.
-// While a slot migrates, that is the source.
+// MasterOf waits until exactly one running master says that it has the key's slot. While a slot migrates, that is the source.
 func (c *Cluster) MasterOf(key string) *Server {
 	c.t.Helper()
 	var owners []*Server
@@ -138,8 +137,8 @@ func (c *Cluster) promote(replica *Server, options ...any) {
 	})
 }
 
-// Settle waits until all nodes are content and agree on the slots, and each
-// master has a replica in sync. Every server must be up.
+// Settle waits until no node reports a failure, all agree on the slots, and each master has a replica in
+// sync. Every server must be up.
 func (c *Cluster) Settle() {
 	c.t.Helper()
 	Eventually(c.t, "the nodes agree and the replicas are in sync", func() bool {

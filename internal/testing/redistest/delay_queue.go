@@ -5,8 +5,7 @@ import (
 	"time"
 )
 
-// A delayQueue is an unbounded queue whose items each take a while to arrive. Its
-// condition's lock owns the other fields.
+// A delayQueue is an unbounded queue in which each item becomes available only after its delay. changed.L owns the other fields.
 type delayQueue[T any] struct {
 	changed *sync.Cond
 	items   []delayedItem[T]
@@ -36,8 +35,8 @@ func (q *delayQueue[T]) close() {
 	q.changed.Signal()
 }
 
-// arrivals yields the items in order, each when it is due, until the line is
-// closed and empty. Only one goroutine may range over it.
+// arrivals yields the items in order, each when it is due, until the queue is closed and empty. Only one
+// goroutine may range over it.
 func (q *delayQueue[T]) arrivals(yield func(T) bool) {
 	for batch := q.take(); len(batch) > 0; batch = q.take() {
 		for _, p := range batch {

@@ -19,8 +19,8 @@ const (
 	runLabel     = "lualock.test.run"
 	pullTimeout  = 30 * time.Second
 
-	// Inside a container. dockertest stalls for a second if a port that the image
-	// exposes is not published, so the plain port is the usual one.
+	// These are as the server sees them inside its container. The plain port is the one that the image exposes,
+	// because dockertest stalls for a second if that port is not published.
 	containerPort    = "6379"
 	containerTLSPort = "6380"
 	containerDir     = "/redistest"

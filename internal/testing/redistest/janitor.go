@@ -28,7 +28,7 @@ type janitor struct {
 	stderr bytes.Buffer // owned by cmd until it is waited for
 }
 
-// This is not in Main, because a program that only calls Launch needs it too.
+// A janitor process starts here and not in Main, because a program that only calls Launch needs a janitor too.
 func init() {
 	if dir := os.Getenv(janitorDirEnv); dir != "" {
 		beJanitor(dir, os.Getenv(janitorContainersEnv) == "true")
@@ -68,7 +68,7 @@ func startJanitor(containers bool) (*janitor, error) {
 func (j *janitor) finish() error {
 	_, err := io.WriteString(j.input, "finished")
 	err = errors.Join(err, j.input.Close())
-	_ = j.cmd.Wait() // it ends by killing itself, so its status says nothing
+	_ = j.cmd.Wait() // it ends by killing itself, so its exit status means nothing
 	if err == nil && j.stderr.Len() > 0 {
 		err = errors.New(j.stderr.String())
 	}
@@ -79,7 +79,7 @@ func (j *janitor) finish() error {
 }
 
 func beJanitor(dir string, containers bool) {
-	// The parent's death raises SIGHUP here if one of its servers is paused.
+	// If the parent dies while one of its servers is paused, the kernel sends SIGHUP to this process group.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 	fmt.Println("ready")
 	lastMessage, _ := io.ReadAll(os.Stdin)

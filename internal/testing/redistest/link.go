@@ -13,9 +13,9 @@ import (
 	"github.com/lualock/lualock/internal/fifo"
 )
 
-// A link is one client's connection through a Proxy. Each direction has a
-// reader and a writer with a line between them, so that a delay or a blocked
-// hook does not hide a hang-up. The proxy's mu owns the flags and owed.
+// A link is one client's connection through a Proxy. Each direction has a reader and a writer, with a delayQueue
+// between them. So the reader notices a hang-up even while a delay or a hook blocks the writer. The proxy's mu owns
+// the flags and unanswered.
 type link struct {
 	proxy      *Proxy
 	client     net.Conn
@@ -27,7 +27,7 @@ type link struct {
 	cut      bool // the proxy closed the client's side
 	hungUp   bool // the client closed it
 	silenced bool // nothing passes
-	lost     bool // a black hole took something
+	lost     bool // data was dropped during a Blackhole
 	muted    bool // nothing passes to the client
 	closing  bool // muted, except for the server's hang-up
 }
@@ -63,7 +63,7 @@ func (p *Proxy) connect(client net.Conn, addr string) {
 	go l.writeReplies()
 }
 
-// passesLocked reports whether something may cross now, and notes a loss if not.
+// passesLocked reports whether data may cross the link now. During a Blackhole it also records that data was dropped.
 func (l *link) passesLocked() bool {
 	if l.proxy.blackholed && !l.silenced {
 		l.lost = true
@@ -71,8 +71,8 @@ func (l *link) passesLocked() bool {
 	return !l.silenced && !l.lost
 }
 
-// cutLocked leaves the server's side to writeCommands, which may yet have a
-// held command to deliver.
+// cutLocked closes the client's side. It normally leaves the server's side to writeCommands, which may still have to
+// deliver a command that a hook is holding back.
 func (l *link) cutLocked() {
 	l.cut = true
 	_ = l.client.Close()
@@ -88,7 +88,7 @@ func (l *link) closeServer() {
 	}
 }
 
-// admit reports whether something just read may enter a line, and for how long.
+// admit reports whether data that was just read may be queued, and with what delay.
 func (l *link) admit() (delay time.Duration, ok bool) {
 	l.proxy.locked(func() { delay, ok = l.proxy.delay, l.passesLocked() })
 	return delay, ok
@@ -121,7 +121,7 @@ func (l *link) writeCommands() {
 		}
 	}
 	l.proxy.locked(func() {
-		// Half a close lets the server run what it was sent before it hangs up.
+		// Close only our sending side, so that the server runs what it has received before it hangs up.
 		if l.passesLocked() {
 			_ = l.server.CloseWrite()
 		}
@@ -189,8 +189,8 @@ func (l *link) readWholeReplies() {
 		if err != nil {
 			return
 		}
-		// A subscriber's messages answer no command. They can be paired with the
-		// wrong one here, but a Watcher has no use for a subscriber's replies.
+		// A pub/sub message is not the reply to any command, so it can be paired with the wrong one here. That does no
+		// harm, because no Watcher uses a subscriber's replies.
 		var r request
 		l.proxy.locked(func() {
 			if l.unanswered.Len() > 0 {
@@ -219,7 +219,7 @@ func (l *link) writeReplies() {
 		if hook, ok := l.mayReply(); !ok || hook != nil && !hook(chunk) {
 			continue
 		}
-		// The hook may have blocked through a fault.
+		// Check again, because a fault may have begun while the hook was blocked.
 		if _, ok := l.mayReply(); ok {
 			_, _ = l.client.Write(chunk) // readCommands notices a client that has gone
 		}

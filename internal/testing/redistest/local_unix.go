@@ -38,11 +38,11 @@ func (b localBackend) start(s spec, j *janitor) (process, error) {
 	}
 	cmd := exec.Command(b.path, s.commandLine(s.dir, loopback, strconv.Itoa(s.port), strconv.Itoa(s.tlsPort))...)
 	cmd.Dir = data
-	cmd.Args = append(cmd.Args, "--dir", data) // a rewritten configuration names the last one
+	cmd.Args = append(cmd.Args, "--dir", data) // a rewritten configuration file names the previous directory
 	return startLocal(cmd, j)
 }
 
-// startLocal starts a process where j will find it.
+// startLocal starts a process in the janitor's process group, so that j kills it at the end.
 func startLocal(cmd *exec.Cmd, j *janitor) (process, error) {
 	p := &localProcess{cmd: cmd, done: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
@@ -88,6 +88,6 @@ func (p *localProcess) exited() (string, bool) {
 
 func ownProcessGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-// killOwnProcessGroup names the group by its leader, so that it does nothing in
-// a process that merely belongs to somebody else's.
+// killOwnProcessGroup kills the process group that this process leads. It names the group by this process's ID, so it
+// does nothing if the process is only a member of someone else's group.
 func killOwnProcessGroup() { _ = syscall.Kill(-os.Getpid(), syscall.SIGKILL) }

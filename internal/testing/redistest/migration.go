@@ -65,15 +65,15 @@ func (m *Migration) Finish() {
 	c.t.Helper()
 	m.MoveKeys()
 	others := slices.DeleteFunc(c.Masters(), func(s *Server) bool { return s == m.To })
-	// The new master's claim holds only if its epoch is above all that the others have.
+	// The other nodes accept the slot's new master only if its epoch is higher than all of theirs.
 	Eventually(c.t, "the new master knows the latest epoch", func() bool {
 		return !slices.ContainsFunc(others, func(s *Server) bool { return s.currentEpoch() > m.To.currentEpoch() })
 	})
 	for _, master := range append([]*Server{m.To}, others...) {
 		master.Do("CLUSTER", "SETSLOT", m.slot, "NODE", c.ids[m.To])
 	}
-	// Were the old master's epoch to rise first, a replica that had missed this
-	// would hand the slot back to it, and the new master would drop the keys.
+	// Wait for the replicas too. If the old master's epoch rose while a replica had not heard of the move, that
+	// replica would give the slot back to the old master. The new master would then drop the keys.
 	Eventually(c.t, "every node knows the slot's new master", func() bool {
 		return !slices.ContainsFunc(c.Servers, func(s *Server) bool { return s.ownerOf(int(m.slot)) == c.ids[m.From] })
 	})

@@ -10,11 +10,11 @@ import (
 	"testing"
 )
 
-// A Network is one client's way to a deployment: a Proxy for each server.
+// A Network connects one client to a deployment, with a Proxy for each server.
 //
-// Where a Sentinel or a Cluster node names a server, the client is given that
-// server's proxy. So the client needs no special dialer to stay in its Network.
-// The proxies keep no commands, and so can serve a long run.
+// When a Sentinel or a Cluster node names a server in a reply, the proxy replaces that address with the address of the
+// server's proxy. So the client needs no special dialer to stay in its Network. The proxies do not record commands, so
+// their memory does not grow in a long run.
 type Network struct {
 	Proxies map[*Server]*Proxy // only Add changes it
 	CAFile  string             // with TLS, the authority that the client must trust
@@ -35,8 +35,8 @@ type NetworkOptions struct {
 type Watcher interface {
 	// ConnectionChanged is called when a connection to s is opened, and when it ends.
 	ConnectionChanged(s *Server)
-	// Sent is called for each command that reaches the proxy of s. If it returns a
-	// function, that gets the server's reply before the client can, unless none comes.
+	// Sent is called for each command that reaches the proxy of s. If it returns a function, that function is called
+	// with the server's reply before the client gets it. It is not called if no reply comes.
 	Sent(s *Server, cmd []string) (answered func(reply []byte))
 }
 

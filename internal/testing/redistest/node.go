@@ -15,8 +15,8 @@ import (
 	"github.com/google/uuid"
 )
 
-// A node is a server's ports and files, which outlast its processes and the
-// tests that lease it. mu owns the fields below it; the rest are set at birth.
+// A node is a server's ports and files, which outlast its processes and the tests that borrow it. mu owns the fields
+// below it. The others do not change once the node has started.
 type node struct {
 	run          *run
 	spec         spec
@@ -35,7 +35,7 @@ func newNode(o Options) (*node, error) {
 	return createNode(func(n *node) error { return n.setUp(o) })
 }
 
-// createNode gives setUp a node with a directory, and another if its port was taken.
+// createNode makes a node with a directory, and calls setUp on it. If the port was taken, it tries again with a new node.
 func createNode(setUp func(*node) error) (*node, error) {
 	r, err := currentRun()
 	if err != nil {

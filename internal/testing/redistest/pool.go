@@ -41,7 +41,7 @@ func (p *pool) takeIdle() *node {
 	return n
 }
 
-// giveBack removes a server that its test left beyond repair.
+// giveBack resets a server and returns it to the pool. It removes a server that cannot be reset.
 func (p *pool) giveBack(n *node) error {
 	if n.reset() != nil {
 		return n.remove()
@@ -57,7 +57,7 @@ func (n *node) reset() error {
 		return err
 	}
 	n.admin.hangUp() // forgets SELECT and MULTI
-	// Clients go first, so that none writes after the flush.
+	// Disconnect the clients first, so that none can write after the flush.
 	err := n.doAll(
 		[]any{"CLIENT", "KILL", "TYPE", "normal"},
 		[]any{"CLIENT", "KILL", "TYPE", "pubsub"},

@@ -12,10 +12,9 @@ const loopback = "127.0.0.1"
 
 func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
-// reservePort picks a TCP port and returns the UDP socket of the same number.
-// Holding that keeps other test binaries off the port, even while its server is
-// down. The range lies below the ports that kernels hand out. If some other
-// program has the port, the server fails to bind and the caller picks again.
+// reservePort picks a TCP port, and returns a UDP socket with the same number as its reservation. While that socket is
+// open, no other test binary picks the port, even if the server is down. The range is below the kernel's ephemeral
+// ports. If some other program has the TCP port, the server fails to bind and the caller picks again.
 func reservePort() (port int, reservation net.PacketConn, err error) {
 	for range 100 {
 		port = 20000 + rand.IntN(12000)

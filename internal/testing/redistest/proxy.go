@@ -84,7 +84,7 @@ func startProxy(t testing.TB, listener net.Listener, addr string, r *route) *Pro
 	t.Cleanup(func() {
 		_ = listener.Close()
 		<-stopped
-		// A hook may be blocked for good, so the links are not waited for.
+		// We do not wait for the links' goroutines, because a hook may block one for ever.
 		p.locked(func() {
 			for _, l := range p.links {
 				l.cutLocked()
@@ -98,7 +98,7 @@ func startProxy(t testing.TB, listener net.Listener, addr string, r *route) *Pro
 // URL returns the redis:// URL of Addr.
 func (p *Proxy) URL() string { return "redis://" + p.Addr }
 
-// Retarget sends new connections to the server at addr. To a client, that is a restart with no pause.
+// Retarget sends new connections to the server at addr. To a client, that looks like a restart with no downtime.
 func (p *Proxy) Retarget(addr string) { p.locked(func() { p.target = addr }) }
 
 // Commands returns every command forwarded so far, in order and byte for byte.
@@ -126,10 +126,9 @@ func (p *Proxy) Open() (n int) {
 	return n
 }
 
-// OnCommand has hook decide each command's fate; nil forwards them all. Calls
-// for different connections overlap. The hook may block to hold back a command
-// and those behind it. If it then forwards the command, the server gets it even
-// though the client has hung up or been cut off meanwhile.
+// OnCommand lets hook decide what happens to each command. A nil hook forwards them all. Calls for different
+// connections can run concurrently. The hook may block, to hold back a command and those behind it. If it then
+// forwards the command, the server gets it even if the client has hung up or been cut off in the meantime.
 func (p *Proxy) OnCommand(hook func(cmd []string) Action) { p.locked(func() { p.onCommand = hook }) }
 
 // OnReply has hook decide whether each chunk of bytes reaches the client; nil

@@ -12,7 +12,7 @@
 //	LUALOCK_TEST_REQUIRE  1 turns the skip into a failure
 //	LUALOCK_TEST_REPORT   a file that also gets the line naming the back end
 //
-// An image or back end that was named and cannot be had is always a failure.
+// If the environment names an image or a back end that is not available, the test always fails.
 package redistest
 
 import (
@@ -45,8 +45,8 @@ func Main(m *testing.M) int {
 	return code
 }
 
-// Get leases a plain server to this test alone, and resets it for the next one
-// on cleanup. Call it after t.Parallel, or each waiting test holds a server.
+// Get lends a plain server to this test alone, and resets it for the next one on cleanup. Call it after t.Parallel, or
+// each waiting test keeps a server to itself.
 func Get(t testing.TB) *Server {
 	t.Helper()
 	n, err := plainServers.borrow()

@@ -148,7 +148,7 @@ func (s *Sentinel) ReplaceServer(old, fresh *Server) {
 	s.resetSentinels()
 }
 
-// resetSentinels has the Sentinels find their peers afresh. They never forget one by themselves.
+// resetSentinels makes the Sentinels discover the servers and each other again. Without that, they never forget a dead one.
 func (s *Sentinel) resetSentinels() {
 	s.t.Helper()
 	for _, sentinel := range s.Sentinels {

@@ -106,8 +106,8 @@ func (s *Sentinel) Failover() {
 func (s *Sentinel) Settle() {
 	s.t.Helper()
 	for _, sentinel := range s.Sentinels {
-		// By default one polls the servers every ten seconds, and does nothing for
-		// thirty if it has been held up for two. Redis 6 refuses this, and is slower.
+		// Speed the Sentinel up. By default it polls the servers every ten seconds, and after a stall of two seconds
+		// it does nothing for thirty (TILT mode). Redis 6 does not have this command, so tests are slower there.
 		_, _ = sentinel.Try("SENTINEL", "DEBUG", "info-period", 1000, "tilt-period", 2000)
 	}
 	Eventually(s.t, "the Sentinels agree and the replicas are in sync", func() bool {
@@ -142,9 +142,10 @@ func (s *Sentinel) seesAllHealthy(sentinel, master *Server) bool {
 		sentinel.sees(len(s.Sentinels)-1, "SENTINELS", "flags", healthySentinelFlags...)
 }
 
-// A Sentinel leaves a server alone for a while after it sees its role or master
-// change. One that missed a demotion sees no change when the next failover
-// promotes that server again, and undoes the promotion at once.
+// hasSeenReplicasFollow reports whether the Sentinel knows that every replica follows master. Settle must
+// wait for that. A Sentinel leaves a server alone for a while only after it sees the server's role or
+// master change. If it missed a demotion, it sees no change when the next failover promotes that server
+// again, and undoes the promotion at once.
 func (s *Sentinel) hasSeenReplicasFollow(sentinel, master *Server) bool {
 	n := len(s.Servers) - 1
 	return sentinel.sees(n, "REPLICAS", "role-reported", "slave") &&

@@ -41,7 +41,7 @@ func equal(t *testing.T, what string, got, want any) {
 	}
 }
 
-// Not parallel, so that the second lease gets the server of the first.
+// Not parallel, so that the second Get returns the same server as the first.
 func TestLeasedServerKeepsNothingOfTheLastTest(t *testing.T) {
 	addr, sha := "", any(nil)
 	var subscriber redis.Conn

@@ -38,7 +38,7 @@ func (s *Server) CertifyAs(hosts ...string) {
 	dir, name := s.node.spec.dir, uuid.NewString()+".pem"
 	ca, err := tls.LoadX509KeyPair(filepath.Join(dir, caFile), filepath.Join(dir, caKeyFile))
 	s.must("read the authority", err)
-	// The key stays, since Redis 6 cannot change a certificate and its key in one step.
+	// Keep the same key, since Redis 6 cannot change a certificate and its key in one step.
 	public := s.node.tls.Certificates[0].Leaf.PublicKey
 	der, err := x509.CreateCertificate(rand.Reader, leafFor(hosts...), ca.Leaf, public, ca.PrivateKey)
 	s.must("issue a certificate", err)

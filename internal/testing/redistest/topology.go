@@ -32,7 +32,7 @@ type TopologyOptions struct {
 type topology struct {
 	t        testing.TB
 	options  TopologyOptions
-	password string // of adminUser, as whom the members log in to each other
+	password string // of adminUser; the members also use it to log in to each other
 	tls      *tls.Config
 	tlsDir   string
 }
@@ -115,7 +115,7 @@ func (n *node) writeConfig(config string) error {
 	return errors.Join(os.RemoveAll(path), os.WriteFile(path, []byte(config), 0o600), os.Chmod(path, 0o666))
 }
 
-// addPortWithBus also claims the bus port, which cannot be chosen before Redis 7.
+// addPortWithBus reserves a client port and its Cluster bus port. Before Redis 7, the bus port is always busOffset higher.
 func (n *node) addPortWithBus() (int, error) {
 	for {
 		bus, err := n.addPort()
@@ -129,8 +129,8 @@ func (n *node) addPortWithBus() (int, error) {
 	}
 }
 
-// dataConfig is for every member but a Sentinel. After a sync through the disk,
-// writes flow at once; without it they wait up to a second.
+// dataConfig is the configuration of every member except a Sentinel. It turns diskless sync off, because after such a
+// sync a new replica can wait up to a second for its first writes.
 func (top *topology) dataConfig() string {
 	return fmt.Sprintf(`user %[1]s on >%[2]s ~* +@all
 masteruser %[1]s
@@ -162,7 +162,7 @@ func (s *Server) publicPort() int {
 	return s.node.spec.port
 }
 
-// doIfUp is a command that fails at once on a server that is down or paused.
+// doIfUp runs a command. It fails at once if the server is down or paused, and does not wait for a timeout.
 func (s *Server) doIfUp(cmd string, args ...any) (any, error) {
 	if !s.node.answers() {
 		return nil, errors.New("the server is down or paused")
