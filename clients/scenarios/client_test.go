@@ -57,7 +57,7 @@ func (c *client) crash() {
 	}
 }
 
-// A call is a command on its way. For an acquire it also stands for the hold.
+// A call is a command that was sent to the worker. The call of an acquire also stands for the hold that it gets.
 type call struct {
 	*worker.Call
 	client *client
@@ -136,7 +136,7 @@ func (c call) hasEnded() bool {
 func (c call) stillWaits() {
 	c.client.t.Helper()
 	if c.hasEnded() {
-		c.ends() // with no outcome allowed, it says which came
+		c.ends() // this always fails, and its message shows the actual outcome
 	}
 }
 
@@ -145,7 +145,7 @@ func (c call) token() string {
 	return c.succeeds().Token
 }
 
-// then sends a command about this acquire.
+// then sends a follow-up command, such as a release, for the hold of this acquire.
 func (c call) then(command worker.Command) call {
 	command.Of = c.ID
 	return c.client.send(command)

@@ -10,7 +10,7 @@ import (
 	"github.com/lualock/lualock/internal/testing/worker"
 )
 
-// overtaking is how long a scenario leaves a client to send what it must not send.
+// overtaking is how long a scenario waits to see whether a client sends something that it must not send.
 const overtaking = 300 * time.Millisecond
 
 // leavesNothing checks that a client that gave up has cleaned up. The queue alone would
@@ -79,7 +79,7 @@ var givingUpScenarios = []scenario{
 		runScript(s.server, "acquire", job, "next", long, "", long)
 		s.tap.dropMessages()
 		s.tap.onEvery("acquire", refusal(loading))
-		s.tap.next("acquire", 1) // no earlier one can bring the news now
+		s.tap.next("acquire", 1) // no earlier request is left that could report the grant
 		s.rivalReleases()
 		w.cancel()
 		w.ends(worker.Cancelled)

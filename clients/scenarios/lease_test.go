@@ -12,7 +12,7 @@ import (
 	"github.com/lualock/lualock/internal/testing/worker"
 )
 
-// sleepIntoMargin returns in the last tenth of a lease that was asked for with r, or later.
+// sleepIntoMargin sleeps until the lease that r asked for has less than a tenth of its time left.
 func sleepIntoMargin(r request, ttl int) { time.Sleep(time.Until(r.at.Add(millis(ttl) * 91 / 100))) }
 
 // Timing rule 1: count a lease from the request.

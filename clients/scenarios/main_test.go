@@ -54,7 +54,7 @@ func TestJava(t *testing.T) {
 	playAll(t, worker.Java("lettuce", "newest"), worker.Java("jedis", "newest"), worker.Java("lettuce", "oldest"), worker.Java("jedis", "oldest"))
 }
 
-// anything is what a worker from outside the project may lack.
+// anything is a value for Driver.Lacks. It lets a worker from outside the project lack any feature.
 const anything = "anything"
 
 func TestWorker(t *testing.T) {

@@ -55,7 +55,8 @@ var releaseScenarios = []scenario{
 		s.rivalTakes()
 		var late atomic.Int64
 		s.tap.apply(func(r request) redistest.Action {
-			// The first one to arrive after the lease may have left before. The second cannot have.
+			// The first attempt that arrives after the lease has ended may have been sent before that. The
+			// second was certainly sent after it.
 			if r.at.Before(leaseEnd) {
 				return refusal(loading)
 			}

@@ -28,8 +28,8 @@ type scene struct {
 	tap    *tap
 }
 
-// start leases a server, and returns a client that reaches it through the tap.
-// If there are ACL rules, the client logs in as a user who has those.
+// start gets a server, and returns a client that reaches it through the tap. If ACL rules are given, the client logs
+// in as a user with those rules.
 func (s *scene) start(rules ...string) *client {
 	s.Helper()
 	s.server = redistest.Get(s)

@@ -24,7 +24,7 @@ type request struct {
 	at         time.Time // the client sent it no later than this
 }
 
-// A fault decides the fate of a request. It may block to hold the request back.
+// A fault decides what the proxy does with a request. It may block to hold the request back.
 type fault func(request) redistest.Action
 
 // A tap is the proxy in front of a scene's server. It records the lock's requests, and applies a fault to them.

@@ -78,7 +78,7 @@ var termsScenarios = []scenario{
 			{terms{Name: "semaphore", Semaphore: 3}, both(one, three)},
 			{terms{Name: "semaphore", Shared: true}, both(one, readers)},
 			{terms{Name: "read", Semaphore: 3}, both(readers, three)},
-			// In these, a limit is not what the two sides disagree on.
+			// These requests are refused for another reason than a different limit, so the error must not name the limits.
 			{terms{Name: "semaphore", Semaphore: 1}, ""},
 			{terms{Name: "semaphore"}, ""},
 			{terms{Name: "exclusive", Semaphore: 3}, ""},
@@ -133,7 +133,8 @@ var termsScenarios = []scenario{
 		if len(renewals) < 2 {
 			s.Fatalf("the hold ended after %d renewals", len(renewals))
 		}
-		// A renewal is worked out after the request before it has arrived, however long it then takes.
+		// The client computes a renewal's TTL at some time after the previous request reached the proxy. So that
+		// arrival is a safe lower bound, however long the renewal then takes to arrive.
 		earliest := s.tap.last("acquire").at
 		for _, r := range renewals {
 			if lease, _ := strconv.Atoi(r.args[1]); earliest.Add(millis(lease - 1)).After(end) {

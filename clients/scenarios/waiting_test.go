@@ -21,7 +21,8 @@ func (s *scene) servedInOrder(queue []call) {
 	s.lockIsFree()
 }
 
-// callsCalmly waits for a waiter that asks about once a second, as one does that expects a message.
+// callsCalmly waits until the waiter asks only about once a second. That shows that it expects a hand-off
+// message and is not polling.
 func (s *scene) callsCalmly() {
 	s.Helper()
 	s.subscribed()
@@ -62,7 +63,7 @@ var waitingScenarios = []scenario{
 
 	{"a message wakes a waiter", func(s *scene) {
 		c := s.start()
-		// Each hand-off comes just after a look, so a waiter that ignored messages would take a second every time.
+		// Each hand-off comes just after a refresh, so a waiter that ignored messages would take a second every time.
 		redistest.Eventually(s, "a hand-off takes well under a second", func() bool {
 			s.rivalTakes()
 			w := c.enqueue(s.server, terms{Renew: true})
@@ -125,7 +126,7 @@ var waitingScenarios = []scenario{
 		s.rivalTakes()
 		w := c.enqueue(s.server, terms{})
 		s.callsCalmly()
-		// The rival renews a short lease just before each look.
+		// The rival renews a short lease just before each of the waiter's requests.
 		s.tap.apply(func(request) redistest.Action {
 			s.server.Do("SET", job, rival, "PX", 400)
 			return redistest.Forward

@@ -143,7 +143,7 @@ func TestAGroupDoesNotQueueUntilALaterNameIsKnownToBeFree(t *testing.T) {
 	_ = grantedGroup(t, pending).Release()
 }
 
-// The key is gone and its waiter has not looked yet, which is when a plain SET would pass that waiter.
+// The key is gone, but its waiter has not asked again yet. At that moment a plain SET would take the lock ahead of the waiter.
 func TestAGroupNeverPassesAWaiter(t *testing.T) {
 	for _, names := range [][]string{{"b"}, {"a", "b", "c"}} {
 		t.Run(fmt.Sprint(names), func(t *testing.T) {
@@ -175,7 +175,8 @@ func TestAGroupWithManyBusyNamesCostsAFewCommandsAName(t *testing.T) {
 				OK(t, blocker.Release())
 			}
 			g := grantedGroup(t, pending)
-			// A waiter's own requests depend on the time, so they are left out. They have arguments for a place.
+			// Count only the tries. The number of requests that a waiter sends depends on timing. Those requests are
+			// longer, because they also ask for a place.
 			tries := 0
 			for _, cmd := range p.Commands() {
 				if Verb(cmd) == "acquire" && len(cmd) == 8 {
@@ -414,7 +415,7 @@ func TestAGroupThatRunsOutOfTimeBlamesTheServerOnlyIfThatHasFailed(t *testing.T)
 	}
 }
 
-// A quorum does not tell of its members' faults until a command timeout has passed, so only the silence shows them.
+// A quorum reports its servers' faults only after a command timeout. Before that, the missing answer is the only sign of a fault.
 func TestAGroupBlamesAQuorumThatHasFallenSilent(t *testing.T) {
 	q := newThree(t)
 	q.load("extend")

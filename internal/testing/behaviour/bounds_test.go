@@ -49,7 +49,7 @@ func TestARenewalThatArrivesAfterTheReleaseRevivesNothing(t *testing.T) {
 			Receive(t, arrived)
 			OK(t, l.Release()) // on a new connection, as the old one is silent
 			s.Do("CONFIG", "RESETSTAT")
-			// The first copy of the release is still behind the renewal, and would hide its effect.
+			// The first attempt at the release is still queued behind the renewal. If it ran, it would hide what the renewal did.
 			Once(p, "release", redistest.Reply(":0\r\n"))
 			extends := Count(p, "extend")
 			proceed()

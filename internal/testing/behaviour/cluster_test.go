@@ -155,7 +155,7 @@ func TestClusterFailovers(t *testing.T) {
 		t.Run(what, func(t *testing.T) {
 			master := cluster.MasterOf(name)
 			heir := cluster.ReplicaOf(master)
-			// This client is never redirected before its only seed fails.
+			// This client's URL names only the master that will fail, and no redirect tells it of another node before then.
 			c := Open(t, master.URL())
 			l := Acquire(t, c, name, lualock.WithMinReplicas(1), lualock.WithTTL(time.Minute))
 			waiter := Enqueue(ctx, t, c, name)

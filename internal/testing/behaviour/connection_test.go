@@ -175,7 +175,7 @@ func TestAFullServersGreetingHidesNoLoss(t *testing.T) {
 	Is(t, l.Release(), lualock.ErrLost)
 }
 
-// lateReader is the connection of a busy process, whose reader gets its first turn well after the writer.
+// lateReader imitates a connection in a busy process, where the reading goroutine first runs long after the writing one.
 type lateReader struct {
 	net.Conn
 	from time.Time
@@ -186,7 +186,7 @@ func (c lateReader) Read(b []byte) (int, error) {
 	return c.Conn.Read(b)
 }
 
-// The server hangs up after its greeting, so a long write to it fails before that is read.
+// A full server sends an error and hangs up. A long write to it fails before the client has read that error.
 func TestAFullServerHidesNoLossInABurst(t *testing.T) {
 	s := redistest.Start(t, redistest.Options{})
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -242,7 +242,7 @@ func TestALoneCallerThatReadsForItselfCanStillGiveUp(t *testing.T) {
 	c, p := Proxied(t, s, lualock.WithCommandTimeout(time.Hour))
 	for range 10 {
 		arrived, proceed := HoldBack(t, p, "SET")
-		// After a call that was alone, the reader leaves the connection to the next.
+		// After a call that had the pipe to itself, the pipe's reader lets the next caller read its own reply.
 		OK(t, c.Ping(ctx))
 		OK(t, c.Ping(ctx))
 		request, cancel := context.WithCancel(ctx)

@@ -1,6 +1,6 @@
 package behaviour_test
 
-// Counts that are steady from run to run. Times belong to the benchmarks.
+// These tests check counts that are the same in every run. The benchmarks measure times.
 
 import (
 	"context"
@@ -26,7 +26,7 @@ func TestAnUncontendedCycleMakesAtMost14Allocations(t *testing.T) {
 		}
 	})
 	t.Log(allocations, "allocations")
-	if allocations > 14 { // 13, and 1 more with the race detector, which makes pools forget
+	if allocations > 14 { // 13, and 1 more with the race detector, under which a sync.Pool drops items
 		t.Fail()
 	}
 }

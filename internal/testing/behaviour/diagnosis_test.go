@@ -74,7 +74,8 @@ func TestAWaitBehindTheCallersOwnHoldIsLoggedOnceAndItsErrorSaysSo(t *testing.T)
 					Granted(t, rival)
 				}
 			}
-			// Another lock's context lies in between, and Run gives the outer hold a second one.
+			// The outer hold must be found even though another lock's context is in between, and Run has derived
+			// a new context from its own.
 			var err error
 			OK(t, outer.Run(outer.Context(), func(ctx context.Context, _ *lualock.Lock) error {
 				return c.Do(ctx, "other", func(ctx context.Context, _ *lualock.Lock) error {

@@ -11,7 +11,7 @@ import (
 	. "github.com/lualock/lualock/internal/testing/harness"
 )
 
-// Each behaviour gets two clients of its own, and releases what it takes.
+// behaviours are the checks that run on every topology. Each gets two clients of its own, and must release what it takes.
 var behaviours = map[string]func(t *testing.T, d deployment, c, rival *lualock.Client){
 	"a holder is named and keeps others out": func(t *testing.T, _ deployment, c, rival *lualock.Client) {
 		OK(t, c.Ping(ctx))

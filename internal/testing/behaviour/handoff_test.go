@@ -1,6 +1,6 @@
 package behaviour_test
 
-// The races of a hand-off, each forced.
+// Each test here forces one race in a hand-off.
 
 import (
 	"bytes"
@@ -15,7 +15,8 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// handOff is a holder, and a subscribed client behind a proxy that is to wait for it.
+// handOff is the setup of these tests: a holder, and a second client that will wait for its lock. That client is
+// behind a proxy, and has already subscribed.
 type handOff struct {
 	s      *redistest.Server
 	p      *redistest.Proxy
@@ -141,7 +142,7 @@ func TestAMessageThatArrivesAfterItsGrantExpiredIsNotBelieved(t *testing.T) {
 	h := newHandOff(t)
 	published, deliver := h.holdMessages(t)
 	waiter := Enqueue(ctx, t, h.c, "job", lualock.WithTTL(400*time.Millisecond))
-	// Its next refresh waits, as would one that is slow on the wire.
+	// Hold back the waiter's next refresh, as a slow network would.
 	_, proceed := HoldBack(t, h.p, "acquire")
 	OK(t, h.holder.Release())
 	Receive(t, published)
@@ -236,7 +237,7 @@ func TestAMessageForAnAskThatWasRepeatedIsNotBelieved(t *testing.T) {
 	h.lateMessage(t, waiter, deliver)
 }
 
-// The server may have handed the lock over at any time since the refresh, long before the message arrives.
+// The server may have handed the lock off at any time since the refresh, long before the message arrives.
 func TestAHandOffsLeaseCountsFromTheRefresh(t *testing.T) {
 	h := newHandOff(t)
 	var lastAsked atomic.Pointer[time.Time]

@@ -1,7 +1,7 @@
 package behaviour_test
 
-// A waiter that gets the lock while the queue is out of reach leaves its place behind. If
-// the hold had that place's token, a hand-off could give a revoked lock back to its holder.
+// If a waiter gets the lock while it cannot use the queue, its place stays in the queue. The hold must then move to a
+// new token. Otherwise, after a revoke, a hand-off to the old place would give the lock back to the revoked holder.
 
 import (
 	"context"
@@ -49,7 +49,7 @@ func newCutOff(t *testing.T, opts ...lualock.ClientOption) *cutOff {
 	c := &cutOff{server: s, proxy: redistest.NewProxy(t, s.Addr), holder: Acquire(t, Open(t, s.URL()), "job")}
 	url := strings.Replace(user(s, "~* allchannels +@all"), s.Addr, c.proxy.Addr, 1)
 	c.Client = Open(t, url, append([]lualock.ClientOption{lualock.WithCommandTimeout(Patience)}, opts...)...)
-	// So that each call is one command.
+	// Load the scripts, so that each call is one command.
 	LoadScripts(s)
 	return c
 }

@@ -1,6 +1,6 @@
 package behaviour_test
 
-// What many waiters, many holds and large values cost, in counts. Rates belong to the benchmarks.
+// These tests count what many waiters, many holds and large values cost. The benchmarks measure rates.
 
 import (
 	"context"

@@ -20,7 +20,7 @@ func elsewhere(cluster *redistest.Cluster, key string) *redistest.Server {
 	return masters[(slices.Index(masters, cluster.MasterOf(key))+1)%len(masters)]
 }
 
-// migrationStages each take a migration that has just begun some way further.
+// Each of the migrationStages advances a migration that has just begun to a different point.
 var migrationStages = map[string]func(m *redistest.Migration, name string){
 	"begun":       func(*redistest.Migration, string) {},
 	"lock moved":  func(m *redistest.Migration, name string) { m.MoveKeys(name) },
@@ -34,7 +34,7 @@ type migratingHandOff struct {
 	flushScripts   bool // a NOSCRIPT reply uses up the ASKING before it
 }
 
-// check takes, renews, hands on and releases locks in a slot that advance has moved some way.
+// check acquires, renews, hands off and releases locks in a slot whose migration advance has taken to some stage.
 func (h migratingHandOff) check(t *testing.T, cluster *redistest.Cluster, advance func(*redistest.Migration, string)) {
 	c, name := Open(t, cluster.URL()), "{"+t.Name()+"}"
 	l := Acquire(t, c, name, h.holder)

@@ -10,7 +10,7 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// passOn passes a lock from holder to a waiter of c, once ready says so.
+// passOn passes a lock from holder to a waiter of c. The holder releases when ready returns.
 func passOn(t *testing.T, holder, c *lualock.Client, ready func()) {
 	t.Helper()
 	l := Acquire(t, holder, "job")
@@ -25,14 +25,14 @@ func TestWaitersPollWhileScriptsCannotPublish(t *testing.T) {
 	var log Log
 	mute := Open(t, user(s, "~* allchannels +@all -publish"))
 	c, p := Proxied(t, s, log.Option())
-	// The third request follows the one that the new subscription prompts.
+	// The waiter asks once at the start and once when it has subscribed. From the third request on, it is only refreshing.
 	passOn(t, mute, c, func() {
 		redistest.Eventually(t, "the waiter has settled", func() bool { return Count(p, "acquire") >= 3 })
 	})
 	for range 2 {
 		passOn(t, mute, c, func() {
 			log.Await(t, "hand-off messages do not arrive")
-			// At one look a second, this would take longer than Eventually waits.
+			// At the usual one request a second, 25 requests would take longer than Eventually waits.
 			before := Count(p, "acquire")
 			redistest.Eventually(t, "the waiter polls", func() bool { return Count(p, "acquire") > before+25 })
 		})

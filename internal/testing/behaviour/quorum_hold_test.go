@@ -76,7 +76,7 @@ func TestALostReplyDoesNotOutvoteAServersNo(t *testing.T) {
 	Is(t, l.Release(), lualock.ErrUnavailable)
 }
 
-// load spares a test the extra request that a server without the script causes.
+// load loads a script on every server, so that no request has to be sent a second time with its source.
 func (q three) load(verb string) {
 	for _, s := range q.servers {
 		s.Do("SCRIPT", "LOAD", Scripts()[verb])

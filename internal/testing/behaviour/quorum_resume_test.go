@@ -45,7 +45,7 @@ func TestAResumeThatFailsGivesTheHoldBack(t *testing.T) {
 	}{
 		"the third server is down":    {func(q three) { q.proxies[2].Refuse() }, time.Second, Patience},
 		"the third has another racer": {func(q three) { q.servers[2].Do("SET", "job", "third racer", "PX", 600_000) }, time.Second, Patience},
-		// Its part would expire long before the command timeout.
+		// The Resume must not wait for the command timeout, because the key that it has won on one server expires long before.
 		"the third server hangs": {func(q three) { q.proxies[2].Blackhole() }, time.Hour, 3 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,7 +102,8 @@ func TestCloseDuringAResumeIsSureOnlyIfAMajorityHasTheHoldBack(t *testing.T) {
 			token := q.detach(t, c)
 			var requests atomic.Int32
 			for i, p := range q.proxies {
-				// The servers without the hold answer first. All are slow enough for a split to wait for the last.
+				// The servers without the hold answer first. All answers are slow, so that after a split vote the
+				// client waits for the last one.
 				p.SetDelay(time.Duration(200+20*i) * time.Millisecond)
 				p.OnCommand(func(cmd []string) redistest.Action {
 					if Verb(cmd) != "resume" {
@@ -143,7 +144,8 @@ func TestAResumeTriesAgainAfterASplit(t *testing.T) {
 	}
 }
 
-// The other racer may not have heard that it has a majority, and then needs this part for its next try.
+// "Its part" is the one server that the losing Resume won. The other Resume may not have heard that it has a majority,
+// and then needs that server for its next try.
 func TestAnOutvotedResumeGivesItsPartBackForAShortTime(t *testing.T) {
 	for rival, want := range map[string]bool{"racer": true, "": false} {
 		t.Run("the majority has "+cmp.Or(rival, "nobody"), func(t *testing.T) {
@@ -199,7 +201,8 @@ func TestAResumeDoesNotTakeItsOwnFirstTokenForARival(t *testing.T) {
 			q.load("resume")
 			token := q.detach(t, q.open(t))
 			q.servers[1].Do("SET", "job", "racer", "PX", 600_000)
-			// The other two servers run the first request, and one reply is lost. So is all else about that token, for a while.
+			// The other two servers run the first request, and one of their replies is lost. For a while, every later
+			// request with that request's token fails too.
 			faultEnds := sync.OnceValue(func() time.Time { return time.Now().Add(2500 * time.Millisecond) })
 			for i, onFirst := range map[int]redistest.Action{0: redistest.Forward, 2: redistest.CutAfter} {
 				var mu sync.Mutex

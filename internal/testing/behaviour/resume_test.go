@@ -151,7 +151,8 @@ func TestAResumeWhoseWaitRunsOutGivesTheHoldBackAfterTheOutage(t *testing.T) {
 	redistest.Eventually(t, "the hold is back", func() bool { return s.Do("GET", "job") == string(token) })
 }
 
-// The reply that told of the hold's hour is lost. The repeat tells of the new lease, which is the minimum hold.
+// The first reply says that the detached hold had an hour left, but it is lost. The second attempt reports only the
+// new lease, so the client does not know how long to give the hold back for.
 func TestAHoldWhoseTimeIsUnknownGoesBackForTheTTL(t *testing.T) {
 	s := Server(t)
 	token := detachedForAnHour(t, s)
@@ -167,7 +168,7 @@ func TestAHoldWhoseTimeIsUnknownGoesBackForTheTTL(t *testing.T) {
 			return redistest.CutAfter
 		}
 		cancel()
-		p.SetDelay(100 * time.Millisecond) // the call sees that before the answer
+		p.SetDelay(100 * time.Millisecond) // so the call sees the cancellation before the answer
 		return redistest.Forward
 	})
 	_, err := worker.Resume(request, "job", token, lualock.WithTTL(10*time.Minute), lualock.WithMinHold(24*time.Hour))

@@ -85,7 +85,7 @@ func TestSentinelFailovers(t *testing.T) {
 		fresh.Heal()
 		redistest.Eventually(t, "the client has moved", func() bool { return locksOn(t, c, s.Master()) })
 
-		// The stale one now has the last word: it is asked before each SUBSCRIBE.
+		// Now let only the stale Sentinel answer. The client asks it for the master before each SUBSCRIBE.
 		fresh.Refuse()
 		stale.Cut()
 		before := Count(stale, "SUBSCRIBE")

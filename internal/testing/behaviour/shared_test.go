@@ -112,7 +112,8 @@ func TestAUsersSortedSetIsNoSemaphore(t *testing.T) {
 	Equal(t, "the keys", len(s.Keys()), 1)
 }
 
-// The first release's release.lua dates every share by the first waiter's reading of the queue's clock.
+// The release.lua of protocol 1 computes the expiry of every share that it hands off from the queue's clock, as the
+// first waiter read it. That clock can jump, and a share must still not expire while its holder trusts it.
 func TestAShareLastsAsLongAsItIsTrustedWhoeverHandsItOver(t *testing.T) {
 	s := Server(t)
 	const queue = "job:lualock:queue{job}"
@@ -130,7 +131,7 @@ func TestAShareLastsAsLongAsItIsTrustedWhoeverHandsItOver(t *testing.T) {
 	})
 	waiter := Enqueue(ctx, t, c, "job", lualock.WithShared())
 	awaitSubscribers(t, s, 1)
-	// It asks once more when it has subscribed. A hand-off to an earlier request would not be believed anyway.
+	// The waiter asks once more when it has subscribed. Wait for that, since it would ignore a hand-off to an earlier request.
 	redistest.Eventually(t, "the waiter is at rest", func() bool { return Count(p, "acquire") >= 3 && Inspect(t, c, "job").Waiters == 2 })
 	s.Do("EVAL", release, 2, "job", queue, "writer")
 

@@ -179,7 +179,8 @@ func TestOnlyAnIPAddressIsTriedUnderAnotherName(t *testing.T) {
 	trust, distrust := s.TLSConfig(), s.TLSConfig()
 	refusesCertificate(t, Open(t, "rediss://first.test,second.test", dial, lualock.WithTLSConfig(trust)), "job", "not first.test")
 
-	// The second try checks the signer too, and keeps a name that the user chose.
+	// The second handshake, under the URL's host name, must still check the authority. It must also keep a
+	// ServerName that the user set.
 	distrust.RootCAs, trust.ServerName = nil, "chosen.test"
 	refusesCertificate(t, Open(t, "rediss://127.0.0.1,second.test", dial, lualock.WithTLSConfig(distrust)), "job", "failed to verify certificate")
 	refusesCertificate(t, Open(t, "rediss://127.0.0.1,second.test", dial, lualock.WithTLSConfig(trust)), "job", "not chosen.test")

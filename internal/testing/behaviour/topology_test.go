@@ -18,7 +18,7 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// deployment is a topology as the behaviours see it.
+// deployment is what the checks in behaviours need to know about a topology.
 type deployment struct {
 	urls    []string            // more than one make a quorum
 	servers []*redistest.Server // all that hold data, replicas too
@@ -89,8 +89,8 @@ func (d deployment) refuses(t *testing.T, c *lualock.Client, opt lualock.Option)
 	return d.isQuorum()
 }
 
-// awaitStragglers waits until all of a quorum have the token. A server that a
-// Resume misses keeps the old one until it expires.
+// awaitStragglers waits until every server of a quorum has the token. If a Resume misses a server, that server keeps
+// the old token until it expires.
 func (d deployment) awaitStragglers(t *testing.T, token lualock.Token) {
 	t.Helper()
 	redistest.Eventually(t, "the whole quorum has the token", func() bool {
@@ -129,7 +129,7 @@ func TestEveryTopologyBehavesAlike(t *testing.T) {
 			d.options = append(d.options, lualock.WithDialOptions(redis.DialTLSConfig(d.tls)), loginAs("app", "hunter2"))
 			behave(t, d)
 
-			// Acquire would wait out a fault that it took for a passing one.
+			// If Acquire took the refused login for a transient fault, it would go on waiting.
 			_, err := d.open(t, loginAs("app", "wrong")).Acquire(Within(t, Patience), "job")
 			Is(t, err)
 			Mentions(t, err, "WRONGPASS")

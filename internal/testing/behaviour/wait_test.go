@@ -66,7 +66,8 @@ func TestWaitersAreServedInArrivalOrderAtTwoCommandsEach(t *testing.T) {
 	}
 	commands, took := len(p.Commands())-before, time.Since(start)
 	t.Logf("%.2f commands an acquisition, in %v", float64(commands)/(waiters*turns), took)
-	// Time itself costs commands: refreshes, heartbeats, and one renewal of a hold over 2 ms.
+	// Some commands depend on elapsed time and not on turns: refreshes, heartbeats, and one renewal for a
+	// hold that lasts over 2 ms.
 	renewals := min(Count(p, "extend"), waiters*turns+1)
 	if allowed := 2*waiters*turns + renewals + int(took.Seconds()*(waiters+clients+40)); commands > allowed {
 		t.Errorf("%d commands, want at most %d", commands, allowed)
@@ -122,7 +123,7 @@ func TestDeadWaitersStallTheQueueForOnePlaceInAll(t *testing.T) {
 	live := Enqueue(ctx, t, c, "job")
 	p.Refuse()
 	OK(t, holder.Release())
-	// At a place each they would take 250 s, far beyond this test's patience.
+	// If the 50 places expired one after another, this would take 250 s, and Granted would give up.
 	OK(t, Granted(t, live).Release())
 	NoKeys(t, s)
 }

@@ -73,7 +73,8 @@ func ambushFault(kind string, ambushes ...ambush) fault {
 	}}
 }
 
-// A trap is the proxies' side of one ambush.
+// A trap is the part of an ambush that runs in the proxies. It springs when it sees the chosen command, and holds that
+// command back until it is lifted.
 type trap struct {
 	ambush
 	silent  bool // the outage is a black hole, and not a refusal
@@ -110,13 +111,14 @@ func (tr *trap) spring() {
 	close(tr.sprung)
 }
 
-// lift also disarms a trap that has not sprung.
+// lift lets the held command go on. If the trap has not sprung yet, it never will.
 func (tr *trap) lift() {
 	tr.springOnce.Do(func() { close(tr.sprung) })
 	tr.liftOnce.Do(func() { close(tr.lifted) })
 }
 
-// runOutage returns when the outage is over, if there is one. That outlasts a command, so the call itself has to try again.
+// runOutage runs the ambush's outage, if it has one, and returns when that is over. The outage is longer than the
+// command timeout, so the call itself has to try again.
 func (tr *trap) runOutage() {
 	select {
 	case <-tr.sprung:
@@ -127,7 +129,7 @@ func (tr *trap) runOutage() {
 		return
 	}
 	if tr.silent {
-		tr.eachProxy((*redistest.Proxy).Blackhole) // not in spring, where it would swallow the command too
+		tr.eachProxy((*redistest.Proxy).Blackhole) // only now, or it would drop the held command too
 	}
 	time.Sleep(commandTimeout * 6 / 5)
 	tr.eachProxy((*redistest.Proxy).Heal)

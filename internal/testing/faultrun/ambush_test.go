@@ -82,7 +82,8 @@ func resultOf(err error) result {
 	return result{err.Error(), errors.Is(err, lualock.ErrClosed), errors.Is(err, lualock.ErrUnavailable), errors.Is(err, lualock.ErrLost)}
 }
 
-// An ambushed turn fills in its report. The goroutine that brings the fault owns Sprung, Later and KeptLater until it ends.
+// ambushed is a turn that carries out an ambush and fills in its report. The goroutine that brings the fault owns
+// Sprung, Later and KeptLater until it ends.
 type ambushed struct {
 	*turn
 	report ambushReport
@@ -210,7 +211,7 @@ func (t *ambushed) resume() {
 	}
 }
 
-// expiryOf errs late. It returns 0 if it did not see that token hold the lock.
+// expiryOf returns when the token's hold expires, or slightly later. It returns 0 if the token does not hold the lock.
 func (t *ambushed) expiryOf(token lualock.Token) instant {
 	state, err := t.main.Inspect(t.ctx, t.job.names[0])
 	if err != nil || len(state.Holders) == 0 || state.Holders[0].Token != token {
@@ -258,8 +259,9 @@ func (t *ambushed) acquireAll() {
 	t.ran(group.Release(), w, w.witnesses)
 }
 
-// makeWay frees the busy name, but first takes a later one, as a caller who goes in sorted order may. That
-// is a deadlock if the group has kept the later one. It returns the token that it has revoked, if any.
+// makeWay releases the busy name, but first takes a later name of the group, as any caller that locks in
+// sorted order may do. If the group had kept that later name, this would be a deadlock. It returns the
+// token that it has revoked, if any.
 func (t *ambushed) makeWay(busy *lualock.Lock) (revoked lualock.Token) {
 	defer func() { _ = busy.Release() }()
 	later, err := t.main.Acquire(t.ctx, t.job.names[lastMember], lualock.WithTTL(shortTTL), lualock.WithMaxWait(patience/2))

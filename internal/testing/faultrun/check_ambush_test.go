@@ -16,8 +16,8 @@ func (r *run) countAmbushes(c counts) {
 	}
 }
 
-// checkAmbush leaves out what a stray may have taken. The manual states that limit: an
-// acquire that arrives after its repeat can take a lock that nobody owns.
+// checkAmbush checks one ambush, but ignores the locks that a stray may have taken. The manual states that limit: an
+// acquire that arrives after its own second attempt can take a lock that nobody owns.
 func (r *run) checkAmbush(a ambushReport) (broken rule, judged bool) {
 	a.Left = slices.DeleteFunc(slices.Clone(a.Left), func(token lualock.Token) bool {
 		return r.ledgers[a.Worker].strays.mayHaveRunAfter(token, a.Sprung)
@@ -30,7 +30,8 @@ func (a ambushReport) landed() bool {
 	return a.Sprung != 0 && a.Call.meets(span{a.Sprung, a.Sprung}) && (!a.Close || a.Result.Closed)
 }
 
-// check returns the rule that is broken, if any. judged is false if the library had an excuse, needed or not.
+// check returns the rule that is broken, if any. judged is false if a fault would have excused a breach,
+// whether or not there was one.
 func (a ambushReport) check(amnesties amnesties) (broken rule, judged bool) {
 	during := span{a.Call.From, max(a.Call.Until, a.Finished, a.Closing.Until)}
 	switch {

@@ -10,7 +10,7 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// A madeUp history is on one name, in leases of 10.
+// A madeUp is a history written for a test of the checker. All its holds are on one name, and have a TTL of 10.
 type madeUp struct {
 	holds     []hold
 	amnesties amnesties

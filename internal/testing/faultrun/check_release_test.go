@@ -44,8 +44,8 @@ func (v *verdict) checkReleases(holds []hold, a amnesties) {
 	}
 }
 
-// coverRival reports whether a lost write can explain the hold that was one too many in a retaking,
-// from then to its end. That is the newcomer's or, in a semaphore, a share that was there before it.
+// coverRival reports whether a lost write can explain a retaking. It must explain the hold that was one too many, from
+// the retaking until that hold's end. That is the newest hold or, in a semaphore, possibly an earlier share.
 func (a amnesties) coverRival(retaking breach) bool {
 	crowd, at := retaking.holds, retaking.newcomer().From
 	for i := 1; i < len(crowd); i++ {
@@ -57,9 +57,8 @@ func (a amnesties) coverRival(retaking breach) bool {
 	return false
 }
 
-// retakings finds the holds whose room was given to someone else before they were
-// released, while their holders still trusted them. It returns, for each, the
-// breach that a nil from its Release would be.
+// retakings finds the holds that were retaken: the server granted the lock to someone else while their holders still
+// trusted them and had not released. For each, it returns the breach to report if its Release returned nil.
 func retakings(holds []hold) map[lualock.Token]breach {
 	found := map[lualock.Token]breach{}
 	var unreleased []hold

@@ -57,8 +57,8 @@ func (b breach) evidence() string {
 	return text
 }
 
-// An amnesty is the time from the start of a fault that a configuration does not
-// promise to survive, until the servers had settled.
+// An amnesty is a time in which the servers may have lost writes. It starts with a fault that the configuration does
+// not promise to survive, and ends when the servers have settled.
 type amnesty struct {
 	span
 	survives time.Duration // a lease of up to this length had ended before the server was back
@@ -66,16 +66,17 @@ type amnesty struct {
 
 type amnesties []amnesty
 
-// cover reports whether a lost write can explain what befell h at that instant.
-// Only a hold that was asked for before the servers had settled can have been lost.
-// No renewal is confirmed for it afterwards, so it is trusted for one more TTL at most.
+// cover reports whether a lost write can explain what happened to h at that instant. Only a hold that was asked for
+// before the servers had settled can have been lost. No renewal succeeds for it afterwards, so its holder trusts it
+// for one more TTL at most.
 func (a amnesties) cover(h hold, at instant) bool {
 	return slices.ContainsFunc(a, func(s amnesty) bool {
 		return h.TTL > s.survives && h.Asked <= s.Until && s.From <= at && at <= s.Until+h.TTL
 	})
 }
 
-// excuse needs a lost write at both ends of an overlap, since a fault cannot explain one that began before it.
+// excuse reports whether a lost write can explain the breach. For an overlap, an amnesty must cover both its start and
+// its end, since a fault cannot explain an overlap that began before the fault.
 func (a amnesties) excuse(b breach) bool {
 	covered := func(at instant) bool {
 		return slices.ContainsFunc(b.holds, func(h hold) bool { return a.cover(h, at) })
@@ -89,7 +90,7 @@ type verdict struct {
 	counts     counts
 }
 
-// check reorders holds.
+// check judges a history against the rules. It changes the order of holds.
 func check(holds []hold, a amnesties) verdict {
 	v := verdict{counts: counts{}}
 	slices.SortFunc(holds, func(a, b hold) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.From, b.From)) })
@@ -138,8 +139,8 @@ func admits(holds []hold) bool {
 	return len(holds) <= limit && !slices.ContainsFunc(holds, func(h hold) bool { return h.Limit != limit })
 }
 
-// arrivals yields each trusted hold, as the last of all that were trusted when it was granted.
-// The slice is reused.
+// arrivals yields one slice for each trusted hold. The slice has all holds that were trusted when that one was
+// granted, with that one last. The slice is reused.
 func arrivals(holds []hold) func(yield func(present []hold) bool) {
 	return func(yield func([]hold) bool) {
 		var present []hold
@@ -155,7 +156,8 @@ func arrivals(holds []hold) func(yield func(present []hold) bool) {
 	}
 }
 
-// overlaps dates a breach by its end, so an overlap that outlasts an amnesty is not excused.
+// overlaps finds the times at which a lock had too many holders. A breach gets the time at which the overlap ended, so
+// an overlap that outlasts an amnesty is not excused.
 func overlaps(holds []hold) (found []breach) {
 	for present := range arrivals(holds) {
 		if !admits(present) {
@@ -166,8 +168,8 @@ func overlaps(holds []hold) (found []breach) {
 	return found
 }
 
-// fencesOutOfTurn compares each trusted hold with the one before it. Two masters
-// can grant in one order and be heard in the other, so a lost write excuses it.
+// fencesOutOfTurn compares the fence of each trusted hold with that of the hold before it. A lost write excuses such a
+// breach, because the grants of two masters can arrive in the opposite order to that in which they were made.
 func fencesOutOfTurn(holds []hold) (found []breach) {
 	var last hold
 	for _, h := range holds {
@@ -198,7 +200,8 @@ func fencesThatFell(holds []hold) (found []breach) {
 	return found
 }
 
-// vanishings finds the holds that were open to an overlap, whether or not anyone took the chance.
+// vanishings finds the holds that Redis dropped before their lease had ended. Each could have led to an overlap, even
+// if nobody took the lock in that time.
 func vanishings(holds []hold) (found []breach) {
 	for _, h := range holds {
 		if h.Vanished != 0 && h.Revoked == 0 {
@@ -221,7 +224,8 @@ func doubleResumes(holds []hold) (found []breach) {
 	return found
 }
 
-// lateContexts has no excuse, since the holder's own clock is enough to end a context.
+// lateContexts finds the holds whose context was still alive after their deadline. No fault excuses that, since the
+// holder's own clock is enough to end a context.
 func lateContexts(holds []hold) (found []breach) {
 	for _, h := range holds {
 		if h.Outlived != 0 {

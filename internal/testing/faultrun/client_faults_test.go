@@ -84,7 +84,7 @@ func deliverLate(r *run, random *rand.Rand) {
 	time.Sleep(delay)
 }
 
-// meddle has fate decide on every seventh lock command of one worker, and on one at least.
+// meddle applies the action that fate returns to every seventh lock command of one worker, and to at least one command.
 func (r *run) meddle(random *rand.Rand, fate func(n int64) redistest.Action) {
 	const every = 7
 	var seen atomic.Int64

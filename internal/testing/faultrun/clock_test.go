@@ -22,7 +22,8 @@ func now() instant {
 	return instant(ts.Nano())
 }
 
-// instantOf errs by under 100 µs, and early, so that it never invents an overlap.
+// instantOf converts a time to an instant. The result can be up to 100 µs too early but is never late, so the
+// conversion cannot create a false overlap.
 var instantOf = func() func(time.Time) instant {
 	for {
 		before, anchor := now(), time.Now()

@@ -96,8 +96,8 @@ func migrateSlowly(r *run, c *redistest.Cluster, random *rand.Rand) {
 	m.StallOnce(stall)
 	m.Finish()
 
-	// A reader takes a hand-off at its word only soon after it has refreshed its
-	// place. Its first refresh after the stall may be a repeat, which does not count.
+	// A reader accepts a hand-off message without asking again only if it has just refreshed its place. Its first
+	// refresh after the stall may be a second attempt, which does not count.
 	for range workerCount {
 		before := field("until")
 		if !await(func() bool { return field("until") != before }) {

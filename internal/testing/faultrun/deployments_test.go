@@ -17,7 +17,7 @@ type members struct {
 	data    []*redistest.Server // those that hold keys
 }
 
-// A deployment is servers, and the faults that can befall them.
+// A deployment is a set of servers, and the faults that can be applied to them.
 type deployment struct {
 	members // they change only while no client fault runs
 	faults  []fault

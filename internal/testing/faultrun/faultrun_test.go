@@ -115,7 +115,8 @@ func soakShortfall(total counts, soak time.Duration) (lacking []string) {
 	if soak >= fullSoak && holds < leastSoakHolds {
 		lacking = append(lacking, fmt.Sprintf("%d holds of %d", holds, leastSoakHolds))
 	}
-	// Holds are quickest between faults, so fewer meet one than the time under faults would suggest.
+	// Workers take locks fastest between faults. So the share of holds that meet a fault is lower than the
+	// share of time with a fault.
 	for row, tooFew := range map[string]int{contendedRow: holds / 2, metAnyRow: holds / 3} {
 		if soak > 0 && total[row] <= tooFew {
 			lacking = append(lacking, fmt.Sprintf("%s: only %d of %d holds", strings.TrimSpace(row), total[row], holds))

@@ -12,7 +12,7 @@ type harm int
 
 const (
 	losesNothing    harm = iota
-	losesLongLeases      // those of more than longTTL
+	losesLongLeases      // it loses the leases that are longer than longTTL
 	losesUnreplicated
 	losesAnything
 )
@@ -38,5 +38,5 @@ type fault struct {
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// linger lasts for less or more than a short lease.
+// linger sleeps for a random time, which may be shorter or longer than shortTTL.
 func linger(random *rand.Rand) { time.Sleep(between(random, shortTTL/4, shortTTL*3/2)) }

@@ -49,7 +49,7 @@ func (g *gauge) add(n int) {
 	g.most = max(g.most, g.present)
 }
 
-// runFlood ends by cancelling all the waits at once, which is a flood of its own.
+// runFlood runs the flood's callers. At the end it cancels all their waits at once, which causes a second burst of requests.
 func (w *worker) runFlood(ctx context.Context, f flood) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -90,7 +90,7 @@ func (w *worker) runFlood(ctx context.Context, f flood) {
 	w.journal.write(entry{Flood: &floodReport{own.most, hot.most, int(refused.Load())}})
 }
 
-// waitIn has no deadline, so it must ride the overload out.
+// waitIn returns a turn that waits with no deadline. The overload must not make it fail.
 func waitIn(calls *gauge, calling func()) func(*turn) {
 	return func(t *turn) {
 		calls.add(1)
@@ -101,7 +101,7 @@ func waitIn(calls *gauge, calling func()) func(*turn) {
 	}
 }
 
-// tryIn may be refused, as the manual says of a call that cannot be served in time.
+// tryIn returns a turn that tries once. The client may shed its request, as the manual allows under overload.
 func tryIn(calls *gauge, calling func(), refused *atomic.Int64) func(*turn) {
 	return func(t *turn) {
 		calls.add(1)

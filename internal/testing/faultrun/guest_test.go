@@ -178,8 +178,9 @@ func (t *turn) askGuest() {
 	}
 }
 
-// workAsGuest cannot read the guest's deadline. So the hold counts as trusted only
-// until the start of the last check that said yes, which never invents an overlap.
+// workAsGuest works under a guest's hold. It cannot read the guest's deadline, so it keeps asking whether the
+// hold is still trusted. The hold counts as trusted only until the start of the last check that said yes, so
+// this cannot create a false overlap.
 func (t *turn) workAsGuest(h *hold, then func(op string) remote.Answer) {
 	defer t.beginWork(*h)()
 	for end := now() + t.workLength(); ; time.Sleep(min(end-now(), 50*ms)) {

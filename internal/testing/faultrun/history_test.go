@@ -39,7 +39,7 @@ type hold struct {
 	Outlived  instant `json:",omitempty"` // when its context was last seen alive after ValidUntil
 	Releasing instant `json:",omitempty"` // just before Release was called
 	Returned  instant `json:",omitempty"` // just after Release returned
-	Vanished  instant `json:",omitempty"` // when its holder heard that Redis had disowned it, if the lease had time to run
+	Vanished  instant `json:",omitempty"` // when its holder heard that Redis no longer had it, if the lease had time left
 
 	Overdue  bool `json:",omitempty"` // ValidUntil had passed when Release was called
 	Released bool `json:",omitempty"` // Release returned nil
@@ -74,7 +74,7 @@ type journal struct{ file *os.File }
 func (j journal) write(e entry) {
 	line, err := json.Marshal(e)
 	if err == nil {
-		// SIGKILL can cut a write short. The first newline parts this entry from such a stump.
+		// SIGKILL can cut another worker's write short. The first newline separates this entry from such an unfinished line.
 		_, err = fmt.Fprintf(j.file, "\n%s\n", line)
 	}
 	if err != nil {
@@ -128,8 +128,8 @@ func newHistory(t *testing.T) *history {
 	}
 }
 
-// catchUp may be called while the workers run. A hold's end is written before
-// its release is sent, so no part of a sound history shows an overlap.
+// catchUp reads the new entries of the journal. It may be called while the workers run: a hold's end is written before
+// its release is sent, so even a partial history shows no false overlap.
 func (h *history) catchUp(t *testing.T) {
 	for {
 		line, err := h.lines.ReadBytes('\n')
@@ -143,7 +143,7 @@ func (h *history) catchUp(t *testing.T) {
 			continue
 		}
 		var e entry
-		if err := json.Unmarshal(line, &e); !errors.As(err, new(*json.SyntaxError)) { // the last words of a killed worker
+		if err := json.Unmarshal(line, &e); !errors.As(err, new(*json.SyntaxError)) { // skips the unfinished line of a killed worker
 			must(t, err)
 			h.add(e)
 		}

@@ -21,13 +21,13 @@ const (
 
 	expiringJob = "expiring"
 
-	// The jobs are slow enough for six configurations to share one core under the race
-	// detector. In a soak, the brisk ones rest and work for this many times less.
+	// The jobs are slow enough for six configurations to share one core under the race detector. In a soak, the jobs
+	// that are marked brisk divide their times for rest and work by this number.
 	soakSpeedUp = 10
 	crowdNames  = 16
 )
 
-// names are those whose masters the faults choose. They are in the slots of all three masters of a new Cluster.
+// names are the locks by which a fault picks a master. On a new Cluster, each of the three masters has some of them.
 var names = []string{"plain", storeName, "pool", "lasting", "book", "revoked", "baton"}
 
 // defaultTTLNames are the names that a hold with no owner can block for longer than a fault lasts.

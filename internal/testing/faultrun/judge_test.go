@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// A run with fewer than these has shown too little to pass.
+// A run must reach these counts to pass. With less, it has not tested enough.
 const (
 	leastJudgedHolds = 100
 	leastUpdates     = 20

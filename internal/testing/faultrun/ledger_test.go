@@ -124,7 +124,8 @@ func (l *ledger) Sent(s *redistest.Server, cmd []string) func(reply []byte) {
 	}
 }
 
-// mergedAnswerOf takes only a success from the reply to a merged release. Any other call goes again alone.
+// mergedAnswerOf returns one call's answer from the reply to a merged release. Only a success counts, because the
+// client sends any other call again by itself.
 func mergedAnswerOf(reply []byte, call int) answer {
 	if lines := strings.Fields(string(reply)); reply[0] == '*' && lines[1+call] == ":1" {
 		return freed

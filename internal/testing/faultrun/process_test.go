@@ -19,13 +19,13 @@ import (
 
 const workerNiceness = 5
 
-// A process is a worker as the test sees it, through all its lives. One fault at a time owns it.
+// A process is a worker as the test sees it, across all its restarts. One fault at a time owns it.
 type process struct {
 	orders  orders
 	journal journal
 	network *redistest.Network
 
-	cmd        *exec.Cmd // nil between lives
+	cmd        *exec.Cmd // nil while the worker is not running
 	input      io.WriteCloser
 	ended      chan error   // gets the result of cmd.Wait
 	complaints bytes.Buffer // owned by cmd until it has ended
@@ -53,7 +53,7 @@ func (p *process) start() error {
 	if err != nil {
 		return err
 	}
-	p.orders.Seed++ // each life makes other choices
+	p.orders.Seed++ // a restarted worker makes different random choices
 	text, err := json.Marshal(p.orders)
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func (p *process) start() error {
 	cmd := exec.Command(self)
 	cmd.Env = append(os.Environ(), ordersEnv+"="+string(text), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	cmd.Stdout, cmd.Stderr = p.journal.file, &p.complaints
-	// If the test dies, the kernel hangs up on a stopped process in a group of its own.
+	// Give the worker a process group of its own. If the test dies while the worker is paused, the kernel then sends it SIGHUP.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if p.input, err = cmd.StdinPipe(); err != nil {
 		return err
@@ -128,7 +128,7 @@ func (p *process) wait() error {
 	return nil
 }
 
-// report is must for any goroutine.
+// report fails the test on an error. Unlike must, it may be called from any goroutine.
 func report(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

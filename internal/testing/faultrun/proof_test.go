@@ -28,7 +28,7 @@ func TestTheCheckerCatchesAReleaseWithoutTheTokenCheck(t *testing.T) {
 		t.Fatal("the token check was not found in release.lua")
 	}
 
-	// It takes no fault: a cancelled wait ends with a release.
+	// No fault is needed here, because a cancelled wait ends with a release.
 	r := startRun(t, startOneServer(t), orders{Swap: swap})
 	if !await(func() bool {
 		return slices.ContainsFunc(r.check().violations, func(b breach) bool { return b.rule == overlap })

@@ -10,8 +10,8 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// lookAround is a little more than the 10 s between a client's routine questions about its servers. It learns
-// of new servers only from those that it knows, so the last old one must stay that long beside a new one.
+// lookAround is a little more than the 10 s after which a client refreshes its list of servers. A client learns of new
+// servers only from those that it knows, so the last old server must stay up that long beside a new one.
 const lookAround = 12 * time.Second
 
 // A role is a set of servers in which a fresh one, at a new address, can take an old one's place.
@@ -39,7 +39,7 @@ func clusterReplacements(c *redistest.Cluster) []fault {
 	aMaster := func(random *rand.Rand) *redistest.Server { return c.MasterOf(pick(random, names)) }
 	aReplica := func(random *rand.Rand) *redistest.Server { return c.ReplicaOf(aMaster(random)) }
 
-	// A master hands over in good order, so nothing is lost.
+	// A master is replaced by an orderly failover, so no write is lost.
 	ofMaster, ofAll := nodes.replaceOne("replace a master", aMaster), replaceAll(nodes)
 	ofMaster.failsOver, ofAll.failsOver = true, true
 	return []fault{ofMaster, nodes.replaceOne("replace a replica", aReplica), ofAll}

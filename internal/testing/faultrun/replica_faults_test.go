@@ -23,7 +23,7 @@ func replicatedFaults() []fault {
 			awaitDesertion(r.t, master, replicas)
 			master.Restart()
 		}},
-		// It wakes to requests that were sent while it was the master.
+		// When it resumes, it still runs the requests that were sent while it was the master.
 		{kind: "pause a master until replaced", harm: losesUnreplicated, apply: func(r *run, random *rand.Rand) {
 			master := r.masterOf(pick(random, names))
 			replicas := r.replicasOf(master)
@@ -34,7 +34,7 @@ func replicatedFaults() []fault {
 		{kind: "fail over, writes unreplicated", harm: losesUnreplicated, apply: func(r *run, random *rand.Rand) {
 			r.failOverWithout(r.t, r.masterOf(pick(random, names)), func() { linger(random) })
 		}},
-		// Its replicas copy its emptiness.
+		// Its replicas then sync with it, and lose their data too.
 		{kind: "restart empty at once", harm: losesAnything, apply: func(r *run, random *rand.Rand) {
 			r.masterOf(pick(random, names)).Restart()
 		}},
@@ -60,7 +60,7 @@ func (d *deployment) failOverWithout(t *testing.T, master *redistest.Server, wri
 	master.Restart()
 }
 
-// awaitDesertion waits until no replica would copy the master, were it to come back empty.
+// awaitDesertion waits until no replica follows the master any more. The master can then restart empty without emptying them.
 func awaitDesertion(t *testing.T, master *redistest.Server, replicas []*redistest.Server) {
 	_, port, _ := strings.Cut(master.Addr, ":")
 	follows := func(replica *redistest.Server) bool {

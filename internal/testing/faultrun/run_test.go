@@ -176,7 +176,7 @@ func (r *run) awaitProgress() {
 	}
 }
 
-// awaitNoKeys allows for what killed workers and late requests have left to expire.
+// awaitNoKeys waits until the servers are empty. It allows time for the keys that killed workers and late requests left to expire.
 func (r *run) awaitNoKeys() {
 	var left []string
 	if !await(func() bool {
@@ -191,7 +191,7 @@ func (r *run) awaitNoKeys() {
 	}
 }
 
-// leftovers are a server's keys, but for the fence if it is going to expire.
+// leftovers returns a server's keys, except for a fence key that has a TTL.
 func leftovers(s *redistest.Server) []string {
 	return slices.DeleteFunc(s.Keys(), func(key string) bool {
 		if key != protocol.FenceKey(storeName) {

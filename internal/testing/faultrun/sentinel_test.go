@@ -17,7 +17,7 @@ import (
 // sentinelMemory is a little more than the 30 s for which a client keeps a master that no Sentinel names any more.
 const sentinelMemory = 36 * time.Second
 
-// catchingUp is the longest that a restarted Sentinel is made to repeat what it knew before.
+// catchingUp is the longest time for which the test makes a restarted Sentinel name the old master.
 const catchingUp = 4 * time.Second
 
 func startSentinel(t *testing.T) *deployment {

@@ -60,7 +60,7 @@ func (s *Store) Write(u Update, _ *struct{}) error {
 func (s *Store) lostAnUpdate() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// The search needs memory in step with the square of a history's length, so it gets short pieces.
+	// The search needs memory that grows with the square of the history's length, so we check the history in short pieces.
 	done := 0
 	for piece := range slices.Chunk(s.accepted, 500) {
 		if !porcupine.CheckOperations(porcupine.Model{

@@ -11,14 +11,15 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-// strays keeps the acquires that a client left behind when it reconnected. One that runs
-// after the hold has begun can take a revoked lock back, which the manual states as a limit.
+// strays tracks the acquires that were still unanswered when a client reconnected. If such an acquire runs after the
+// hold has begun, it can take a revoked lock back. The manual states that limit.
 type strays struct {
 	script script
 
 	mu      sync.Mutex // owns the rest
 	changes int        // how often a connection was opened or ended
-	// answeredAt has the acquires that await their answer, with 0, and those that outlived a change.
+	// answeredAt has the time of the answer for each acquire that outlived a change of connection. An acquire that has
+	// no answer yet is listed with 0.
 	answeredAt map[lualock.Token][]*instant
 }
 

@@ -18,7 +18,7 @@ func (t *turn) transfer() {
 		return
 	}
 	old := t.witness(lock)
-	leaseEnd := now() + t.job.ttl*8/10 // less than the safety margin and a quorum's drift leave
+	leaseEnd := now() + t.job.ttl*8/10 // the safety margin and a quorum's drift take less than the rest
 	if _, err := lock.Detach(context.Background(), t.job.ttl); err != nil {
 		t.checkTransferError(old.From, err)
 		t.workAndRelease(old)

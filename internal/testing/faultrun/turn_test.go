@@ -11,13 +11,13 @@ import (
 	"github.com/lualock/lualock"
 )
 
-// A turn is one round of a job. Its ways to take a lock are those that users have.
+// A turn is one round of a job. Its methods take locks in each of the ways that a user can.
 type turn struct {
 	*worker
 	job    job
 	random *rand.Rand
 	client *lualock.Client
-	ctx    context.Context // ends when the worker stops, or the job runs out of patience
+	ctx    context.Context // ends when the worker stops, or when the job gives up its wait
 	asked  instant
 }
 

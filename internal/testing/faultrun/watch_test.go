@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// A watch compares a context with the holds that it speaks for. One goroutine owns it.
+// A watch checks that a context ends when the holds behind it do. One goroutine owns it.
 //
-// The worker can be paused or starved between any two lines here. So each check
-// reads the clock on the side where a delay cannot make the library look wrong.
+// The worker can be paused or starved between any two lines here. So each check reads the clock before or after its
+// question, in such a way that a delay cannot make the library look wrong.
 type watch struct {
 	ctx       context.Context
 	err       func() error    // the question that the holder asks: ctx.Err or Lock.Err
@@ -25,9 +25,8 @@ func newWatch(ctx, caller context.Context, witnesses ...*witness) watch {
 
 // look asks the library whether the work may go on, and checks the answer.
 //
-// A context that is alive was also alive at the earlier reading of the clock. And
-// ValidUntil, read afterwards, cannot have gone back behind that reading: a hold
-// that ends early gets the time of its end.
+// If the context is alive now, it was also alive when we read the clock just before. We read ValidUntil afterwards,
+// and it cannot be earlier than that clock reading, because a hold that ends early gets the time of its end.
 func (w watch) look() (alive bool) {
 	before := time.Now()
 	alive = w.err() == nil

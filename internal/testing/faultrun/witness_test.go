@@ -47,7 +47,8 @@ func (w *witness) noteLoss(t time.Time) {
 	}
 }
 
-// stopTrusting comes before the release, which the worker may not outlive.
+// stopTrusting writes the end of the hold to the journal. Call it before the release, because the worker
+// may be killed during that.
 func (w *witness) stopTrusting() {
 	before := time.Now()
 	w.Overdue = w.look().Before(before)

@@ -33,7 +33,7 @@ func (t *turn) work(w watch) {
 
 // workLength is now and then longer than the lease, so that the hold lives on its renewals.
 func (t *turn) workLength() time.Duration {
-	// The chance is in step with the job's usual work, so that such holds take the same share of every job's time.
+	// The chance is proportional to the job's usual work, so that long holds take the same share of every job's time.
 	if t.job.ttl == shortTTL && between(t.random, 0, 10*time.Second) < t.job.work {
 		return shortTTL * 6 / 5
 	}

@@ -130,7 +130,7 @@ func beWorker(text string) (err error) {
 	return errors.Join(err, w.main.Close(), w.spare.Close(), w.dismissGuests())
 }
 
-// An errand is an order to a running worker. It has one of the two.
+// An errand is an order to a running worker. Exactly one of its fields is set.
 type errand struct {
 	Flood  *flood
 	Ambush *ambush
