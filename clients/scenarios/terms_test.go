@@ -95,7 +95,7 @@ var termsScenarios = []scenario{
 		}
 	}},
 
-	{"a share that is handed over is confirmed before it is used", func(s *scene) {
+	{"a share that is handed off is confirmed before it is used", func(s *scene) {
 		c := s.start()
 		s.rivalTakes()
 		w := c.enqueue(s.server, terms{Shared: true, TTL: long, Renew: true})

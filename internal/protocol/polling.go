@@ -18,7 +18,7 @@ const (
 	queueGrace = 10 * time.Second
 )
 
-var errNoMessages = errors.New("a lock was handed over and no message came; the server or an ACL may not let scripts PUBLISH on lualock:*")
+var errNoMessages = errors.New("a lock was handed off and no message came; the server or an ACL may not let scripts PUBLISH on lualock:*")
 
 // polling tracks the three reasons why waiters may have to poll: there is no subscription, messages do not arrive,
 // or a queue cannot be used. It logs each reason when it begins and when it ends.

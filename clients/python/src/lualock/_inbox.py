@@ -56,7 +56,7 @@ class Inbox:
         self._missed_at = NEVER
         self._unsubscribed = Alarm("cannot subscribe to hand-offs, so waiters poll: %s")
         self._no_messages = Alarm(
-            "a lock was handed over and no message came, so waiters poll: the server or an ACL"
+            "a lock was handed off and no message came, so waiters poll: the server or an ACL"
             " may not let scripts PUBLISH on lualock:*"
         )
 
