@@ -51,10 +51,19 @@ output=$work/output
 trap 'cat "$LUALOCK_TEST_REPORT"; rm -rf "$LUALOCK_TEST_REPORT" "$work"' EXIT
 export LUALOCK_TEST_REPORT LUALOCK_TEST_REQUIRE=1 CGO_ENABLED=1
 
-# One package at a time: the fault run takes every core, and would starve the leases of other tests.
+# The race detector would otherwise sleep for a second at the end of every process.
+export GORACE="atexit_sleep_ms=0 ${GORACE:-}"
+
+# One package at a time: the fault run or a set of JVMs takes every core, and would starve the leases of other tests.
 go_test() { go test -race -count=1 -p 1 -parallel 8 -timeout 8m "$@"; }
 
-test_module() { go_test -skip '^Test(Python|Node|Java|Mixed|Worker$)' "$@" ./...; }
+test_only_go() { go_test -skip '^Test(Python|Node|Java|Mixed|Worker$)' "$@"; }
+
+# Apart from the fault run, Go's tests mostly wait, so two packages can share the machine.
+test_module() {
+	# shellcheck disable=SC2046 # a package's path has no spaces
+	test_only_go -p 2 "$@" $(packages_except faultrun)
+}
 
 # test_newest_goredis upgrades a copy of go.mod, so that the tree stays as it is.
 test_newest_goredis() (
@@ -69,6 +78,7 @@ test_newest_goredis() (
 test_go() {
 	local status=0
 	each_module test_module "$@" || status=1
+	test_only_go "$@" ./internal/testing/faultrun || status=1
 	test_newest_goredis "$@" || status=1
 	return "$status"
 }

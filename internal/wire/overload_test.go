@@ -162,17 +162,18 @@ func (f *flood) stop() {
 func TestThroughputLevelsOffAndTheRestIsNotSent(t *testing.T) {
 	for name, tc := range map[string]struct {
 		roundTrip, perCommand, patience time.Duration
-		capacity                        int64
+		capacity                        int64 // in calls a second
+		callers                         int
 	}{
-		"a distant server":  {800 * time.Millisecond, 0, time.Hour, 2560},
-		"impatient callers": {800 * time.Millisecond, 0, 1500 * time.Millisecond, 2560},
-		"a narrow link":     {20 * time.Millisecond, 2 * time.Millisecond, time.Hour, 500},
+		"a distant server":  {800 * time.Millisecond, 0, time.Hour, 2560, 10_000},
+		"impatient callers": {800 * time.Millisecond, 0, 1500 * time.Millisecond, 2560, 10_000},
+		"a narrow link":     {20 * time.Millisecond, 2 * time.Millisecond, time.Hour, 500, 3000},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				l := newLink(t, tc.roundTrip, tc.perCommand)
-				f := l.flood(10_000, tc.patience)
+				f := l.flood(tc.callers, tc.patience)
 				if rate, unsent, wasted := f.measure(); rate < tc.capacity*9/10 || unsent == 0 || wasted > 0 {
 					t.Errorf("%d calls a second of %d, %d not sent, and %d sent in vain", rate, tc.capacity, unsent, wasted)
 				}
