@@ -28,7 +28,7 @@
 //
 // The two counters start at zero, so that an alert on their increase sees the
 // first loss or failure. With [WithClass], a class's counters start when its
-// first lock is acquired. docs/operations.md has alert rules for Prometheus.
+// first lock is acquired. docs/metrics.md has alert rules for Prometheus.
 //
 // # Spans
 //

@@ -9,7 +9,7 @@ import (
 
 func TestTheDocumentedACLRulesAreEnoughForEachCommand(t *testing.T) {
 	s := server(t)
-	as := func(features ...string) string { return acltest.User(t, s, "../../docs/operations.md", features...) }
+	as := func(features ...string) string { return acltest.User(t, s, "../../docs/acl.md", features...) }
 	leak(s, 2, longAgo)
 	s.Do("SET", "lock:no-time", "1")
 	s.Do("HSET", "lock:hash", "f", "v")

@@ -40,7 +40,7 @@ func likelyCauses(r *audit.Report) []string {
 	}
 	if r.Unexplained[audit.OtherType] > 0 && r.UnreadHashes == 0 {
 		causes = append(causes, "A key that is not a string is probably ordinary data, and reap never touches it. "+
-			"Narrow the pattern to leave it out.")
+			"Narrow the pattern to leave it out. If a lock has that name, give the lock another one.")
 	}
 	return causes
 }

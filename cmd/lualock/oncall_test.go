@@ -3,13 +3,16 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/lualock/lualock"
 	"github.com/lualock/lualock/internal/protocol"
+	"github.com/lualock/lualock/internal/testing/harness"
 )
 
 // Each test here sets up one way in which a job gets stuck, and asks one command why.
@@ -21,6 +24,15 @@ func TestOneCommandExplainsALeakedKey(t *testing.T) {
 	cli(t, srv.URL(), "status", "job[1]").expect(t, 0).matches(t, `job\[1\] +held +1 +- +never +`+longAgo).
 		says(t, "has no TTL, so it will not go by itself", `lualock audit 'job\[1]'`)
 	cli(t, srv.URL(), "audit", `job\[1]`).expect(t, exitFindings, "stored time has passed")
+}
+
+func TestReapWithAShortTTLFreesALeakThatStoresNoTime(t *testing.T) {
+	srv := server(t)
+	srv.Do("SET", "job", 1)
+	waiter := harness.Enqueue(context.Background(), t, harness.Open(t, srv.URL()), "job")
+	cli(t, srv.URL(), "status", "job").expect(t, 0).says(t, "give the lock another name", "--expire 1s")
+	cli(t, srv.URL(), "reap", "--expire", "1s", "--apply", "--backup", filepath.Join(t.TempDir(), "leak.jsonl"), "job").expect(t, 0)
+	ok(t, harness.Granted(t, waiter).Release())
 }
 
 func TestOneCommandExplainsAHungHolder(t *testing.T) {

@@ -35,7 +35,8 @@ Exits 70 if the token holds nothing.`,
 			})
 			switch {
 			case errors.Is(err, lualock.ErrLost):
-				return fmt.Errorf("that token does not hold %v: give the whole token that status shows, label included", name)
+				return fmt.Errorf("that token does not hold %v: give the whole token that status shows, label included, "+
+					"without the double quotes around it", name)
 			case err != nil:
 				return err
 			case asJSON:

@@ -77,6 +77,10 @@ func (r *statusReport) explainHold(s *servers) {
 	}
 	if h.RemainingMS == nil {
 		r.notef("The key has no TTL, so it will not go by itself. It is a leaked lock, or ordinary data under the lock's name.")
+		if r.Library == "" && !r.unreadHash {
+			r.notef("If it is data, give the lock another name. If it is a leak, reap frees it: audit says with which flags, " +
+				"and --expire 1s keeps the wait short.")
+		}
 		if !s.isQuorum() {
 			suggest("audit", keyspace.Escape(name))
 		}
@@ -89,8 +93,12 @@ func (r *statusReport) explainHold(s *servers) {
 		r.notef("%s", hashAdvice)
 	case h.RemainingMS == nil:
 	case r.Released:
+		who := "The holder"
+		if h.Label != "" {
+			who = r.who(h.owner)
+		}
 		r.notef("%s has released the lock. It stays reserved for its minimum hold, for another %s. "+
-			"Revoke it to let the next one in now.", r.who(h.owner), shortSpan(*h.RemainingMS))
+			"Revoke it to let the next one in now.", who, shortSpan(*h.RemainingMS))
 		suggestRevoke()
 	case r.Limit > 0:
 		r.notef("This is %v.", protocol.Kind{Shared: true, Limit: r.Limit})

@@ -12,7 +12,7 @@ import (
 )
 
 // rulesPage is the page of the manual that has the alert rules.
-const rulesPage = "../../docs/operations.md"
+const rulesPage = "../../docs/metrics.md"
 
 var rulesBlock = regexp.MustCompile("(?ms)^```yaml\n(groups:\n.*?)^```")
 

@@ -164,7 +164,7 @@ func TestMergedCommandsNeedOnlyTheBasicRulesAndWorkWithMemoryFull(t *testing.T) 
 	for _, features := range []string{"basic lock", "large values"} {
 		t.Run(features, func(t *testing.T) {
 			s := Server(t)
-			r := newRig(t, acltest.User(t, s, "../../docs/operations.md", features)+"?cluster=false")
+			r := newRig(t, acltest.User(t, s, "../../docs/acl.md", features)+"?cluster=false")
 			LoadScripts(s) // calls that are sent again for want of a script may not all meet in one batch
 			names := r.take(Numbered("lock:", 3)...)
 			s.Do("CONFIG", "SET", "maxmemory", "1")

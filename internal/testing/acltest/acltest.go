@@ -57,7 +57,7 @@ var tableRow = regexp.MustCompile("(?m)^\\| (.+?) \\|(.*?)\\| `(.+)` \\|\r?$")
 
 // Table returns the page's rows by feature.
 func Table(page string) map[string]Row {
-	_, section, _ := strings.Cut(page, "## ACL rules")
+	_, section, _ := strings.Cut(page, "# ACL rules")
 	table := map[string]Row{}
 	plain := strings.NewReplacer("`", "", `\|`, "|")
 	for _, cells := range tableRow.FindAllStringSubmatch(section, -1) {

@@ -11,7 +11,7 @@ import (
 	"github.com/lualock/lualock/internal/testing/redistest"
 )
 
-const aclPage = "../../../docs/operations.md"
+const aclPage = "../../../docs/acl.md"
 
 // lifeWithoutWaiting takes a hold through every step but a wait.
 func lifeWithoutWaiting(t *testing.T, c *lualock.Client, opts ...lualock.Option) {

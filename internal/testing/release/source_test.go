@@ -47,7 +47,7 @@ func TestTheFrozenScriptsAreTheReleasedOnes(t *testing.T) {
 // Other tests show that each row of the manual is enough for its feature. Operators have copied
 // those rows into their servers, so a row may never change. A feature that needs more gets a new row.
 func TestTheACLRulesAreTheListedOnes(t *testing.T) {
-	present := aclRows(readPage(t, filepath.Join(root, "docs/operations.md")))
+	present := aclRows(readPage(t, filepath.Join(root, "docs/acl.md")))
 	CheckListing(t, "testdata/acl.txt", present)
 
 	released := aclRows(contents(t, Source(t))["docs/operations.md"])
