@@ -166,7 +166,7 @@ check_java() (
 check_tags() (
 	for dir in . lualockotel lualockgoredis; do go -C "$dir" mod download; done
 	GOPROXY=file://$(go env GOMODCACHE)/cache/download
-	export GOPROXY GOSUMDB=off GOMODCACHE=$work/modules GOBIN=$work/bin GOPRIVATE=$module GOFLAGS="$GOFLAGS -modcacherw"
+	export GOPROXY GOSUMDB=off GOMODCACHE=$work/modules GOBIN=$work/bin GOPRIVATE=$module
 	export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$work/origin.insteadOf GIT_CONFIG_VALUE_0=https://$module
 	go_get stranger "$module@latest"
 	go_get stranger_nested "$module/lualockotel@latest" "$module/lualockgoredis@latest"
@@ -184,8 +184,9 @@ go_get() {
 	takes_lock ./app
 }
 
-# With dist's settings throughout, each package is compiled once for a system.
-export CGO_ENABLED=0 GOFLAGS=-trimpath GOWORK=off
+# With the settings of make dist throughout, each package is compiled once for a system.
+# -modcacherw lets clean_up remove check_tags's cache.
+export CGO_ENABLED=0 GOFLAGS='-trimpath -modcacherw' GOWORK=off
 start_server
 publish
 check_dist

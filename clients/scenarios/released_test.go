@@ -126,7 +126,7 @@ func countTogether(t *testing.T, server *redistest.Server, released []releasedCl
 		})
 	}()
 	everyone := len(released) + len(todays)
-	redistest.Eventually(t, "every client waits", func() bool { return int(waiters(server, sharedName)) == everyone })
+	redistest.Eventually(t, "every client waits", func() bool { return waiters(server, sharedName) == everyone })
 	gate.release().succeeds()
 	for _, result := range append(ended, counted) {
 		OK(t, Receive(t, result))

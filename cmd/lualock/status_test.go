@@ -102,6 +102,9 @@ func TestStatusShowsALockThatIsReleasedAndStillReserved(t *testing.T) {
 		"next_commands.0", "lualock revoke --token '"+value+"' job")
 	cli(t, s.URL(), "revoke", "--token", value, "job").expect(t, 0)
 	cli(t, s.URL(), "status", "job").expect(t, 0, "free")
+
+	ok(t, hold(t, s.URL(), "no label", lualock.WithMinHold(time.Hour)).Release())
+	cli(t, s.URL(), "status", "no label").says(t, "The holder has released the lock")
 }
 
 func TestStatusSaysWhenItsListsAreCut(t *testing.T) {
