@@ -60,8 +60,10 @@ func jsonFields(path string, of reflect.Type) (lines []string) {
 		return []string{path + " " + strings.ToLower(of.Name())}
 	case of.Kind() == reflect.Pointer:
 		return jsonFields(path, of.Elem())
-	case of.Kind() == reflect.Slice || of.Kind() == reflect.Map:
-		return jsonFields(path+map[reflect.Kind]string{reflect.Slice: "[]", reflect.Map: ".*"}[of.Kind()], of.Elem())
+	case of.Kind() == reflect.Slice:
+		return jsonFields(path+"[]", of.Elem())
+	case of.Kind() == reflect.Map:
+		return jsonFields(path+".*", of.Elem())
 	case of.Kind() != reflect.Struct:
 		return []string{path + " " + strings.TrimSuffix(of.Kind().String(), "64")}
 	}

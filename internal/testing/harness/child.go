@@ -26,23 +26,32 @@ func Main(m *testing.M) {
 	os.Exit(redistest.Main(m))
 }
 
-// Child is the test binary, playing one of the Roles.
+// Child is a running program. Lines has its standard output, and is closed when that ends.
 type Child struct {
 	*exec.Cmd
 	Input io.WriteCloser
 	Lines <-chan string
 }
 
-// Spawn starts a Child, which is killed when the test ends.
+// Spawn starts the test binary as a Child that plays one of the Roles.
 func Spawn(t *testing.T, role, url string) Child {
 	t.Helper()
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), "LUALOCK_TEST_ROLE="+role, "LUALOCK_TEST_URL="+url)
 	cmd.Stderr = os.Stderr
+	return StartChild(t, cmd)
+}
+
+// StartChild starts cmd, and kills it when the test ends. Unless cmd has a Stderr, Lines has its standard error too.
+func StartChild(t *testing.T, cmd *exec.Cmd) Child {
+	t.Helper()
 	input, err := cmd.StdinPipe()
 	OK(t, err)
 	output, err := cmd.StdoutPipe()
 	OK(t, err)
+	if cmd.Stderr == nil {
+		cmd.Stderr = cmd.Stdout
+	}
 	OK(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()

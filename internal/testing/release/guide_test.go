@@ -3,7 +3,6 @@
 package release
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"os"
@@ -45,26 +44,13 @@ func buildFromGuide(t *testing.T, heading string) program {
 // A process is a running copy of a program.
 type process struct {
 	*testing.T
-	cmd   *exec.Cmd
-	lines chan string // of standard output and standard error
+	child Child
 }
 
 func (p program) start() process {
 	cmd := exec.Command(filepath.Join(p.dir, "main"))
 	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), "LUALOCK_URL="+p.server.URL())
-	output, err := cmd.StdoutPipe()
-	OK(p, err)
-	cmd.Stderr = cmd.Stdout
-	OK(p, cmd.Start())
-	p.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	lines := make(chan string, 100)
-	go func() {
-		defer close(lines)
-		for scanner := bufio.NewScanner(output); scanner.Scan(); {
-			lines <- scanner.Text()
-		}
-	}()
-	return process{p.T, cmd, lines}
+	return process{p.T, StartChild(p.T, cmd)}
 }
 
 // says waits for a line that has each text in turn. It passes over other lines, such as the client's log.
@@ -72,7 +58,7 @@ func (p process) says(texts ...string) process {
 	p.Helper()
 	var skipped []string
 	for len(texts) > 0 {
-		if line := Receive(p, p.lines); line == "" {
+		if line := Receive(p, p.child.Lines); line == "" {
 			p.Fatalf("the program ended without saying %q, after %q", texts[0], skipped)
 		} else if strings.Contains(line, texts[0]) {
 			texts = texts[1:]
@@ -85,9 +71,9 @@ func (p process) says(texts ...string) process {
 
 func (p process) exits(code int) {
 	p.Helper()
-	Equal(p, "what else the program said", Receive(p, p.lines), "")
-	_ = p.cmd.Wait()
-	Equal(p, "the exit code", p.cmd.ProcessState.ExitCode(), code)
+	Equal(p, "what else the program said", Receive(p, p.child.Lines), "")
+	_ = p.child.Wait()
+	Equal(p, "the exit code", p.child.ProcessState.ExitCode(), code)
 }
 
 func TestTheGuidesCriticalSectionCountsEachCopyOnce(t *testing.T) {
@@ -124,7 +110,7 @@ func TestTheGuidesLeaderGivesWayAfterALossAndOnASignal(t *testing.T) {
 	first.says("no longer leading", "standing by")
 	AwaitWaiters(t, client, "dev:leader", 1)
 
-	OK(t, second.cmd.Process.Signal(syscall.SIGTERM))
+	OK(t, second.child.Process.Signal(syscall.SIGTERM))
 	second.says("no longer leading").exits(0)
 	first.says("leading")
 }
