@@ -11,8 +11,8 @@ cd "$(dirname "$0")/.."
 version=$(cat VERSION)
 [ "${VERSION:-v$version}" = "v$version" ] || die "this tree is v$version, not $VERSION: change that with make set-version"
 need_go
+need npm npm
 tools/python.sh install
-tools/node.sh install
 tools/java.sh install
 
 stage=$(mktemp -d)

@@ -142,7 +142,9 @@ check_node() (
 
 	enter ioredis
 	echo '{}' >package.json
-	npm install --silent ioredis "$work/dist/lualock-${version#v}.tgz"
+	local tested
+	tested=$(node -p 'require(process.argv[1]).devDependencies.ioredis' "$checkout/clients/node/package.json")
+	npm install --silent "ioredis@$tested" "$work/dist/lualock-${version#v}.tgz"
 	cp "$checkout/tools/testdata/stranger.mjs" .
 	takes_lock node stranger.mjs ioredis
 )
